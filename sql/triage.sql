@@ -1,0 +1,84 @@
+-- Stored format 1: triage. Times named *_us are Unix microseconds, taken from the lines themselves.
+
+CREATE TABLE main.triage_events ( /* sqlite-tidy */
+  id             INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused, so readers can follow it while old rows are pruned
+  timestamp      TEXT NOT NULL,
+  lane_id        TEXT NOT NULL,
+  event          TEXT NOT NULL,
+  critical_flags TEXT NOT NULL, -- JSON: the names of the rules that matched
+  alert          INTEGER NOT NULL,
+  severity       TEXT NOT NULL,
+  matches        TEXT NOT NULL, -- JSON: each matched rule, its statement, and whether it alerted
+  source         TEXT NOT NULL  -- the log's path, or '' for triage_feed
+);
+
+CREATE TABLE main.triage_lanes ( /* sqlite-tidy */
+  lane_id      TEXT NOT NULL PRIMARY KEY,
+  event        TEXT NOT NULL,
+  signature    TEXT NOT NULL, -- the SHA-256 of event
+  changed_at   TEXT NOT NULL,
+  last_seen    TEXT NOT NULL,
+  last_seen_us INTEGER NOT NULL
+);
+CREATE INDEX main.triage_lanes_by_age ON triage_lanes (last_seen_us);
+
+CREATE TABLE main.triage_alerts ( /* sqlite-tidy */
+  lane_id       TEXT NOT NULL,
+  rule          TEXT NOT NULL,
+  signature     TEXT NOT NULL, -- the SHA-256 of the statement
+  alerted_at_us INTEGER NOT NULL,
+  PRIMARY KEY (lane_id, rule, signature)
+) WITHOUT ROWID;
+CREATE INDEX main.triage_alerts_by_age ON triage_alerts (alerted_at_us);
+
+CREATE TABLE main.triage_sources ( /* sqlite-tidy */
+  source       TEXT NOT NULL PRIMARY KEY,
+  file_id      TEXT,                       -- the inode or its like
+  position     INTEGER NOT NULL DEFAULT 0, -- bytes read
+  fingerprint  TEXT,                       -- the SHA-256 of the first and last bytes read
+  lines        INTEGER NOT NULL DEFAULT 0,
+  emitted      INTEGER NOT NULL DEFAULT 0,
+  alerts       INTEGER NOT NULL DEFAULT 0,
+  malformed    INTEGER NOT NULL DEFAULT 0,
+  rule_matches INTEGER NOT NULL DEFAULT 0,
+  rule_alerts  INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+
+-- Patterns are in the syntax of Rust's regex crate. {operator} stands for the names that count as the operator.
+CREATE TABLE main.triage_rules ( /* sqlite-tidy */
+  name    TEXT NOT NULL PRIMARY KEY,
+  pattern TEXT NOT NULL,
+  enabled INTEGER NOT NULL DEFAULT 1
+);
+
+INSERT INTO main.triage_rules (name, pattern) VALUES
+  ('needs_operator',
+   '(?i)\b(needs?|requires?|awaiting|waiting (on|for)|blocked on) (an? |the )?@?({operator}|(input|approval)\b)'),
+  ('merge_landed',
+   '(?i)\bmerged:? ((PR|MR|pull request) ?[#!]?|[#!])\d' ||
+   '|(\b(PR|MR|pull request) ?[#!]?|#)\d+ ((was|is|got|has been) )?merged\b|"state"\s*:\s*"merged"'),
+  ('crash',
+   '(?i)\btraceback \(most recent call|\bpanic: |\bpanicked at\b|\bfatal( error\b|: )' ||
+   '|\bsegmentation fault\b|\bcore dumped\b|^crash(ed\b|:)|\b(process|worker|agent|server|service|job) (\S*\d\S* )?crashed\b'),
+  ('ci_red',
+   '(?i)\b(CI|required (status )?checks?)\b[^,;]{0,80}?\b(failed|failing|failure|red)\b' ||
+   '|(^|[^0 ] ?)\b(failed|failing):? (CI|required (status )?checks?)\b'),
+  ('blocked',
+   '\bBLOCKED\b|(?i:^blocked\b)'),
+  ('rate_limit',
+   '(?i)(^|[^\d.])(8[5-9]|9\d|100)(\.\d+)? ?%[^%]{0,40}\b(rate.?limit|usage limit|quota)' ||
+   '|\b(rate.?limit|usage limit|quota)[^%]{0,40}[^\d.%](8[5-9]|9\d|100)(\.\d+)? ?%' ||
+   '|\b(rate.?limit|usage limit|quota) (exceeded|reached|exhausted)\b');
+
+CREATE VIEW main.triage_jsonl AS /* sqlite-tidy */
+SELECT id, json_object(
+  'timestamp', timestamp, 'lane_id', lane_id, 'event', event,
+  'critical_flags', json(critical_flags), 'alert', json(CASE WHEN alert THEN 'true' ELSE 'false' END)
+) AS line
+FROM triage_events;
+
+CREATE VIEW main.triage_stats AS /* sqlite-tidy */
+SELECT ifnull(sum(lines), 0) AS lines, ifnull(sum(emitted), 0) AS emitted, ifnull(sum(alerts), 0) AS alerts,
+  ifnull(sum(malformed), 0) AS malformed, ifnull(sum(rule_matches), 0) AS rule_matches,
+  ifnull(sum(rule_alerts), 0) AS rule_alerts, (SELECT count(*) FROM triage_lanes) AS lanes
+FROM triage_sources;

@@ -1,0 +1,42 @@
+//! Lets two copies of SQLite in one process both load us, as Python's `sqlite3` and `apsw` do.
+//!
+//! The bindings keep SQLite's function pointers in globals, and a process maps a library only once. So a second SQLite
+//! would redirect the first one's calls, and corrupt its connections. Instead it gets a private copy of this library.
+
+use std::ffi::{c_char, c_int};
+use std::sync::{Mutex, PoisonError};
+
+use rusqlite::ffi;
+
+pub type EntryPoint = unsafe extern "C" fn(*mut ffi::sqlite3, *mut *mut c_char, *mut ffi::sqlite3_api_routines) -> c_int;
+
+/// Each SQLite that has loaded us, by the address of its routines, with the entry point of its copy. The first has none.
+static HOSTS: Mutex<Vec<(usize, Option<EntryPoint>)>> = Mutex::new(Vec::new());
+
+/// `None` if this library serves that SQLite itself.
+pub fn delegate_for(routines: *mut ffi::sqlite3_api_routines) -> Result<Option<EntryPoint>, String> {
+    let mut hosts = HOSTS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, entry)) = hosts.iter().find(|(known, _)| *known == routines.addr()) {
+        return Ok(*entry);
+    }
+    let entry = (!hosts.is_empty()).then(load_copy).transpose().map_err(|cause| {
+        format!(
+            "another SQLite in this process has loaded sqlite-tidy, and a private copy for this one failed ({cause}); \
+             copy the library under another name and load that"
+        )
+    })?;
+    hosts.push((routines.addr(), entry));
+    Ok(entry)
+}
+
+fn load_copy() -> Result<EntryPoint, Box<dyn std::error::Error>> {
+    let original = process_path::get_dylib_path().ok_or("the library's path is unknown")?;
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join(original.file_name().unwrap_or_default());
+    std::fs::copy(original, &copy)?;
+    // SAFETY: the file is this very library, whose entry point has this type. It is never unloaded.
+    unsafe {
+        let library = Box::leak(Box::new(libloading::Library::new(copy)?));
+        Ok(*library.get::<EntryPoint>("sqlite3_tidy_init")?)
+    }
+}

@@ -1,0 +1,147 @@
+//! One call is one atomic step: its own transaction in autocommit mode, a savepoint in the caller's.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr;
+
+use rusqlite::{ErrorCode, ffi};
+
+use super::{Db, quote};
+use crate::error::{Error, Result, fail};
+
+/// The way to roll back after an interrupt, when SQLite refuses to prepare or run even `ROLLBACK`.
+///
+/// Interrupting a statement that may write rolls the transaction back, and `PRAGMA journal_mode` is such a statement
+/// although it writes nothing. It is left half run, because an unstarted one expires when the schema changes.
+pub(super) struct Tripwire(*mut ffi::sqlite3_stmt);
+
+impl Tripwire {
+    fn prepare(db: &Db) -> Result<Self> {
+        let sql = c"PRAGMA main.journal_mode";
+        let mut statement = ptr::null_mut();
+        // SAFETY: the handle is open and the SQL ends in NUL.
+        checked(unsafe { ffi::sqlite3_prepare_v2(db.handle, sql.as_ptr(), -1, &mut statement, ptr::null_mut()) })?;
+        Ok(Self(statement))
+    }
+
+    fn step(&self) -> Result<()> {
+        // SAFETY: the statement lives until drop.
+        checked(unsafe { ffi::sqlite3_step(self.0) })
+    }
+}
+
+impl Drop for Tripwire {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the statement.
+        unsafe { ffi::sqlite3_finalize(self.0) };
+    }
+}
+
+fn checked(code: i32) -> Result<()> {
+    match code {
+        ffi::SQLITE_OK | ffi::SQLITE_ROW | ffi::SQLITE_DONE => Ok(()),
+        _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None).into()),
+    }
+}
+
+impl Db {
+    /// Runs `work` on one snapshot of a schema, by keeping a read statement open. It takes no write lock.
+    pub fn read<T>(&self, schema: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let sql = format!("SELECT 1 FROM {}.sqlite_master", quote::name(schema));
+        let mut statement = self.connection.prepare(&sql)?;
+        let mut open = statement.raw_query();
+        open.next()?;
+        work()
+    }
+
+    /// Runs `work` with the write lock, and keeps all of its changes or none.
+    pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_inside_write_statement() {
+            fail!("cannot write from inside INSERT, UPDATE, DELETE or CREATE TABLE AS; call it from a plain SELECT");
+        }
+        let is_own = self.connection.is_autocommit();
+        let last_rowid = self.last_rowid();
+        self.tripwire.replace(Some(Tripwire::prepare(self)?));
+        let mut has_savepoint = false;
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            // Inside a transaction this fails, but only after it has waited for the write lock, which a savepoint
+            // that reads first would not do.
+            match self.define("BEGIN IMMEDIATE") {
+                Err(error) if !is_own && error.code == Some(ErrorCode::Unknown) => self.define("SAVEPOINT tidy")?,
+                other => other?,
+            }
+            has_savepoint = !is_own;
+            self.arm()?;
+            let result = work()?;
+            self.disarm()?;
+            self.define(if is_own { "COMMIT" } else { "RELEASE tidy" })?;
+            Ok(result)
+        }));
+        if !matches!(outcome, Ok(Ok(_))) && (is_own || has_savepoint) {
+            self.roll_back(is_own);
+        }
+        self.tripwire.take();
+        // SAFETY: the handle is open.
+        unsafe { ffi::sqlite3_set_last_insert_rowid(self.handle, last_rowid) };
+        outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)).map_err(|error: Error| {
+            let lost_callers = !is_own && self.connection.is_autocommit();
+            if lost_callers { error.advise("SQLite rolled back the enclosing transaction too") } else { error }
+        })
+    }
+
+    /// True in the caller's transaction, where a virtual table may hold writes in memory. Our savepoint flushes them.
+    pub fn may_have_unsaved_writes(&self) -> bool {
+        !self.connection.is_autocommit() && self.tripwire.borrow().is_none()
+    }
+
+    /// Runs a `DROP INDEX`, which SQLite refuses while any statement is half run.
+    pub fn drop_index(&self, sql: &str) -> Result<()> {
+        self.disarm()?;
+        self.define(sql)?;
+        self.arm()
+    }
+
+    fn arm(&self) -> Result<()> {
+        self.tripwire.borrow().as_ref().map_or(Ok(()), Tripwire::step)
+    }
+
+    /// Swaps in an unstarted tripwire, so that there is no moment without one.
+    fn disarm(&self) -> Result<()> {
+        self.tripwire.replace(Some(Tripwire::prepare(self)?));
+        Ok(())
+    }
+
+    /// Errors here are dropped: the one that caused the rollback is the one to report.
+    fn roll_back(&self, is_own: bool) {
+        // A progress handler can stop any one statement without stopping the next.
+        const ATTEMPTS: usize = 4;
+        for _ in 0..ATTEMPTS {
+            if self.connection.is_autocommit() {
+                return;
+            }
+            if self.define(if is_own { "ROLLBACK" } else { "ROLLBACK TO tidy" }).is_ok() {
+                self.tripwire.take();
+                if !is_own {
+                    let _ = self.define("RELEASE tidy");
+                }
+                return;
+            }
+            let _ = self.arm();
+        }
+    }
+
+    fn is_inside_write_statement(&self) -> bool {
+        let mut statement = ptr::null_mut();
+        loop {
+            // SAFETY: the host holds the connection's mutex during our call, so its list of statements is stable.
+            unsafe {
+                statement = ffi::sqlite3_next_stmt(self.handle, statement);
+                if statement.is_null() {
+                    return false;
+                }
+                if ffi::sqlite3_stmt_busy(statement) != 0 && ffi::sqlite3_stmt_readonly(statement) == 0 {
+                    return true;
+                }
+            }
+        }
+    }
+}

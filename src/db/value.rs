@@ -1,0 +1,54 @@
+//! SQL values to and from JSON and text.
+
+use std::borrow::Cow;
+
+use rusqlite::types::{Value, ValueRef};
+use serde_json::{Value as Json, json};
+
+use crate::text::{hex, unhex};
+
+/// A whole-number REAL counts as an integer, because JavaScript drivers bind numbers so.
+#[inline]
+pub fn whole(value: ValueRef) -> ValueRef {
+    match value {
+        ValueRef::Real(real) if real.fract() == 0.0 && real.abs() < 9e18 => ValueRef::Integer(real as i64),
+        other => other,
+    }
+}
+
+pub fn optional_text(text: Option<&str>) -> ValueRef<'_> {
+    text.map_or(ValueRef::Null, ValueRef::from)
+}
+
+pub fn to_json(value: ValueRef) -> Json {
+    match value {
+        ValueRef::Null => Json::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) => number.into(),
+        ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
+        ValueRef::Blob(bytes) => json!({"hex": hex(bytes)}),
+    }
+}
+
+/// `None` for a list, or an object that is not `{"hex":"…"}`.
+pub fn from_json(json: &Json) -> Option<Value> {
+    Some(match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => Value::Integer(i64::from(*flag)),
+        Json::Number(number) => number.as_i64().map(Value::Integer).or(number.as_f64().map(Value::Real))?,
+        Json::String(text) => Value::Text(text.clone()),
+        Json::Object(fields) if fields.len() == 1 => Value::Blob(unhex(fields.get("hex")?.as_str()?)?),
+        Json::Object(_) | Json::Array(_) => return None,
+    })
+}
+
+/// A value's bytes as text. Null has none.
+#[inline]
+pub fn to_bytes(value: ValueRef<'_>) -> Cow<'_, [u8]> {
+    match value {
+        ValueRef::Null => Cow::Borrowed(&[]),
+        ValueRef::Integer(number) => Cow::Owned(number.to_string().into_bytes()),
+        ValueRef::Real(number) => Cow::Owned(format!("{number:?}").into_bytes()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Cow::Borrowed(bytes),
+    }
+}

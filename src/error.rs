@@ -1,0 +1,96 @@
+//! The one error type. A message gives the cause and the way out; `api` adds the function's name.
+
+use std::fmt;
+
+use rusqlite::ErrorCode;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug)]
+pub struct Error {
+    /// Set when the error came from SQLite.
+    pub code: Option<ErrorCode>,
+    message: String,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { code: None, message: message.into() }
+    }
+
+    /// Says what was being done, and keeps the code.
+    pub fn within(self, doing: impl fmt::Display) -> Self {
+        Self { message: format!("{doing}: {}", self.message), ..self }
+    }
+
+    /// Adds the way out, and keeps the code.
+    pub fn advise(self, advice: impl fmt::Display) -> Self {
+        Self { message: format!("{}; {advice}", self.message), ..self }
+    }
+
+    /// False when the same call could work another time: it was locked out, interrupted or short of space.
+    pub fn is_lasting(&self) -> bool {
+        use ErrorCode::*;
+        !matches!(
+            self.code,
+            Some(DatabaseBusy | DatabaseLocked | OperationInterrupted | DiskFull | OutOfMemory | SystemIoFailure)
+        )
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let code = error.sqlite_error_code();
+        let cause = Self { code, message: error.to_string() };
+        match code {
+            Some(ErrorCode::DatabaseBusy) => cause.advise(
+                "set PRAGMA busy_timeout and try again, after BEGIN IMMEDIATE if the statement has a FROM or a subquery",
+            ),
+            Some(ErrorCode::DatabaseLocked) => {
+                cause.advise("finish other statements on this connection, and call from a SELECT with no FROM")
+            }
+            Some(ErrorCode::ReadOnly) => cause.advise("open it for writing; finders and previews work read-only"),
+            Some(ErrorCode::DiskFull) => cause.advise("free some space and try again"),
+            _ => cause,
+        }
+    }
+}
+
+/// Returns from the function with a formatted [`Error`].
+macro_rules! fail {
+    ($($format:tt)*) => {
+        return Err($crate::error::Error::new(format!($($format)*)))
+    };
+}
+pub(crate) use fail;
+
+/// Like `no column "sumary" in events; did you mean "summary"?`. With no near name, it lists the known ones.
+pub fn unknown<'a>(kind: &str, name: &str, place: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    const MOST_LISTED: usize = 40;
+    let name = excerpt(name);
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let missing = Error::new(format!("no {kind} \"{name}\"{}{place}", if place.is_empty() { "" } else { " in " }));
+    match nearest {
+        None => missing,
+        Some(near) if likeness(near) >= 0.75 || known.len() > MOST_LISTED => {
+            missing.advise(format!("did you mean \"{near}\"?"))
+        }
+        Some(_) => missing.advise(format!("choose from {}", known.join(", "))),
+    }
+}
+
+/// The start of a text, short enough for a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,88 @@
+//! Learns the variables that masking cannot see, such as user names, from the rows themselves.
+//!
+//! Templates that differ in one word are joined when the rows show that place to be a variable: elsewhere it holds a
+//! masked value or, after `=`, it takes many values. Words for outcomes, states and negation are never variables.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+
+use super::ItemId;
+use crate::db::{Db, Record};
+use crate::error::Result;
+use crate::text::hold::is_negation;
+use crate::text::template::{MASK, is_outcome, pieces};
+
+/// Different words that make a place a variable, beside a masked value and without one.
+const WORDS_BESIDE_A_MASK: usize = 2;
+const WORDS_OF_A_FIELD: usize = 4;
+const MOST_PIECES: usize = 400;
+
+type Class = (Record, Vec<ItemId>);
+
+pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Result<Vec<Vec<ItemId>>> {
+    let hasher = foldhash::quality::RandomState::default();
+    fn words(form: &Record, scope_width: usize) -> Vec<&str> {
+        let texts = form.values().skip(scope_width).map(|text| text.as_str().unwrap_or_default());
+        texts.flat_map(|text| pieces(text).into_iter().chain(["\n"])).collect()
+    }
+    let scope = |class: usize| classes[class].0.values().take(scope_width);
+
+    // Each place that could vary, under a hash of everything around it.
+    let mut places: Vec<(u64, u32, u32)> = Vec::new();
+    for (class, (form, _)) in classes.iter().enumerate() {
+        db.tick()?;
+        let words = words(form, scope_width);
+        if words.len() <= MOST_PIECES && words.iter().filter(|word| is_name(word)).count() >= 2 {
+            let part = |at: usize| hasher.hash_one((at, words[at]));
+            let whole = (0..words.len()).map(part).fold(hasher.hash_one(scope(class).collect::<Record>()), u64::wrapping_add);
+            let open = (1..words.len()).filter(|&at| words[at] == MASK || is_name(words[at]));
+            places.extend(open.map(|at| (whole.wrapping_sub(part(at)), class as u32, at as u32)));
+        }
+    }
+    places.sort_unstable();
+
+    let mut siblings: Vec<&[(u64, u32, u32)]> = places.chunk_by(|a, b| a.0 == b.0).filter(|set| set.len() > 1).collect();
+    siblings.sort_by_key(|set| (std::cmp::Reverse(set.len()), set[0].1, set[0].2));
+    let mut joined_to: HashMap<usize, usize> = HashMap::default();
+    for set in siblings {
+        db.tick()?;
+        let (first, at) = (set[0].1 as usize, set[0].2 as usize);
+        let model = words(&classes[first].0, scope_width);
+        let filling = |class: usize| {
+            let words = words(&classes[class].0, scope_width);
+            let is_sibling = words.len() == model.len() && words[..at] == model[..at] && words[at + 1..] == model[at + 1..];
+            (is_sibling && scope(class).eq(scope(first))).then(|| (class, words[at]))
+        };
+        let members: Vec<(usize, &str)> = set.iter().map(|place| place.1 as usize).filter(|class| !joined_to.contains_key(class)).filter_map(filling).collect();
+        let has_mask = members.iter().any(|(_, word)| *word == MASK);
+        let field = model[..at].iter().rev().find(|word| !matches!(**word, " " | "\"" | "'" | "=" | ":"));
+        let is_state = field.is_some_and(|field| names_a_state(field));
+        let is_field = model[..at].iter().rev().find(|word| !matches!(**word, "\"" | "'")) == Some(&"=");
+        let names = members.len() - usize::from(has_mask);
+        if !is_state && (has_mask && names >= WORDS_BESIDE_A_MASK || is_field && names >= WORDS_OF_A_FIELD) {
+            joined_to.extend(members.iter().map(|(class, _)| (*class, members[0].0)));
+        }
+    }
+
+    let mut joined: Vec<Vec<ItemId>> = vec![Vec::new(); classes.len()];
+    for (class, (_, items)) in classes.into_iter().enumerate() {
+        joined[joined_to.get(&class).copied().unwrap_or(class)].extend(items);
+    }
+    Ok(joined)
+}
+
+/// A word that could be the name of something. Outcomes are only known in English, so it must be ASCII; and a word
+/// like `expired` or `pending` is more likely a state.
+fn is_name(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphabetic())
+        && word.is_ascii()
+        && !word.split(|c: char| !c.is_ascii_alphabetic()).any(|part| {
+            is_outcome(part) || is_negation(part) || part.contains("fail") || part.contains("succe") || part.len() > 4 && (part.ends_with("ed") || part.ends_with("ing"))
+        })
+}
+
+fn names_a_state(field: &str) -> bool {
+    ["status", "state", "result", "outcome", "level", "severity", "verdict", "reason", "error"].iter().any(|name| field.ends_with(name))
+        || matches!(field, "is" | "was" | "are" | "were")
+}

@@ -1,0 +1,76 @@
+//! Plain Jaccard searches, with no survivors and no holds: all pairs, and the rows like one text.
+
+use super::corpus::{Corpus, Threshold};
+use super::join::{self, Pair};
+use super::settings::Settings;
+use super::similar::{fold_all, is_long_enough};
+use super::source::{self, Source};
+use crate::db::{NO_PARAMS, Record};
+use crate::error::{Result, fail};
+use crate::text::tokens::{overlap, score};
+
+/// The keys in order, and the pairs by their positions.
+pub fn all(source: &Source, settings: &Settings) -> Result<(Vec<Record>, Vec<Pair>)> {
+    let mut items = source.all()?;
+    items.sort_by(|a, b| a.key.cmp(&b.key));
+    let (folded, scopes) = (fold_all(source, settings, &items)?, source.scope_ids(&items)?);
+    let keys: Vec<Record> = items.into_iter().map(|item| item.key).collect();
+    let texts: Vec<&str> = folded.iter().map(String::as_str).collect();
+    let threads = settings.threads_for(texts.len());
+    let corpus = Corpus::build(source.db, threads, &texts, settings.tokens, Threshold(settings.threshold))?;
+    let accept = |a: u32, b: u32| may_match(texts[a as usize], texts[b as usize], settings);
+    let Some(mut pairs) = join::pairs(source.db, threads, &corpus, &scopes, settings.max_pairs, &accept)? else {
+        fail!(
+            "there are more than {} pairs; use dup_groups, which lists a flood once, or raise \"threshold\" or \"max_pairs\"",
+            settings.max_pairs
+        )
+    };
+    pairs.sort_unstable_by_key(|pair| (pair.a, pair.b));
+    Ok((keys, pairs))
+}
+
+fn may_match(a: &str, b: &str, settings: &Settings) -> bool {
+    settings.min_length.is_none_or(|least| a == b || (is_long_enough(a, least) && is_long_enough(b, least)))
+}
+
+pub struct Match {
+    pub key: Record,
+    pub score: f64,
+    pub state: String,
+    pub text: String,
+}
+
+/// Retired rows match too. Best first.
+pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<Match>> {
+    let (table, profile) = (source.table(), source.profile);
+    profile.require_text()?;
+    let query = source::folded(query.values())?;
+    let wanted = settings.tokens.set(&query);
+    let threshold = Threshold(settings.threshold);
+    let columns = [table.quoted(&table.key), table.quoted(&profile.text)].concat();
+    let mut matches = Vec::new();
+    let condition = format!("{} AND NOT {}", source.condition, profile.excluded);
+    source.db.scan(&columns, &table.sql_name, &condition, NO_PARAMS, |values| {
+        let (key, texts) = values.split_at(table.key.len());
+        let folded = source::folded(texts.iter().copied())?;
+        // Counting repeats too gives an upper bound without building the set.
+        let mut most_shared = 0;
+        settings.tokens.each(&folded, |token| most_shared += usize::from(wanted.binary_search(&token).is_ok()));
+        if most_shared >= threshold.smallest_partner(wanted.len()) && may_match(&query, &folded, settings) {
+            let tokens = settings.tokens.set(&folded);
+            let score = score(overlap(&tokens, &wanted), tokens.len() + wanted.len());
+            if score >= settings.threshold {
+                let text = source::shown(texts.iter().copied());
+                matches.push(Match { key: key.iter().copied().collect(), score, state: String::new(), text });
+            }
+        }
+        Ok(())
+    })?;
+    let sql = format!("SELECT {} FROM {} WHERE {}", source.ledger.state_sql(), table.sql_name, table.matching(&table.key));
+    let mut state = source.db.prepare(&sql)?;
+    for found in &mut matches {
+        found.state = state.first(found.key.values())?.and_then(|row| row.text(0)).unwrap_or(crate::ledger::LIVE.to_owned());
+    }
+    matches.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.key.cmp(&b.key)));
+    Ok(matches)
+}

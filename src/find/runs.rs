@@ -1,0 +1,118 @@
+//! The two orders of rows: by time, which `gap` and `consecutive` split, and by `keep`, which picks the survivor.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use rusqlite::types::ValueRef;
+
+use super::settings::{Keep, Mode, Settings};
+use super::{Item, ItemId, Source};
+use crate::db::{NO_PARAMS, Record};
+use crate::error::{Result, fail};
+use crate::schema::predicate;
+use crate::time::{self, Micros};
+
+/// `items` are in the order of their keys, so an [`ItemId`] breaks ties.
+pub struct Splitter<'a> {
+    items: &'a [Item],
+    settings: &'a Settings,
+    /// For `order_by`: each item's rank.
+    ranks: Vec<i64>,
+    /// For `consecutive`: each item's place in its scope. Neighbours differ by one.
+    places: Vec<usize>,
+}
+
+fn by_time(at: Option<Micros>) -> Micros {
+    at.unwrap_or(Micros::MAX)
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(source: &Source, settings: &'a Settings, items: &'a [Item]) -> Result<Self> {
+        if settings.gap.is_some() && source.profile.time.is_none() {
+            fail!("\"gap\" needs a time column in {}; name one in \"time\"", source.table().name);
+        }
+        let ranks = match &settings.keep {
+            Keep::OrderBy(order) => ranks(source, order, items)?,
+            _ => Vec::new(),
+        };
+        let places = if settings.consecutive { places(source, settings.mode, items)? } else { Vec::new() };
+        Ok(Self { items, settings, ranks, places })
+    }
+
+    /// Protected rows come first. A row whose time cannot be read comes after those with one, for `last` too.
+    pub fn sort_for_keeping(&self, ids: &mut [ItemId]) {
+        let sign = if self.settings.keep == Keep::Last { -1 } else { 1 };
+        ids.sort_unstable_by_key(|&id| {
+            let item = &self.items[id];
+            (!item.is_protected, self.ranks.get(id), by_time(item.at.map(|at| at * sign)), id as i64 * sign)
+        });
+    }
+
+    /// The unbroken parts of a class that have two rows or more, each in `keep` order.
+    pub fn runs(&self, mut class: Vec<ItemId>) -> Vec<Vec<ItemId>> {
+        let Settings { gap, consecutive, .. } = *self.settings;
+        let at = |id: ItemId| self.items[id].at;
+        let mut runs = if gap.is_none() && !consecutive {
+            vec![class]
+        } else {
+            class.sort_unstable_by_key(|&id| (by_time(at(id)), id));
+            let follows = |&a: &ItemId, &b: &ItemId| {
+                gap.is_none_or(|gap| at(a).zip(at(b)).is_some_and(|(a, b)| b - a <= gap))
+                    && (!consecutive || self.places[b] == self.places[a] + 1)
+            };
+            class.chunk_by(follows).map(<[ItemId]>::to_vec).collect()
+        };
+        runs.retain(|run| run.len() > 1);
+        runs.iter_mut().for_each(|run| self.sort_for_keeping(run));
+        runs
+    }
+}
+
+fn position(items: &[Item], key: &Record) -> Option<ItemId> {
+    items.binary_search_by(|item| item.key.cmp(key)).ok()
+}
+
+fn ranks(source: &Source, order: &str, items: &[Item]) -> Result<Vec<i64>> {
+    let table = source.table();
+    let order = predicate::contain("order_by", order)?;
+    predicate::compiles(source.catalog, table, "order_by", &format!("WINDOW w AS (ORDER BY {order}) ORDER BY rank() OVER w"))?;
+    let sql = format!("SELECT dense_rank() OVER (ORDER BY {order}), {} FROM {} WHERE {}", table.list(&table.key), table.sql_name, source.condition);
+    let mut ranks = vec![i64::MAX; items.len()];
+    source.db.prepare(&sql)?.each(NO_PARAMS, |values| {
+        if let (Some(id), ValueRef::Integer(rank)) = (position(items, &values[1..].iter().copied().collect()), values[0]) {
+            ranks[id] = rank;
+        }
+        Ok(())
+    })?;
+    Ok(ranks)
+}
+
+/// Every row of the table takes a place, looked at or not, except one that only repeats the row before it and is not
+/// itself an item. So "down, up, down" is broken even when "up" is retired, and a flood that resumes is not.
+fn places(source: &Source, mode: Mode, items: &[Item]) -> Result<Vec<usize>> {
+    let table = source.table();
+    let columns = [vec![source.time_sql()], table.quoted(&table.key), source.compared_sql()].concat();
+    let hasher = foldhash::quality::RandomState::default();
+    let mut scopes: HashMap<Record, usize> = HashMap::default();
+    let (mut rows, mut form) = (Vec::new(), Record::default());
+    source.db.scan(&columns, &table.sql_name, "1", NO_PARAMS, |values| {
+        let (key, compared) = values[1..].split_at(table.key.len());
+        // A text past the limit fails the call only if it is looked at. Here it just breaks a run.
+        let is_readable = source.write_form(mode, compared.iter().copied(), &mut form).is_ok();
+        let next = scopes.len();
+        let scope = *scopes.entry(form.values().take(source.profile.scope.len()).collect()).or_insert(next);
+        let key: Record = key.iter().copied().collect();
+        rows.push((scope, by_time(time::read(values[0])), key, is_readable.then(|| hasher.hash_one(form.bytes()))));
+        Ok(())
+    })?;
+    rows.sort();
+    let mut places = vec![0; items.len()];
+    let (mut place, mut previous) = (0, None);
+    for (_, _, key, form) in rows {
+        let id = position(items, &key);
+        place += usize::from(id.is_some() || form != previous);
+        previous = form;
+        id.into_iter().for_each(|id| places[id] = place);
+    }
+    Ok(places)
+}

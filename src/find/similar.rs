@@ -1,0 +1,220 @@
+//! `similar` mode. Rows are taken in `keep` order; each joins the most similar earlier survivor that does not hold it
+//! back, or becomes a survivor. So every copy resembles its own survivor, and chains never form.
+
+use std::cell::OnceCell;
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+
+use super::corpus::{Corpus, Threshold};
+use super::runs::Splitter;
+use super::settings::Settings;
+use super::survivors::{Next, Survivors};
+use super::{Group, Held, Item, ItemId, Source, join};
+use crate::db::Db;
+use crate::error::Result;
+use crate::limits::HOLDS_PER_ROW;
+use crate::parallel;
+use crate::text::hold::Wording;
+
+const DEFAULT_MIN_LENGTH: usize = 8;
+/// With more pairs than this for each text, the input is a flood and only survivors are indexed.
+const PAIRS_PER_TEXT: usize = 4;
+
+pub fn fold_all(source: &Source, settings: &Settings, items: &[Item]) -> Result<Vec<String>> {
+    let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
+    let chunks: Vec<&[Item]> = items.chunks(items.len().div_ceil(threads).max(1)).collect();
+    let folded = parallel::map(source.db, threads, chunks, |items, tasks| {
+        items.iter().take_while(|_| !tasks.is_stopped()).map(|item| item.folded(scope_width)).collect::<Result<Vec<_>>>()
+    })?;
+    Ok(folded.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+pub fn is_long_enough(text: &str, min_length: usize) -> bool {
+    text.len() >= 4 * min_length.min(usize::MAX / 4) || text.chars().count() >= min_length
+}
+
+pub fn groups(source: &Source, settings: &Settings, items: &[Item], splitter: &Splitter) -> Result<(Vec<Group>, Vec<Held>)> {
+    let (folded, scopes) = (fold_all(source, settings, items)?, source.scope_ids(items)?);
+    let mut rows: Vec<ItemId> = (0..items.len()).collect();
+    splitter.sort_for_keeping(&mut rows);
+    let (mut pending, held) = cluster(source.db, settings, &folded, &scopes, &rows)?;
+    let mut groups = Vec::new();
+    while let Some(group) = pending.pop() {
+        let scores: HashMap<ItemId, f64> = group.copies.iter().copied().collect();
+        for run in splitter.runs(scores.keys().copied().chain([group.keep]).collect()) {
+            if run[0] == group.keep {
+                groups.push(Group { keep: run[0], copies: run[1..].iter().map(|copy| (*copy, scores[copy])).collect() });
+            } else {
+                // These were cut off from their survivor, and need not resemble each other.
+                pending.extend(cluster(source.db, settings, &folded, &scopes, &run)?.0);
+            }
+        }
+    }
+    Ok((groups, held))
+}
+
+/// A survivor's text, and the score against it.
+type Match = (u32, f64);
+
+/// Distinct texts, numbered in the order in which their first rows come.
+struct Texts<'a> {
+    texts: Vec<&'a str>,
+    scopes: Vec<u32>,
+    wordings: Vec<OnceCell<Wording<'a>>>,
+    hold: bool,
+}
+
+impl<'a> Texts<'a> {
+    fn wording(&self, text: u32) -> &Wording<'a> {
+        self.wordings[text as usize].get_or_init(|| Wording::of(self.texts[text as usize]))
+    }
+
+    fn may_join(&self, text: u32, survivor: u32) -> bool {
+        !self.hold || self.wording(text).may_join(self.wording(survivor))
+    }
+}
+
+/// The best survivor to join, and the best one that holds the text back. The earlier wins a tie.
+#[derive(Default)]
+struct Verdict {
+    joins: Option<Match>,
+    held_by: Option<Match>,
+}
+
+fn improves(best: Option<Match>, (survivor, score): Match) -> bool {
+    best.is_none_or(|(other, best)| score > best || (score == best && survivor < other))
+}
+
+impl Verdict {
+    /// True if the survivor holds the text back.
+    fn weigh(&mut self, texts: &Texts, text: u32, found: Match) -> bool {
+        if !improves(self.joins, found) {
+            return false;
+        }
+        let is_held = !texts.may_join(text, found.0);
+        let best = if is_held { &mut self.held_by } else { &mut self.joins };
+        if improves(*best, found) {
+            *best = Some(found);
+        }
+        is_held
+    }
+}
+
+enum Neighbours<'a> {
+    /// Each pair both ways round, in order.
+    Listed(Vec<(u32, Match)>),
+    /// Texts can only join if their numbers and negations agree, so those that do share a second, smaller shelf.
+    Indexed { survivors: Survivors<'a>, fact_shelves: Vec<Option<u64>> },
+}
+
+impl Neighbours<'_> {
+    fn judge(&mut self, texts: &Texts, text: u32, is_survivor: impl Fn(u32) -> bool) -> Verdict {
+        let mut verdict = Verdict::default();
+        match self {
+            Self::Listed(pairs) => {
+                let own = pairs[pairs.partition_point(|pair| pair.0 < text)..].iter().take_while(|pair| pair.0 == text);
+                own.filter(|pair| is_survivor(pair.1.0)).for_each(|pair| _ = verdict.weigh(texts, text, pair.1));
+            }
+            Self::Indexed { survivors, fact_shelves } => {
+                let scope = u64::from(texts.scopes[text as usize]);
+                let mut holds = 0;
+                if let Some(shelf) = if texts.hold { fact_shelves[text as usize] } else { Some(scope) } {
+                    survivors.search(shelf, text, &mut |survivor, score| {
+                        let is_held = texts.scopes[survivor as usize] != scope as u32 || verdict.weigh(texts, text, (survivor, score));
+                        holds += usize::from(is_held);
+                        match is_held {
+                            false => Next::Better,
+                            true if holds < HOLDS_PER_ROW => Next::Continue,
+                            true => Next::Stop,
+                        }
+                    });
+                }
+                if texts.hold && verdict.joins.is_none() && verdict.held_by.is_none() {
+                    survivors.search(scope, text, &mut |survivor, score| {
+                        verdict.weigh(texts, text, (survivor, score));
+                        Next::Stop
+                    });
+                }
+            }
+        }
+        verdict
+    }
+
+    fn add_survivor(&mut self, texts: &Texts, text: u32) {
+        if let Self::Indexed { survivors, fact_shelves } = self {
+            survivors.add(u64::from(texts.scopes[text as usize]), text);
+            fact_shelves.get(text as usize).into_iter().flatten().for_each(|&shelf| survivors.add(shelf, text));
+        }
+    }
+}
+
+/// `None` for a text that is alone with its facts.
+fn fact_shelves(db: &Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
+    let hasher = foldhash::quality::RandomState::default();
+    let mut sizes: HashMap<u64, usize> = HashMap::default();
+    let mut shelves = Vec::new();
+    for (text, scope) in texts.texts.iter().zip(&texts.scopes).filter(|_| texts.hold) {
+        db.tick()?;
+        // The top bit keeps these apart from the scopes' own shelves.
+        shelves.push(hasher.hash_one((scope, Wording::of(text).facts().collect::<Vec<_>>())) | 1 << 63);
+        *sizes.entry(shelves[shelves.len() - 1]).or_default() += 1;
+    }
+    Ok(shelves.into_iter().map(|shelf| (sizes[&shelf] > 1).then_some(shelf)).collect())
+}
+
+fn cluster(db: &Db, settings: &Settings, folded: &[String], scopes: &[u32], rows: &[ItemId]) -> Result<(Vec<Group>, Vec<Held>)> {
+    let mut texts = Texts { texts: Vec::new(), scopes: Vec::new(), wordings: Vec::new(), hold: settings.hold };
+    let mut numbers: HashMap<(u32, &str), u32> = HashMap::default();
+    let number = |&row: &ItemId| {
+        *numbers.entry((scopes[row], &folded[row])).or_insert_with(|| {
+            // A short text gets no tokens, so it can only be equal.
+            let is_long = is_long_enough(&folded[row], settings.min_length.unwrap_or(DEFAULT_MIN_LENGTH));
+            texts.texts.push(if is_long { &folded[row] } else { "" });
+            texts.scopes.push(scopes[row]);
+            texts.texts.len() as u32 - 1
+        })
+    };
+    let row_texts: Vec<u32> = rows.iter().map(number).collect();
+    drop(numbers);
+    let count = texts.texts.len();
+    texts.wordings.resize_with(count, OnceCell::new);
+
+    let threads = settings.threads_for(count);
+    let corpus = Corpus::build(db, threads, &texts.texts, settings.tokens, Threshold(settings.threshold))?;
+    let mut neighbours = match join::pairs(db, threads, &corpus, &texts.scopes, count * PAIRS_PER_TEXT + 100_000, &|_, _| true)? {
+        Some(pairs) => {
+            let mut pairs: Vec<(u32, Match)> = pairs.iter().flat_map(|p| [(p.a, (p.b, p.score)), (p.b, (p.a, p.score))]).collect();
+            pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
+            Neighbours::Listed(pairs)
+        }
+        None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_shelves: fact_shelves(db, &texts)? },
+    };
+
+    let mut groups: Vec<Option<Group>> = (0..count).map(|_| None).collect();
+    let mut held = Vec::new();
+    // A text's verdict stands until there is a new survivor.
+    let (mut joined, mut survivor_count): (Vec<Option<(usize, Match)>>, usize) = (vec![None; count], 0);
+    for (&row, &text) in rows.iter().zip(&row_texts) {
+        db.tick()?;
+        let verdict = match joined[text as usize] {
+            _ if groups[text as usize].is_some() => Verdict { joins: Some((text, 1.0)), held_by: None },
+            Some((then, found)) if then == survivor_count => Verdict { joins: Some(found), held_by: None },
+            _ => neighbours.judge(&texts, text, |other| groups[other as usize].is_some()),
+        };
+        if let Some((survivor, score)) = verdict.joins {
+            groups[survivor as usize].iter_mut().for_each(|group| group.copies.push((row, score)));
+            joined[text as usize] = Some((survivor_count, (survivor, score)));
+            continue;
+        }
+        if let Some((survivor, score)) = verdict.held_by
+            && let Some(group) = &groups[survivor as usize]
+        {
+            held.push(Held { item: row, against: group.keep, score, why: texts.wording(text).difference(texts.wording(survivor)) });
+        }
+        groups[text as usize] = Some(Group { keep: row, copies: Vec::new() });
+        neighbours.add_survivor(&texts, text);
+        survivor_count += 1;
+    }
+    Ok((groups.into_iter().flatten().filter(|group| !group.copies.is_empty()).collect(), held))
+}

@@ -1,0 +1,76 @@
+//! Runs numbered tasks on worker threads. Only the calling thread touches SQLite, to watch for an interrupt.
+
+use std::cell::RefCell;
+use std::panic;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use crate::db::Db;
+use crate::error::Result;
+
+const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// One thread's view of the work.
+pub struct Tasks<'a> {
+    next: &'a AtomicUsize,
+    count: usize,
+    is_stopped: &'a dyn Fn() -> bool,
+}
+
+impl Tasks<'_> {
+    pub fn take(&self) -> Option<usize> {
+        Some(self.next.fetch_add(1, Relaxed)).filter(|&task| task < self.count && !self.is_stopped())
+    }
+
+    /// Long tasks ask this often. Once it is true their results are thrown away.
+    pub fn is_stopped(&self) -> bool {
+        (self.is_stopped)()
+    }
+}
+
+/// Calls `work` once on each thread, and returns what each call did.
+pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks) -> R + Sync) -> Result<Vec<R>> {
+    let (next, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let interrupt = RefCell::new(Ok(()));
+    let watch = |check: Result<()>| {
+        if check.is_err() && !stop.swap(true, Relaxed) {
+            *interrupt.borrow_mut() = check;
+        }
+        stop.load(Relaxed)
+    };
+    let results = thread::scope(|scope| {
+        let (alive, all_done) = mpsc::channel::<()>();
+        let spawn = |_| {
+            let (alive, next, stop, work) = (alive.clone(), &next, &stop, &work);
+            let worker = move || {
+                let _alive = alive;
+                work(&Tasks { next, count, is_stopped: &|| stop.load(Relaxed) })
+            };
+            thread::Builder::new().spawn_scoped(scope, worker).ok()
+        };
+        let workers: Vec<_> = (0..if threads.min(count) > 1 { threads.min(count) } else { 0 }).filter_map(spawn).collect();
+        drop(alive);
+        if workers.is_empty() {
+            return vec![work(&Tasks { next: &next, count, is_stopped: &|| watch(db.tick()) })];
+        }
+        while all_done.recv_timeout(INTERRUPT_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            watch(db.check_interrupt());
+        }
+        workers.into_iter().map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+    });
+    interrupt.into_inner().map(|()| results)
+}
+
+/// Runs `work` on each part, and returns the results in the parts' order.
+pub fn map<P: Send, R: Send>(db: &Db, threads: usize, parts: Vec<P>, work: impl Fn(P, &Tasks) -> R + Sync) -> Result<Vec<R>> {
+    let parts: Vec<_> = parts.into_iter().map(|part| std::sync::Mutex::new(Some(part))).collect();
+    let done = run(db, threads, parts.len(), |tasks| {
+        let claim = |task: usize| Some((task, work(parts[task].lock().ok()?.take()?, tasks)));
+        std::iter::from_fn(|| tasks.take()).filter_map(claim).collect::<Vec<_>>()
+    })?;
+    let mut done: Vec<(usize, R)> = done.into_iter().flatten().collect();
+    done.sort_by_key(|(task, _)| *task);
+    Ok(done.into_iter().map(|(_, result)| result).collect())
+}

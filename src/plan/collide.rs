@@ -1,0 +1,145 @@
+//! A repointed row that would equal another on a unique index, or on a reference's `unique`, is merged into that row.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use rusqlite::types::ValueRef;
+
+use super::links::HashedRows;
+use super::ripple::{Fate, NodeId, Outcome, Ripple};
+use crate::db::{Db, Record, quote};
+use crate::error::Result;
+use crate::schema::{Affinity, Table, Unique, predicate};
+
+struct Constraint {
+    table: Rc<Table>,
+    unique: Unique,
+    /// Works out a row's key, where that takes SQL.
+    evaluate: Option<String>,
+    holders: Holders,
+}
+
+enum Holders {
+    Lookup(String),
+    /// No index backs the constraint, so the table is scanned once, when first needed.
+    Scan(Option<HashedRows>),
+}
+
+impl Constraint {
+    fn new(table: &Rc<Table>, unique: Unique, is_indexed: bool) -> Self {
+        let condition = unique.condition.as_deref().unwrap_or("1");
+        let terms = quote::join(unique.terms.iter().map(|(term, _)| term), ", ");
+        let stand_in = table.stand_in(&quote::name(&table.name), 1);
+        let evaluate = (unique.condition.is_some() || unique.columns.len() < unique.terms.len())
+            .then(|| format!("SELECT {terms} FROM {stand_in} WHERE {condition}"));
+        let equal = unique.terms.iter().map(|(term, collation)| format!("({term}) = ? COLLATE {}", quote::name(collation)));
+        let lookup = table.select(&format!("{} AND ({condition})", quote::join(equal, " AND ")));
+        Self { table: table.clone(), unique, evaluate, holders: if is_indexed { Holders::Lookup(lookup) } else { Holders::Scan(None) } }
+    }
+
+    /// A row's key as it is and as it compares, unless the constraint leaves the row out.
+    fn key(&self, db: &Db, row: &Record) -> Result<Option<(Record, Record)>> {
+        let key = match &self.evaluate {
+            Some(sql) => db.first(sql, row.values())?,
+            None => Some(row.pick(&self.unique.columns)),
+        };
+        Ok(key.filter(|key| !key.has_null()).map(|key| {
+            let comparable = comparable(&self.table, &self.unique, key.values());
+            (key, comparable)
+        }))
+    }
+
+    fn holders(&mut self, db: &Db, key: &Record, comparable_key: &Record) -> Result<Vec<Record>> {
+        let Self { table, unique, .. } = self;
+        match &mut self.holders {
+            Holders::Lookup(sql) => db.all(sql, key.values()),
+            Holders::Scan(scanned) => {
+                if scanned.is_none() {
+                    *scanned = Some(HashedRows::scan(db, table, &unique.columns, unique.condition.as_deref(), |values, file| {
+                        file(comparable(table, unique, values.iter().copied()));
+                    })?);
+                }
+                let mut rows = scanned.as_ref().map_or(Ok(Vec::new()), |rows| rows.find(db, table, comparable_key))?;
+                rows.retain(|row| comparable(table, unique, row.pick(&unique.columns).values()) == *comparable_key);
+                Ok(rows)
+            }
+        }
+    }
+}
+
+fn comparable<'v>(table: &Table, unique: &Unique, key: impl Iterator<Item = ValueRef<'v>>) -> Record {
+    let mut comparable = Record::default();
+    for (at, value) in key.enumerate() {
+        let is_plain = unique.columns.len() == unique.terms.len();
+        let affinity = if is_plain { table.columns[unique.columns[at]].affinity } else { Affinity::None };
+        affinity.push_comparable(&unique.terms[at].1, value, &mut comparable);
+    }
+    comparable
+}
+
+#[derive(Default)]
+pub struct Collisions {
+    by_table: HashMap<String, Vec<Constraint>>,
+}
+
+impl Collisions {
+    pub fn resolve(&mut self, ripple: &mut Ripple) -> Result<()> {
+        let db = ripple.survey.catalog.db;
+        let mut claimed: HashMap<(*const Table, usize, Record), NodeId> = HashMap::default();
+        'rows: for id in 0..ripple.nodes.len() {
+            db.tick()?;
+            let node = &ripple.nodes[id];
+            let is_repointed = |&(link, parent): &(usize, NodeId)| matches!(ripple.outcome(link, parent), Outcome::Repoint(..));
+            if node.fate != Fate::Stays || node.edited.is_none() || !node.parents.iter().any(is_repointed) {
+                continue;
+            }
+            let (table, before, after) = (node.table.clone(), node.row.clone(), node.current().clone());
+            if !self.by_table.contains_key(&table.name) {
+                self.by_table.insert(table.name.clone(), constraints(ripple, &table)?);
+            }
+            let mut claims = Vec::new();
+            for (at, constraint) in self.by_table.get_mut(&table.name).into_iter().flatten().enumerate() {
+                let Some((key, comparable)) = constraint.key(db, &after)? else { continue };
+                if constraint.key(db, &before)?.is_some_and(|old| old.1 == comparable) {
+                    continue;
+                }
+                let claim = (Rc::as_ptr(&table), at, comparable);
+                let mut rival = claimed.get(&claim).copied();
+                for row in if rival.is_none() { constraint.holders(db, &key, &claim.2)? } else { Vec::new() } {
+                    let holder = ripple.node(&table, row);
+                    let keeps_key = constraint.key(db, ripple.nodes[holder].current())?.is_some_and(|key| key.1 == claim.2);
+                    if ripple.nodes[holder].fate == Fate::Stays && keeps_key {
+                        rival = rival.or(Some(holder));
+                    } else {
+                        ripple.nodes[id].waits |= matches!(constraint.holders, Holders::Lookup(_));
+                    }
+                }
+                if let Some(rival) = rival.filter(|&rival| rival != id) {
+                    ripple.remove(id, Fate::Merged, Some(rival))?;
+                    continue 'rows;
+                }
+                claims.push((claim, id));
+            }
+            claimed.extend(claims);
+        }
+        Ok(())
+    }
+}
+
+fn constraints(ripple: &Ripple, table: &Rc<Table>) -> Result<Vec<Constraint>> {
+    let catalog = ripple.survey.catalog;
+    let mut constraints = Vec::new();
+    for unique in if table.module.is_none() { table.uniques(catalog)? } else { Vec::new() } {
+        let expressions = unique.terms.iter().map(|(term, _)| term).chain(&unique.condition);
+        predicate::vet(catalog, &format!("an index of {}", table.name), &quote::join(expressions, " + "))?;
+        constraints.push(Constraint::new(table, unique, true));
+    }
+    for reference in ripple.links.iter().map(|links| &links.reference) {
+        let is_known = |known: &Constraint| known.unique.columns == reference.unique && known.unique.condition == reference.condition;
+        if reference.child.name == table.name && !reference.unique.is_empty() && !constraints.iter().any(is_known) {
+            let unique = Unique { condition: reference.condition.clone(), ..table.unique_on(reference.unique.clone()) };
+            constraints.push(Constraint::new(table, unique, false));
+        }
+    }
+    Ok(constraints)
+}

@@ -1,0 +1,111 @@
+//! References that point at no row.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Change, Survey, suspects};
+use crate::db::{Query, Record};
+use crate::error::Result;
+use crate::profile::reference::{Action, Reference};
+
+pub const DANGLING_REFERENCE: &str = "dangling_reference";
+pub const ORPHANED_VECTORS: &str = "orphaned_vectors";
+
+/// What the doctor calls this reference's dangling rows.
+pub fn check_name(reference: &Reference) -> &'static str {
+    let is_vectors = reference.child.module.as_ref().is_some_and(|module| module.name == "vec0");
+    if is_vectors { ORPHANED_VECTORS } else { DANGLING_REFERENCE }
+}
+
+/// Tells whether parent values exist, and remembers the answers.
+struct Parents<'a> {
+    lookup: Query<'a>,
+    known: HashMap<Record, bool>,
+}
+
+impl<'a> Parents<'a> {
+    fn of(survey: &Survey<'a>, reference: &Reference) -> Result<Self> {
+        let parent = &reference.parent;
+        let sql = format!("SELECT 1 FROM {} WHERE {}", parent.sql_name, parent.matching(&reference.targets));
+        Ok(Self { lookup: survey.catalog.db.prepare(&sql)?, known: HashMap::default() })
+    }
+
+    fn exists(&mut self, value: &Record) -> Result<bool> {
+        if let Some(&known) = self.known.get(value) {
+            return Ok(known);
+        }
+        let exists = self.lookup.first(value.values())?.is_some();
+        self.known.insert(value.clone(), exists);
+        Ok(exists)
+    }
+}
+
+#[derive(Default)]
+pub struct Census {
+    /// Child rows whose pointers all lead somewhere, and those with one that does not.
+    pub sound_rows: usize,
+    pub dangling_rows: usize,
+    pub missing: Vec<Record>,
+}
+
+pub fn census(survey: &Survey, reference: &Reference) -> Result<Census> {
+    let mut parents = Parents::of(survey, reference)?;
+    let mut census = Census::default();
+    suspects::each_value(survey, reference, |targets| {
+        let mut dangles = false;
+        for target in &targets {
+            dangles |= !parents.exists(target)?;
+        }
+        census.dangling_rows += usize::from(dangles);
+        census.sound_rows += usize::from(!dangles && !targets.is_empty());
+        Ok(())
+    })?;
+    census.missing = parents.known.into_iter().filter(|(_, exists)| !exists).map(|(value, _)| value).collect();
+    census.missing.sort();
+    Ok(census)
+}
+
+/// A pointer that leads nowhere.
+pub struct Dangling {
+    /// The reference's label, then the value.
+    pub identity: Record,
+    pub description: String,
+}
+
+/// Checks the pointers that these changes take away (`is_after` false) or leave (true) against the tables as they are
+/// now. A parent value that the changes themselves took away does not count against the rows as they were.
+pub fn among(survey: &Survey, checked: &[Change], all: &[Change], is_after: bool) -> Result<Vec<Dangling>> {
+    let mut by_table: HashMap<&str, Vec<&Change>> = HashMap::default();
+    checked.iter().for_each(|change| by_table.entry(&change.table.name).or_default().push(change));
+    let mut found = Vec::new();
+    for changes in by_table.into_values() {
+        let references = survey.outgoing(&changes[0].table)?;
+        for reference in references.iter().filter(|r| r.json.is_none() && r.action != Some(Action::Ignore)) {
+            let Reference { parent, targets, child, columns, .. } = &**reference;
+            let mut parents = Parents::of(survey, reference)?;
+            let mut taken: Option<HashSet<Record>> = None;
+            for change in &changes {
+                let (row, other) = if is_after { (&change.after, &change.before) } else { (&change.before, &change.after) };
+                let Some(row) = row else { continue };
+                let value = row.pick(columns);
+                if value.has_null() || other.as_ref().is_some_and(|other| other.pick(columns) == value) {
+                    continue;
+                }
+                let value = parent.comparable(targets, value.values());
+                let held_before = |change: &Change| Some(parent.comparable(targets, change.before.as_ref()?.pick(targets).values()));
+                let parent_changes = || all.iter().filter(|change| change.table.name == parent.name);
+                if parents.exists(&value)?
+                    || !is_after && taken.get_or_insert_with(|| parent_changes().filter_map(held_before).collect()).contains(&value)
+                    || !reference.applies_to(survey.catalog.db, row)?
+                {
+                    continue;
+                }
+                let label = reference.label();
+                found.push(Dangling {
+                    identity: [label.as_str().into()].into_iter().chain(value.values()).collect(),
+                    description: format!("{label} of {} would point at a row of {} that is gone", child.label(row), parent.name),
+                });
+            }
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,337 @@
+//! One table: its columns, how its rows are named, and how SQLite compares its values.
+
+use std::borrow::Borrow;
+
+use rusqlite::types::{Value, ValueRef};
+use serde_json::Value as Json;
+
+use super::{Catalog, Object};
+use crate::db::value::{self, whole};
+use crate::db::{Db, NO_PARAMS, Record, quote};
+use crate::error::{Result, excerpt, fail, unknown};
+use crate::syntax::definition::{self, Module};
+use crate::syntax::lexer::lex;
+
+const ROWID_NAMES: [&str; 3] = ["rowid", "_rowid_", "oid"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Affinity {
+    Integer,
+    Real,
+    Numeric,
+    Text,
+    None,
+}
+
+impl Affinity {
+    fn of(declared: &str) -> Self {
+        let declared = declared.to_ascii_lowercase();
+        let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+        match () {
+            () if has(&["int"]) => Self::Integer,
+            () if has(&["char", "clob", "text"]) => Self::Text,
+            () if has(&["blob"]) || declared.is_empty() || declared == "any" => Self::None,
+            () if has(&["real", "floa", "doub"]) => Self::Real,
+            () => Self::Numeric,
+        }
+    }
+
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Integer | Self::Real | Self::Numeric)
+    }
+
+    /// Appends a form of the value in which what SQLite holds equal is equal byte for byte.
+    pub fn push_comparable(self, collation: &str, value: ValueRef, out: &mut Record) {
+        match value {
+            ValueRef::Integer(_) | ValueRef::Real(_) if self == Self::Text => {
+                out.push(ValueRef::Text(&value::to_bytes(whole(value))));
+            }
+            ValueRef::Text(text) => match self.is_numeric().then(|| number_in(text)).flatten() {
+                Some(number) => out.push(whole(number)),
+                None if collation == "NOCASE" => out.push(ValueRef::Text(&text.to_ascii_lowercase())),
+                None if collation == "RTRIM" => {
+                    out.push(ValueRef::Text(&text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |at| at + 1)]));
+                }
+                None => out.push(value),
+            },
+            _ => out.push(whole(value)),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Column {
+    pub name: String,
+    pub affinity: Affinity,
+    /// In upper case.
+    pub collation: String,
+    pub is_nullable: bool,
+    pub is_generated: bool,
+    pub default: Option<String>,
+}
+
+fn number_in(text: &[u8]) -> Option<ValueRef<'static>> {
+    let text = str::from_utf8(text).ok()?.trim_ascii();
+    let real = || text.parse().ok().filter(|real: &f64| real.is_finite()).map(ValueRef::Real);
+    text.parse().ok().map(ValueRef::Integer).or_else(real)
+}
+
+/// A unique index or constraint, as SQL expressions over the table's columns.
+pub struct Unique {
+    /// Each term, with its collation.
+    pub terms: Vec<(String, String)>,
+    pub condition: Option<String>,
+    /// The terms that are plain columns.
+    pub columns: Vec<usize>,
+}
+
+/// A row of this table is a [`Record`] of all its `columns`.
+#[derive(Debug)]
+pub struct Table {
+    pub name: String,
+    /// The schema and the name, quoted.
+    pub sql_name: String,
+    /// A rowid that no column stands for comes last, as a column of its own.
+    pub columns: Vec<Column>,
+    pub has_bare_rowid: bool,
+    pub rowid: Option<usize>,
+    /// What users call a row by: the primary key, else the rowid.
+    pub key: Vec<usize>,
+    /// The quickest way to a row: the rowid, else the primary key.
+    pub locator: Vec<usize>,
+    /// Selects the whole row with a bound locator.
+    pub by_locator: String,
+    /// True when a constraint has its own ON CONFLICT clause.
+    pub resolves_conflicts: bool,
+    pub autoincrements: bool,
+    pub module: Option<Module>,
+}
+
+impl Table {
+    pub(super) fn read(db: &Db, schema: &str, object: &Object) -> Result<Self> {
+        let name = &object.name;
+        let sql_name = quote::qualified(schema, name);
+        let module = Module::parse(&object.sql);
+        if let Some(module) = module.as_ref().filter(|module| !module.is_known()) {
+            fail!("{name} is a {} table; the kinds supported are fts5, fts4, vec0 and rtree", module.name);
+        }
+        let info = db.pragma(schema, "table_xinfo", name).map_err(|error| match &module {
+            Some(module) if error.is_lasting() => {
+                error.within(format!("cannot open {name}")).advise(format!("load the extension that has {}", module.name))
+            }
+            _ => error,
+        })?;
+        let info: Vec<&Record> = info.iter().filter(|row| row.integer(6) != Some(1)).collect();
+        let mut key: Vec<usize> = (0..info.len()).filter(|&at| info[at].flag(5)).collect();
+        key.sort_by_key(|&at| info[at].integer(5));
+        let column = |row: &&Record| Column {
+            name: row.string(1),
+            affinity: Affinity::of(&row.string(2)),
+            collation: db.collation(schema, name, &row.string(1)).map_or("BINARY".into(), |c| c.to_ascii_uppercase()),
+            is_nullable: !row.flag(3) && !row.flag(5),
+            is_generated: row.flag(6),
+            default: row.text(4),
+        };
+        let mut columns: Vec<Column> = info.iter().map(column).collect();
+
+        let is_taken = |candidate: &str| columns.iter().any(|column| column.name.eq_ignore_ascii_case(candidate));
+        let free_name = ROWID_NAMES.into_iter().find(|candidate| !is_taken(candidate));
+        let mut rowid = None;
+        let mut has_bare_rowid = false;
+        if module.as_ref().is_some_and(|module| module.name == "vec0" || module.name.starts_with("rtree")) {
+            key = vec![0];
+        } else if key.len() == 1 && !db.pragma(schema, "index_list", name)?.iter().any(|index| index.string(3) == "pk") {
+            rowid = Some(key[0]);
+        } else if let Some(free_name) = free_name {
+            match db.prepare(&format!("SELECT {free_name} FROM {sql_name}")) {
+                Ok(_) => (rowid, has_bare_rowid) = (Some(columns.len()), true),
+                Err(error) if error.is_lasting() && !key.is_empty() => {}
+                Err(error) => return Err(error),
+            }
+            columns.extend(has_bare_rowid.then(|| Column {
+                name: free_name.to_owned(),
+                affinity: Affinity::Integer,
+                collation: "BINARY".to_owned(),
+                is_nullable: false,
+                is_generated: false,
+                default: None,
+            }));
+        }
+        if key.is_empty() {
+            let Some(rowid) = rowid else { fail!("{name} has no primary key, and its columns hide its rowid; add a key") };
+            key.push(rowid);
+        }
+        let locator = rowid.map_or_else(|| key.clone(), |rowid| vec![rowid]);
+        let words = lex(&object.sql);
+        let [resolves_conflicts, autoincrements] = ["conflict", "autoincrement"].map(|word| words.iter().any(|token| token.is(word)));
+        let (name, by_locator) = (name.clone(), String::new());
+        let table = Self { name, sql_name, columns, has_bare_rowid, rowid, key, locator, by_locator, resolves_conflicts, autoincrements, module };
+        Ok(Self { by_locator: table.select(&table.matching(&table.locator)), ..table })
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let is_rowid = ROWID_NAMES.iter().any(|rowid| rowid.eq_ignore_ascii_case(name));
+        let declared = self.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
+        declared.or(self.rowid.or(self.module.as_ref().map(|_| 0)).filter(|_| is_rowid))
+    }
+
+    pub fn column(&self, name: &str) -> Result<usize> {
+        self.find(name).ok_or_else(|| unknown("column", name, &self.name, self.names(&self.declared())))
+    }
+
+    pub fn columns_named(&self, names: &[impl Borrow<str>]) -> Result<Vec<usize>> {
+        names.iter().map(|name| self.column(name.borrow())).collect()
+    }
+
+    pub fn all(&self) -> Vec<usize> {
+        (0..self.columns.len()).collect()
+    }
+
+    /// The columns of `SELECT *`.
+    pub fn declared(&self) -> Vec<usize> {
+        (0..self.columns.len() - usize::from(self.has_bare_rowid)).collect()
+    }
+
+    pub fn names(&self, columns: &[usize]) -> Vec<&str> {
+        columns.iter().map(|&at| self.columns[at].name.as_str()).collect()
+    }
+
+    pub fn quoted(&self, columns: &[usize]) -> Vec<String> {
+        self.names(columns).into_iter().map(quote::name).collect()
+    }
+
+    /// Each column as `<row>."name"`.
+    pub fn fields(&self, row: &str, columns: &[usize]) -> Vec<String> {
+        self.quoted(columns).iter().map(|column| format!("{row}.{column}")).collect()
+    }
+
+    /// `"a", "b"`
+    pub fn list(&self, columns: &[usize]) -> String {
+        self.quoted(columns).join(", ")
+    }
+
+    /// `"a" = ? AND "b" = ?`
+    pub fn matching(&self, columns: &[usize]) -> String {
+        quote::join(self.quoted(columns).iter().map(|column| format!("{column} = ?")), " AND ")
+    }
+
+    /// Selects whole rows.
+    pub fn select(&self, condition: &str) -> String {
+        format!("SELECT {} FROM {} WHERE {condition}", self.list(&self.all()), self.sql_name)
+    }
+
+    /// A one-row subquery that stands in for the table, filled from the parameters that start at `first`.
+    pub fn stand_in(&self, alias: &str, first: usize) -> String {
+        let field = |(at, column): (usize, &Column)| {
+            let (param, name) = (first + at, quote::name(&column.name));
+            format!("?{param} COLLATE {} AS {name}", quote::name(&column.collation))
+        };
+        let rowid = self.rowid.filter(|&at| self.find("rowid") == Some(at) && self.columns[at].name != "rowid");
+        let rowid = rowid.map(|at| format!("?{} AS rowid", first + at));
+        format!("(SELECT {}) AS {alias}", quote::join(self.columns.iter().enumerate().map(field).chain(rowid), ", "))
+    }
+
+    /// The values in the form in which these columns compare them.
+    pub fn comparable<'v>(&self, columns: &[usize], values: impl IntoIterator<Item = ValueRef<'v>>) -> Record {
+        let mut comparable = Record::default();
+        for (column, value) in columns.iter().map(|&at| &self.columns[at]).zip(values) {
+            column.affinity.push_comparable(&column.collation, value, &mut comparable);
+        }
+        comparable
+    }
+
+    /// Whether a predicate is true of a row that need not be in the table.
+    pub fn satisfies(&self, db: &Db, row: &Record, predicate: &str) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {} WHERE {predicate}", self.stand_in(&quote::name(&self.name), 1));
+        Ok(db.first(&sql, row.values())?.is_some())
+    }
+
+    pub fn has_integer_key(&self) -> bool {
+        self.key.len() == 1 && self.columns[self.key[0]].affinity == Affinity::Integer
+    }
+
+    /// True when the rowid is all that names a row.
+    pub fn is_keyless(&self) -> bool {
+        self.has_bare_rowid && self.key == self.locator
+    }
+
+    pub fn key_json(&self, key: &Record) -> Json {
+        if self.key.len() == 1 { value::to_json(key.get(0)) } else { key.values().map(value::to_json).collect() }
+    }
+
+    /// A key as one SQL value: itself, or a JSON array for a composite.
+    pub fn key_value(&self, key: &Record) -> Record {
+        if self.key.len() == 1 { key.clone() } else { Record::one(self.key_json(key).to_string().as_str().into()) }
+    }
+
+    /// The reverse of [`Self::key_value`].
+    pub fn key_from_value(&self, value: ValueRef) -> Result<Record> {
+        match value.as_str().ok().and_then(|text| serde_json::from_str(text).ok()) {
+            _ if self.key.len() == 1 => Ok(Record::one(value)),
+            json => self.key_from_json(&json.unwrap_or_else(|| value::to_json(value))),
+        }
+    }
+
+    pub fn key_from_json(&self, json: &Json) -> Result<Record> {
+        let parts = match json {
+            Json::Array(parts) if self.key.len() > 1 => parts.as_slice(),
+            single => std::slice::from_ref(single),
+        };
+        match parts.iter().map(value::from_json).collect::<Option<Vec<Value>>>() {
+            Some(values) if values.len() == self.key.len() => Ok(values.iter().map(|v| whole(v.into())).collect()),
+            _ => fail!(
+                "{} is not a key of {}, whose key is ({}); nest a composite key as [[1,2]], and write a blob as {{\"hex\":\"…\"}}",
+                excerpt(&json.to_string()),
+                self.name,
+                self.names(&self.key).join(", ")
+            ),
+        }
+    }
+
+    /// Like `events 77`, for messages.
+    pub fn label(&self, row: &Record) -> String {
+        format!("{} {}", self.name, excerpt(&self.key_json(&row.pick(&self.key)).to_string()))
+    }
+
+    pub fn uniques(&self, catalog: &Catalog) -> Result<Vec<Unique>> {
+        let mut uniques = Vec::new();
+        if let Some(rowid) = self.rowid.filter(|_| !self.has_bare_rowid) {
+            uniques.push(self.unique_on(vec![rowid]));
+        }
+        for index in catalog.db.pragma(&catalog.schema, "index_list", &self.name)?.iter().filter(|row| row.flag(2)) {
+            let name = index.string(1);
+            let object = catalog.objects.iter().find(|object| object.kind == "index" && object.name == name);
+            let (written, condition) = object.and_then(|o| definition::index_terms(&o.sql)).unwrap_or_default();
+            let parts = catalog.db.pragma(&catalog.schema, "index_xinfo", &name)?;
+            let parts: Vec<&Record> = parts.iter().filter(|part| part.flag(5)).collect();
+            let term = |(at, part): (usize, &&Record)| {
+                let expression = || written.get(at).cloned().unwrap_or_else(|| "NULL".to_owned());
+                (part.text(2).map_or_else(expression, |column| quote::name(&column)), part.string(4).to_ascii_uppercase())
+            };
+            let columns = parts.iter().filter_map(|part| self.find(&part.text(2)?)).collect();
+            uniques.push(Unique { terms: parts.iter().enumerate().map(term).collect(), condition, columns });
+        }
+        Ok(uniques)
+    }
+
+    pub fn unique_on(&self, columns: Vec<usize>) -> Unique {
+        let term = |&at: &usize| (quote::name(&self.columns[at].name), self.columns[at].collation.clone());
+        Unique { terms: columns.iter().map(term).collect(), condition: None, columns }
+    }
+
+    /// True when SQLite finds rows by these columns without a scan.
+    pub fn is_indexed(&self, db: &Db, columns: &[usize], condition: Option<&str>) -> Result<bool> {
+        if columns == self.locator {
+            return Ok(true);
+        }
+        let unbound = quote::join(self.quoted(columns).iter().map(|column| format!("{column} = 0")), " AND ");
+        let sql = format!("EXPLAIN QUERY PLAN SELECT 1 FROM {} WHERE {unbound} AND {}", self.sql_name, condition.unwrap_or("1"));
+        // Should the wording of plans change, the answer is no, which costs only time.
+        let names_a_column = |step: &str| {
+            self.names(columns).iter().any(|name| step.contains(&format!("({name}=?")) || step.contains(&format!(" {name}=?")))
+        };
+        Ok(db.all(&sql, NO_PARAMS)?.iter().map(|step| step.string(3)).any(|step| {
+            step.starts_with("SEARCH") && !step.contains("AUTOMATIC") && !step.contains("ANY(") && names_a_column(&step)
+        }))
+    }
+}
