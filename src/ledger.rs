@@ -38,7 +38,8 @@ impl Witness {
     fn of(profile: &Profile) -> Self {
         let table = &profile.table;
         let is_mark = |at: &usize| profile.mark.as_ref().is_some_and(|mark| mark.column == *at);
-        let mut text = if profile.text.is_empty() && profile.time.is_none() { table.declared() } else { profile.text.clone() };
+        let mut text =
+            if profile.text.is_empty() && profile.time.is_none() { table.declared() } else { profile.text.clone() };
         text.retain(|at| !is_mark(at) && !table.key.contains(at) && !table.columns[*at].is_generated);
         Self { time: profile.time.filter(|at| !is_mark(at)), text }
     }
@@ -81,7 +82,10 @@ impl Ledger {
         let mut ledger = Self::fresh(profile);
         if let Some(stored) = stored::get(catalog, &table.name, Field::Witness)? {
             let Ok(witness) = Witness::parse(table, &stored) else {
-                fail!("{0} has lost a column that its retirements rest on; run tidy_setup on {0} to renew them", table.name)
+                fail!(
+                    "{0} has lost a column that its retirements rest on; run tidy_setup on {0} to renew them",
+                    table.name
+                )
             };
             let source = format!("{}.tidy_ledger", quote::name(&catalog.schema));
             let sql = format!("SELECT 1 FROM {source} WHERE table_name = ?");
@@ -100,7 +104,9 @@ impl Ledger {
         let table = &profile.table;
         let renewed = Self { source: Some("tidy_ledger".to_owned()), ..Self::fresh(profile) };
         let stored = stored::get(catalog, &table.name, Field::Witness)?;
-        if let Some(stored) = stored.filter(|stored| Witness::parse(table, stored).ok().as_ref() != Some(&renewed.witness)) {
+        if let Some(stored) =
+            stored.filter(|stored| Witness::parse(table, stored).ok().as_ref() != Some(&renewed.witness))
+        {
             let row = &quote::name(&table.name);
             let old = Witness::parse(table, &stored).ok().map(|witness| Self { witness, ..renewed.clone() });
             for ledger in ["tidy_ledger", "tidy_ledger_past"] {
@@ -108,7 +114,9 @@ impl Ledger {
                 // After a column was renamed or dropped, a row that agrees in either part is the same row.
                 let is_same_row = match &old {
                     Some(old) => format!("{time} {} AND {text} {}", old.time_sql(row), old.text_sql(row)),
-                    None => format!("{ledger}.row_time = {} OR {text} {}", renewed.time_sql(row), renewed.text_sql(row)),
+                    None => {
+                        format!("{ledger}.row_time = {} OR {text} {}", renewed.time_sql(row), renewed.text_sql(row))
+                    }
                 };
                 let sql = format!(
                     "UPDATE main.{ledger} SET row_time = {}, row_text = {}, by_stamp = NULL FROM {} \
@@ -195,14 +203,16 @@ impl Ledger {
         );
         if let Some(mark) = &self.mark {
             let column = quote::string(&self.table.columns[mark.column].name);
-            holds += &format!("\n    AND NOT ({ENTRY}.mark_column IS {column} AND {})", mark.is_live_sql(&self.table, row));
+            holds +=
+                &format!("\n    AND NOT ({ENTRY}.mark_column IS {column} AND {})", mark.is_live_sql(&self.table, row));
         }
         holds
     }
 
     /// One column of a row's entry, or NULL.
     pub fn entry_sql(&self, row: &str, column: &str) -> String {
-        let select = |source| format!("(SELECT {ENTRY}.{column} FROM {source} AS {ENTRY} WHERE {})", self.holds_sql(row));
+        let select =
+            |source| format!("(SELECT {ENTRY}.{column} FROM {source} AS {ENTRY} WHERE {})", self.holds_sql(row));
         self.source.as_ref().map_or("NULL".to_owned(), select)
     }
 
@@ -210,7 +220,9 @@ impl Ledger {
     pub fn state_from(&self, row: &str, entry_state: &str) -> String {
         let Some(mark) = &self.mark else { return entry_state.to_owned() };
         let is_live = mark.is_live_sql(&self.table, row);
-        format!("CASE WHEN {is_live} THEN {entry_state} ELSE ifnull(nullif({entry_state}, '{SUPPRESSED}'), 'retired') END")
+        format!(
+            "CASE WHEN {is_live} THEN {entry_state} ELSE ifnull(nullif({entry_state}, '{SUPPRESSED}'), 'retired') END"
+        )
     }
 
     pub fn state_sql(&self) -> String {
@@ -264,7 +276,15 @@ impl Ledger {
         quote::join(self.table.fields(&self.row(), &self.table.key).iter().map(|field| format!("{field} = ?")), " AND ")
     }
 
-    pub fn record(&self, catalog: &Catalog, batch: i64, at: &str, state: &str, reason: Option<&str>, entries: &[Entry]) -> Result<()> {
+    pub fn record(
+        &self,
+        catalog: &Catalog,
+        batch: i64,
+        at: &str,
+        state: &str,
+        reason: Option<&str>,
+        entries: &[Entry],
+    ) -> Result<()> {
         self.keep_witness(catalog)?;
         // This also moves out any entry that has lapsed.
         self.end(catalog.db, batch, entries.iter().map(|entry| &entry.key))?;
@@ -306,7 +326,12 @@ impl Ledger {
         self.archive(db, batch, entries.iter().map(|entry| (&entry.key, entry.by.as_ref())))
     }
 
-    fn archive<'k>(&self, db: &Db, batch: i64, entries: impl Iterator<Item = (&'k Record, Option<&'k By>)>) -> Result<()> {
+    fn archive<'k>(
+        &self,
+        db: &Db,
+        batch: i64,
+        entries: impl Iterator<Item = (&'k Record, Option<&'k By>)>,
+    ) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
@@ -315,10 +340,16 @@ impl Ledger {
             "INSERT OR IGNORE INTO main.tidy_ledger_past (ended_by, {COLUMNS}) SELECT ?1, {COLUMNS} FROM main.tidy_ledger WHERE {this}"
         ))?;
         let mut delete = db.prepare(&format!("DELETE FROM main.tidy_ledger WHERE {this}"))?;
-        let mut update = db.prepare(&format!("UPDATE main.tidy_ledger SET written_by = ?1, by_key = ?3, by_stamp = ?4 WHERE {this}"))?;
+        let mut update = db.prepare(&format!(
+            "UPDATE main.tidy_ledger SET written_by = ?1, by_key = ?3, by_stamp = ?4 WHERE {this}"
+        ))?;
         for (key, by) in entries {
             let (by_key, stamp) = by.map_or((ValueRef::Null, ValueRef::Null), |by| (by.key.get(0), by.stamp.get(0)));
-            let params = || [ValueRef::Integer(batch), self.table.name.as_str().into(), by_key, stamp].into_iter().chain(key.values());
+            let params = || {
+                [ValueRef::Integer(batch), self.table.name.as_str().into(), by_key, stamp]
+                    .into_iter()
+                    .chain(key.values())
+            };
             if copy.run(params())? > 0 {
                 if by.is_some() { update.run(params()) } else { delete.run(params()) }?;
             }
@@ -339,11 +370,20 @@ pub fn undo(db: &Db, batch: i64) -> Result<()> {
     for sql in [ended_later, written_later] {
         if let Some(row) = db.first(sql, id)? {
             let later = row.integer(2).unwrap_or_default();
-            fail!("conflict: batch {later} has since changed {} {}; undo that batch first", row.string(0), row.string(1));
+            fail!(
+                "conflict: batch {later} has since changed {} {}; undo that batch first",
+                row.string(0),
+                row.string(1)
+            );
         }
     }
     db.run("DELETE FROM main.tidy_ledger WHERE written_by = ?", id)?;
-    db.run(&format!("REPLACE INTO main.tidy_ledger ({COLUMNS}) SELECT {COLUMNS} FROM main.tidy_ledger_past WHERE ended_by = ?"), id)?;
+    db.run(
+        &format!(
+            "REPLACE INTO main.tidy_ledger ({COLUMNS}) SELECT {COLUMNS} FROM main.tidy_ledger_past WHERE ended_by = ?"
+        ),
+        id,
+    )?;
     forget(db, batch)
 }
 

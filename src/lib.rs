@@ -41,7 +41,11 @@ use rusqlite::{Connection, ffi};
 /// Only SQLite may call this, as it loads an extension.
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sqlite3_tidy_init(db: *mut ffi::sqlite3, message: *mut *mut c_char, routines: *mut ffi::sqlite3_api_routines) -> c_int {
+pub unsafe extern "C" fn sqlite3_tidy_init(
+    db: *mut ffi::sqlite3,
+    message: *mut *mut c_char,
+    routines: *mut ffi::sqlite3_api_routines,
+) -> c_int {
     // SAFETY: SQLite passes a live connection, a place for a message and its own routines.
     unsafe { start(db, message, routines) }
 }
@@ -52,7 +56,11 @@ pub unsafe extern "C" fn sqlite3_tidy_init(db: *mut ffi::sqlite3, message: *mut 
 /// As for [`sqlite3_tidy_init`].
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sqlite3_extension_init(db: *mut ffi::sqlite3, message: *mut *mut c_char, routines: *mut ffi::sqlite3_api_routines) -> c_int {
+pub unsafe extern "C" fn sqlite3_extension_init(
+    db: *mut ffi::sqlite3,
+    message: *mut *mut c_char,
+    routines: *mut ffi::sqlite3_api_routines,
+) -> c_int {
     // SAFETY: as above.
     unsafe { start(db, message, routines) }
 }
@@ -66,7 +74,8 @@ unsafe fn start(db: *mut ffi::sqlite3, message: *mut *mut c_char, routines: *mut
     // SAFETY: the pointers are SQLite's own, and these two routines are in the oldest part of its table.
     unsafe {
         let refuse = |why: &str| {
-            let buffer = (*routines).malloc.map_or(ptr::null_mut(), |malloc| malloc(why.len() as c_int + 1)).cast::<u8>();
+            let buffer =
+                (*routines).malloc.map_or(ptr::null_mut(), |malloc| malloc(why.len() as c_int + 1)).cast::<u8>();
             if !buffer.is_null() && !message.is_null() {
                 ptr::copy_nonoverlapping(why.as_ptr(), buffer, why.len());
                 *buffer.add(why.len()) = 0;
@@ -77,11 +86,15 @@ unsafe fn start(db: *mut ffi::sqlite3, message: *mut *mut c_char, routines: *mut
         let version = (*routines).libversion_number.map_or(0, |version| version());
         if version < ffi::SQLITE_VERSION_NUMBER {
             let (major, minor) = (version / 1_000_000, version / 1_000 % 1_000);
-            return refuse(&format!("sqlite-tidy needs SQLite 3.34.1 or later, and this is {major}.{minor}; upgrade it"));
+            return refuse(&format!(
+                "sqlite-tidy needs SQLite 3.34.1 or later, and this is {major}.{minor}; upgrade it"
+            ));
         }
         // The library stays loaded for good, as its globals belong to the first SQLite that loaded it.
         let load = || match api::host::delegate_for(routines) {
-            Ok(None) => Connection::extension_init2(db, message, routines, |connection| api::register(&connection).map(|()| true)),
+            Ok(None) => Connection::extension_init2(db, message, routines, |connection| {
+                api::register(&connection).map(|()| true)
+            }),
             Ok(Some(entry_point)) => entry_point(db, message, routines),
             Err(why) => refuse(&why),
         };

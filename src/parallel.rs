@@ -50,7 +50,8 @@ pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks)
             };
             thread::Builder::new().spawn_scoped(scope, worker).ok()
         };
-        let workers: Vec<_> = (0..if threads.min(count) > 1 { threads.min(count) } else { 0 }).filter_map(spawn).collect();
+        let workers: Vec<_> =
+            (0..if threads.min(count) > 1 { threads.min(count) } else { 0 }).filter_map(spawn).collect();
         drop(alive);
         if workers.is_empty() {
             return vec![work(&Tasks { next: &next, count, is_stopped: &|| watch(db.tick()) })];
@@ -64,7 +65,12 @@ pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks)
 }
 
 /// Runs `work` on each part, and returns the results in the parts' order.
-pub fn map<P: Send, R: Send>(db: &Db, threads: usize, parts: Vec<P>, work: impl Fn(P, &Tasks) -> R + Sync) -> Result<Vec<R>> {
+pub fn map<P: Send, R: Send>(
+    db: &Db,
+    threads: usize,
+    parts: Vec<P>,
+    work: impl Fn(P, &Tasks) -> R + Sync,
+) -> Result<Vec<R>> {
     let parts: Vec<_> = parts.into_iter().map(|part| std::sync::Mutex::new(Some(part))).collect();
     let done = run(db, threads, parts.len(), |tasks| {
         let claim = |task: usize| Some((task, work(parts[task].lock().ok()?.take()?, tasks)));

@@ -50,7 +50,9 @@ impl Selection {
         let text = match whole(value) {
             ValueRef::Null => return Ok(Self::Keys(Vec::new())),
             ValueRef::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => text,
-            ValueRef::Text(_) if table.has_integer_key() => fail!("the selection is not valid UTF-8; give keys like '95, 99-101'"),
+            ValueRef::Text(_) if table.has_integer_key() => {
+                fail!("the selection is not valid UTF-8; give keys like '95, 99-101'")
+            }
             single if table.key.len() == 1 => return Ok(Self::Keys(vec![Record::one(single)])),
             _ => fail!("{} has a composite key; select rows like '[[1,2]]'", table.name),
         };
@@ -59,7 +61,9 @@ impl Selection {
             match parse_json("the selection", text) {
                 Ok(json) => return Self::from_json(table, &json),
                 // A text key may start with a bracket, but hardly with one and a quote.
-                Err(error) if !has_text_key || text.trim_start()[1..].trim_start().starts_with('"') => return Err(error),
+                Err(error) if !has_text_key || text.trim_start()[1..].trim_start().starts_with('"') => {
+                    return Err(error);
+                }
                 Err(_) => {}
             }
         }
@@ -92,10 +96,22 @@ impl Selection {
     }
 
     /// The selected rows, once each and in the order of their keys.
-    pub fn rows(&self, catalog: &Catalog, profile: &Profile, ledger: &Ledger, skipped: &mut Skipped) -> Result<Vec<Row>> {
+    pub fn rows(
+        &self,
+        catalog: &Catalog,
+        profile: &Profile,
+        ledger: &Ledger,
+        skipped: &mut Skipped,
+    ) -> Result<Vec<Row>> {
         let table = &profile.table;
         let width = table.columns.len();
-        let select = format!("SELECT {}, {}, {} FROM {}", table.list(&table.all()), ledger.state_sql(), profile.protected, table.sql_name);
+        let select = format!(
+            "SELECT {}, {}, {} FROM {}",
+            table.list(&table.all()),
+            ledger.state_sql(),
+            profile.protected,
+            table.sql_name
+        );
         let row = |values: &[ValueRef]| Row {
             key: table.key.iter().map(|&at| values[at]).collect(),
             values: values[..width].iter().copied().collect(),
@@ -121,7 +137,9 @@ impl Selection {
             Self::Filter(filter) => {
                 let cutoff = match (filter.duration("older_than")?, profile.time) {
                     (Some(age), Some(column)) => Some((column, time::now().saturating_sub(age))),
-                    (Some(_), None) => fail!("\"older_than\" needs a time column in {}; name one in \"time\"", table.name),
+                    (Some(_), None) => {
+                        fail!("\"older_than\" needs a time column in {}; name one in \"time\"", table.name)
+                    }
                     (None, _) => None,
                 };
                 let query = filter.text("match")?.map(ValueRef::from);
@@ -134,7 +152,9 @@ impl Selection {
                     Ok(())
                 });
                 outcome.map_err(|error| match query {
-                    Some(_) if error.is_lasting() => error.advise("in \"match\", put words with punctuation in double quotes"),
+                    Some(_) if error.is_lasting() => {
+                        error.advise("in \"match\", put words with punctuation in double quotes")
+                    }
                     _ => error,
                 })?;
             }
@@ -158,7 +178,9 @@ fn condition(catalog: &Catalog, profile: &Profile, ledger: &Ledger, filter: &Opt
     }
     match filter.flag("retired")? {
         Some(true) => parts.push(ledger.is_retired_sql()),
-        Some(false) if filter.0.len() == 1 => fail!("\"retired\":false alone would select every live row; add a \"where\""),
+        Some(false) if filter.0.len() == 1 => {
+            fail!("\"retired\":false alone would select every live row; add a \"where\"")
+        }
         Some(false) => parts.push(ledger.is_live_sql(false)),
         None => {}
     }
@@ -170,7 +192,10 @@ fn condition(catalog: &Catalog, profile: &Profile, ledger: &Ledger, filter: &Opt
         };
         let indexes = search::indexes_of(catalog, table, &[])?;
         if indexes.is_empty() {
-            fail!("\"match\" needs a full-text index on {}; use \"where\" with LIKE, or add one with tidy_setup's \"fts\"", table.name);
+            fail!(
+                "\"match\" needs a full-text index on {}; use \"where\" with LIKE, or add one with tidy_setup's \"fts\"",
+                table.name
+            );
         }
         parts.push(format!("({})", quote::join(indexes.iter().map(matches), " OR ")));
     }
@@ -184,7 +209,10 @@ pub fn integers(text: &str) -> Result<Vec<i64>> {
         let dash = part.char_indices().skip(1).find(|(_, c)| matches!(c, '-' | '–'));
         let (low, high) = dash.map_or((part, part), |(at, dash)| (&part[..at], &part[at + dash.len_utf8()..]));
         let (Ok(low), Ok(high)) = (low.trim().parse::<i64>(), high.trim().parse::<i64>()) else {
-            fail!("\"{}\" is not a key or a range; write a list like '95, 96, 99-101', or {{\"where\":\"…\"}}", excerpt(part))
+            fail!(
+                "\"{}\" is not a key or a range; write a list like '95, 96, 99-101', or {{\"where\":\"…\"}}",
+                excerpt(part)
+            )
         };
         if low > high {
             fail!("the range {low}-{high} is reversed; write {high}-{low}");
@@ -197,7 +225,9 @@ pub fn integers(text: &str) -> Result<Vec<i64>> {
 
 fn check_size(keys: u128) -> Result<()> {
     if keys > SELECTION_KEYS as u128 {
-        fail!("the selection names {keys} keys, past the limit of {SELECTION_KEYS}; narrow the range, or select with {{\"where\":\"…\"}}");
+        fail!(
+            "the selection names {keys} keys, past the limit of {SELECTION_KEYS}; narrow the range, or select with {{\"where\":\"…\"}}"
+        );
     }
     Ok(())
 }

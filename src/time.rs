@@ -113,7 +113,8 @@ impl Spelling {
 
     pub fn of(sample: ValueRef) -> Option<Self> {
         read(sample)?;
-        let counted = |count: f64, small| if count.abs() >= FIRST_MILLISECOND_COUNT { Self::Milliseconds } else { small };
+        let counted =
+            |count: f64, small| if count.abs() >= FIRST_MILLISECOND_COUNT { Self::Milliseconds } else { small };
         Some(match sample {
             ValueRef::Integer(count) => counted(count as f64, Self::Seconds),
             ValueRef::Real(count) => counted(count, Self::RealSeconds),

@@ -14,7 +14,11 @@ use crate::ops::{self, doctor, history};
 use crate::options::Options;
 use crate::profile::{self, Profile};
 
-const fn finder(name: &'static str, columns: &'static [&'static str], run: fn(&Db, &Arguments) -> Result<Rows>) -> TableFunction {
+const fn finder(
+    name: &'static str,
+    columns: &'static [&'static str],
+    run: fn(&Db, &Arguments) -> Result<Rows>,
+) -> TableFunction {
     TableFunction { name, columns, parameters: &["source", "options"], hidden: &[], is_direct_only: true, run }
 }
 
@@ -23,8 +27,14 @@ pub static ALL: &[TableFunction] = &[
     finder("dup_rows", &["id", "keep_id", "action", "score", "why", "text"], dup_rows),
     finder("dup_pairs", &["a", "b", "score"], dup_pairs),
     finder("dup_aliases", &["alias", "canonical", "score", "why"], dup_aliases),
-    TableFunction { parameters: &["source", "query", "options"], ..finder("dup_matches", &["id", "score", "state", "text"], dup_matches) },
-    TableFunction { parameters: &[], ..finder("tidy_doctor", &["severity", "check_name", "table_name", "rows", "message", "fix"], tidy_doctor) },
+    TableFunction {
+        parameters: &["source", "query", "options"],
+        ..finder("dup_matches", &["id", "score", "state", "text"], dup_matches)
+    },
+    TableFunction {
+        parameters: &[],
+        ..finder("tidy_doctor", &["severity", "check_name", "table_name", "rows", "message", "fix"], tidy_doctor)
+    },
     TableFunction {
         name: "tidy_history",
         columns: &["batch", "at", "operation", "table_name", "rows", "reason", "actor", "undone_at"],
@@ -92,7 +102,13 @@ fn decisions(found: &mut Found) -> Vec<Decision> {
     for group in &found.groups {
         listed_at[group.keep] = Some(decisions.len());
         decisions.push(keep(group.keep));
-        decisions.extend(group.copies.iter().map(|&(item, score)| Decision { item, keep: group.keep, action: "retire", score, why: None }));
+        decisions.extend(group.copies.iter().map(|&(item, score)| Decision {
+            item,
+            keep: group.keep,
+            action: "retire",
+            score,
+            why: None,
+        }));
     }
     for held in &found.held {
         listed_at[held.item].get_or_insert(usize::MAX);
@@ -114,7 +130,8 @@ fn decisions(found: &mut Found) -> Vec<Decision> {
 fn dup_rows(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
         let mut found = find::duplicates(source, settings)?;
-        let (decisions, table, scope_width) = (decisions(&mut found), source.profile.table.clone(), source.profile.scope.len());
+        let (decisions, table, scope_width) =
+            (decisions(&mut found), source.profile.table.clone(), source.profile.scope.len());
         let (count, mode) = (decisions.len(), settings.mode_name());
         let value = move |row: usize, column: usize| {
             let Decision { item, keep, action, score, why } = &decisions[row];
@@ -151,7 +168,10 @@ fn row<const N: usize>(values: [Record; N]) -> Record {
 fn dup_matches(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
         let matches = pairs::like(source, settings, &Record::one(args.value(1)))?.into_iter();
-        Ok(matches.map(|m| row([source.table().key_value(&m.key), real(m.score), text(m.state), text(m.text)])).collect::<Vec<_>>().into())
+        Ok(matches
+            .map(|m| row([source.table().key_value(&m.key), real(m.score), text(m.state), text(m.text)]))
+            .collect::<Vec<_>>()
+            .into())
     })
 }
 
@@ -159,14 +179,25 @@ fn dup_aliases(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, options| {
         let key = |key| source.table().key_value(key);
         let found = aliases::suggest(source, settings, options.get("text").is_some())?;
-        Ok(found.iter().map(|s| row([key(&s.alias), key(&s.canonical), real(s.score), text(&s.why)])).collect::<Vec<_>>().into())
+        Ok(found
+            .iter()
+            .map(|s| row([key(&s.alias), key(&s.canonical), real(s.score), text(&s.why)]))
+            .collect::<Vec<_>>()
+            .into())
     })
 }
 
 fn tidy_doctor(db: &Db, _: &Arguments) -> Result<Rows> {
     let finding = |found: doctor::Finding| {
         let rows = Record::one(found.rows.map_or(ValueRef::Null, |rows| ValueRef::Integer(rows as i64)));
-        row([text(found.severity.name()), text(found.check), text(found.table), rows, text(found.message), text(found.fix)])
+        row([
+            text(found.severity.name()),
+            text(found.check),
+            text(found.table),
+            rows,
+            text(found.message),
+            text(found.fix),
+        ])
     };
     Ok(doctor::examine(db)?.into_iter().map(finding).collect::<Vec<_>>().into())
 }

@@ -72,7 +72,11 @@ pub static ALL: &[Function] = &[
 ];
 
 fn merge(db: &Db, args: &Arguments) -> Result<Json> {
-    let map = args.optional_text(1, "the map")?.filter(|map| !map.trim().is_empty()).map(|map| parse_json("the map", map)).transpose()?;
+    let map = args
+        .optional_text(1, "the map")?
+        .filter(|map| !map.trim().is_empty())
+        .map(|map| parse_json("the map", map))
+        .transpose()?;
     rows::merge(db, args.table()?, &map.unwrap_or_default(), &args.options(2, rows::MERGE_OPTIONS)?)
 }
 
@@ -94,7 +98,12 @@ fn supersede_event(db: &Db, args: &Arguments) -> Result<Json> {
     if args.value(1) == ValueRef::Null {
         fail!("\"by\" is NULL; give the key of the event that replaces it, or one of another table like 'memories:93'");
     }
-    rows::retire(db, EVENTS, args.value(0), &event_options(args, 2, 3, SUPERSEDED)?.with("by", value::to_json(args.value(1))))
+    rows::retire(
+        db,
+        EVENTS,
+        args.value(0),
+        &event_options(args, 2, 3, SUPERSEDED)?.with("by", value::to_json(args.value(1))),
+    )
 }
 
 fn bulk_retire_events(db: &Db, args: &Arguments) -> Result<Json> {

@@ -8,7 +8,8 @@ use std::sync::{Mutex, PoisonError};
 
 use rusqlite::ffi;
 
-pub type EntryPoint = unsafe extern "C" fn(*mut ffi::sqlite3, *mut *mut c_char, *mut ffi::sqlite3_api_routines) -> c_int;
+pub type EntryPoint =
+    unsafe extern "C" fn(*mut ffi::sqlite3, *mut *mut c_char, *mut ffi::sqlite3_api_routines) -> c_int;
 
 /// Each SQLite that has loaded us, by the address of its routines, with the entry point of its copy. The first has none.
 static HOSTS: Mutex<Vec<(usize, Option<EntryPoint>)>> = Mutex::new(Vec::new());

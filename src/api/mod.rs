@@ -26,7 +26,8 @@ struct Failure(i32, String);
 fn guarded<T>(function: &str, work: impl FnOnce() -> Result<T>) -> std::result::Result<T, Failure> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| {
         let cause = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
-        Err(Error::new(format!("internal error: {}", cause.unwrap_or("unknown"))).advise("nothing was changed; please report it"))
+        Err(Error::new(format!("internal error: {}", cause.unwrap_or("unknown")))
+            .advise("nothing was changed; please report it"))
     });
     outcome.map_err(|error| {
         // Callers act on these. Passing on others, such as FULL, would make SQLite roll back the caller's transaction.

@@ -31,11 +31,27 @@ pub struct Function {
 
 type Callback = unsafe extern "C" fn(*mut ffi::sqlite3_context, c_int, *mut *mut ffi::sqlite3_value);
 
-fn create(connection: &Connection, name: &str, flags: c_int, data: *mut c_void, callback: Callback) -> rusqlite::Result<()> {
+fn create(
+    connection: &Connection,
+    name: &str,
+    flags: c_int,
+    data: *mut c_void,
+    callback: Callback,
+) -> rusqlite::Result<()> {
     let name = CString::new(name)?;
     // SAFETY: the connection is open, SQLite copies the name, and `data` is null or static.
     let code = unsafe {
-        ffi::sqlite3_create_function_v2(connection.handle(), name.as_ptr(), -1, ffi::SQLITE_UTF8 | flags, data, Some(callback), None, None, None)
+        ffi::sqlite3_create_function_v2(
+            connection.handle(),
+            name.as_ptr(),
+            -1,
+            ffi::SQLITE_UTF8 | flags,
+            data,
+            Some(callback),
+            None,
+            None,
+            None,
+        )
     };
     match code {
         // Busy means that it is already there and a statement is running, as under a second `SELECT load_extension()`.
@@ -61,7 +77,11 @@ pub fn register_sink(connection: &Connection) -> rusqlite::Result<()> {
 /// # Safety
 /// `values` must hold `count` arguments of a call that is in progress, and `out` must not outlive that call.
 #[inline]
-unsafe fn read_arguments(count: c_int, values: *mut *mut ffi::sqlite3_value, out: &mut SmallVec<[ValueRef; 16]>) -> bool {
+unsafe fn read_arguments(
+    count: c_int,
+    values: *mut *mut ffi::sqlite3_value,
+    out: &mut SmallVec<[ValueRef; 16]>,
+) -> bool {
     for at in 0..count as usize {
         // SAFETY: the caller's promise. Each pointer is fetched before its length, as SQLite requires.
         out.push(unsafe {
@@ -110,9 +130,17 @@ unsafe extern "C" fn call(context: *mut ffi::sqlite3_context, count: c_int, valu
     unsafe {
         match outcome {
             Ok(Value::Text(text)) => {
-                ffi::sqlite3_result_text64(context, text.as_ptr().cast(), text.len() as u64, ffi::SQLITE_TRANSIENT(), ffi::SQLITE_UTF8 as u8);
+                ffi::sqlite3_result_text64(
+                    context,
+                    text.as_ptr().cast(),
+                    text.len() as u64,
+                    ffi::SQLITE_TRANSIENT(),
+                    ffi::SQLITE_UTF8 as u8,
+                );
             }
-            Ok(Value::Blob(bytes)) => ffi::sqlite3_result_blob64(context, bytes.as_ptr().cast(), bytes.len() as u64, ffi::SQLITE_TRANSIENT()),
+            Ok(Value::Blob(bytes)) => {
+                ffi::sqlite3_result_blob64(context, bytes.as_ptr().cast(), bytes.len() as u64, ffi::SQLITE_TRANSIENT())
+            }
             Ok(Value::Real(number)) => ffi::sqlite3_result_double(context, number),
             Ok(Value::Integer(number)) => ffi::sqlite3_result_int64(context, number),
             Ok(Value::Null) => ffi::sqlite3_result_null(context),

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::vtab::{Context, Filters, IndexConstraintOp, IndexInfo, Module, VTab, VTabConfig, VTabConnection, VTabCursor};
+use rusqlite::vtab::{
+    Context, Filters, IndexConstraintOp, IndexInfo, Module, VTab, VTabConfig, VTabConnection, VTabCursor,
+};
 use rusqlite::{Connection, ffi};
 
 use super::arguments::Arguments;
@@ -72,7 +74,10 @@ unsafe impl VTab<'_> for Table {
         let columns = quote::join(function.columns.iter().map(|name| quote::name(name)).chain(hidden), ", ");
         // SAFETY: the connection outlives its virtual tables.
         let handle = unsafe { db.handle() };
-        Ok((CString::new(format!("CREATE TABLE x({columns})"))?.into(), Self { base: Default::default(), function, handle }))
+        Ok((
+            CString::new(format!("CREATE TABLE x({columns})"))?.into(),
+            Self { base: Default::default(), function, handle },
+        ))
     }
 
     /// The plan's number has a bit for each parameter that is given.
@@ -81,9 +86,11 @@ unsafe impl VTab<'_> for Table {
         let (mut given, mut count) = (0, 0);
         for parameter in 0..self.function.parameters.len() {
             let is_argument = |constraint: &rusqlite::vtab::IndexConstraint| {
-                constraint.column() == (first + parameter) as c_int && constraint.operator() == IndexConstraintOp::SQLITE_INDEX_CONSTRAINT_EQ
+                constraint.column() == (first + parameter) as c_int
+                    && constraint.operator() == IndexConstraintOp::SQLITE_INDEX_CONSTRAINT_EQ
             };
-            let Some(at) = info.constraints().position(|constraint| is_argument(&constraint) && constraint.is_usable()) else {
+            let Some(at) = info.constraints().position(|constraint| is_argument(&constraint) && constraint.is_usable())
+            else {
                 // An argument from a join that is not ready yet: falling back on its default would be wrong.
                 if info.constraints().any(|constraint| is_argument(&constraint)) {
                     return Ok(false);
@@ -123,7 +130,8 @@ unsafe impl VTabCursor for Cursor {
         self.row = 0;
         guarded(self.function.name, || {
             let mut values = values.iter();
-            let argument = |parameter| (given & 1 << parameter != 0).then(|| values.next()).flatten().unwrap_or(ValueRef::Null);
+            let argument =
+                |parameter| (given & 1 << parameter != 0).then(|| values.next()).flatten().unwrap_or(ValueRef::Null);
             let arguments: Vec<ValueRef> = (0..self.function.parameters.len()).map(argument).collect();
             let record = Some(arguments.iter().copied().collect());
             // In the inner loop of a join it is asked the same thing for each outer row.
@@ -150,7 +158,9 @@ unsafe impl VTabCursor for Cursor {
     fn column(&self, context: &mut Context, column: c_int) -> rusqlite::Result<()> {
         guarded(self.function.name, || {
             let value = match (column as usize).checked_sub(self.function.columns.len() + self.function.hidden.len()) {
-                Some(parameter) => self.arguments.as_ref().map(|arguments| arguments.pick(&[parameter])).unwrap_or_default(),
+                Some(parameter) => {
+                    self.arguments.as_ref().map(|arguments| arguments.pick(&[parameter])).unwrap_or_default()
+                }
                 None => (self.rows.value)(self.row, column as usize),
             };
             Ok(context.set_result(&ToSqlOutput::Borrowed(value.get(0)))?)

@@ -87,18 +87,27 @@ impl<'a> Entries<'a> {
         }
         let rowid = entry.get(fts.locator[0]);
         let sql = format!("SELECT 1 FROM {} WHERE {} MATCH ? AND rowid = ?", fts.sql_name, quote::name(&fts.name));
-        let sizes = self.db.first(&format!("SELECT sz FROM {} WHERE id = ?", self.index.shadow("docsize")), [rowid])?.unwrap_or_default();
+        let sizes = self
+            .db
+            .first(&format!("SELECT sz FROM {} WHERE id = ?", self.index.shadow("docsize")), [rowid])?
+            .unwrap_or_default();
         let sizes = varints(&to_bytes(sizes.get(0)));
         for (at, column) in &self.searched {
             let bytes = to_bytes(entry.get(*at));
             let Ok(text) = str::from_utf8(&bytes) else { continue };
             let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-            let start = may_be_cut.then(|| quote::join(words.take(sizes.get(*at).map_or(0, |size| *size as usize).max(2) - 1), " "));
+            let start = may_be_cut
+                .then(|| quote::join(words.take(sizes.get(*at).map_or(0, |size| *size as usize).max(2) - 1), " "));
             let text = start.as_deref().unwrap_or(text);
             let has_tokens = sizes.get(*at).is_some_and(|&size| size > 0);
-            let cut = if text.len() > BYTES_COMPARED { text[..text.floor_char_boundary(BYTES_COMPARED)].rfind(' ') } else { Some(text.len()) };
+            let cut = if text.len() > BYTES_COMPARED {
+                text[..text.floor_char_boundary(BYTES_COMPARED)].rfind(' ')
+            } else {
+                Some(text.len())
+            };
             // A phrase with no tokens matches nothing, and three letters make a token under any usual tokenizer.
-            let is_sure_to_have_tokens = text.as_bytes().windows(3).any(|three| three.iter().all(u8::is_ascii_alphabetic));
+            let is_sure_to_have_tokens =
+                text.as_bytes().windows(3).any(|three| three.iter().all(u8::is_ascii_alphabetic));
             let Some(cut) = cut.filter(|_| has_tokens || is_sure_to_have_tokens) else { continue };
             let query = format!("{column} : ^{}", quote::phrase(&text[..cut]));
             if self.db.first(&sql, [query.as_str().into(), rowid])?.is_none() {
@@ -116,7 +125,10 @@ impl<'a> Entries<'a> {
     pub fn recover(&self, rowids: &HashSet<i64>) -> Result<HashMap<i64, Record>> {
         let fts = &self.index.fts;
         let vocabulary = format!("main.tidy_vocabulary_{}", sink::new_token());
-        self.db.define(&format!("CREATE VIRTUAL TABLE {vocabulary} USING fts5vocab({}, instance)", quote::string(&fts.name)))?;
+        self.db.define(&format!(
+            "CREATE VIRTUAL TABLE {vocabulary} USING fts5vocab({}, instance)",
+            quote::string(&fts.name)
+        ))?;
         let mut tokens: HashMap<i64, BTreeMap<(usize, i64), String>> = HashMap::default();
         let columns = ["doc", "col", "offset", "term"].map(quote::name);
         self.db.scan(&columns, &vocabulary, "1", NO_PARAMS, |values| {
@@ -124,7 +136,10 @@ impl<'a> Entries<'a> {
                 && rowids.contains(&rowid)
                 && let Some(column) = column.as_str().ok().and_then(|name| fts.find(name))
             {
-                tokens.entry(rowid).or_default().insert((column, offset), String::from_utf8_lossy(&to_bytes(term)).into());
+                tokens
+                    .entry(rowid)
+                    .or_default()
+                    .insert((column, offset), String::from_utf8_lossy(&to_bytes(term)).into());
             }
             Ok(())
         })?;
@@ -153,7 +168,8 @@ impl<'a> Entries<'a> {
             return entries.iter().try_for_each(|entry| delete.run([entry.get(rowid)]).map(drop));
         }
         let (columns, values) = (fts.list(&fts.all()), quote::placeholders(fts.columns.len()));
-        let sql = format!("INSERT INTO {} ({}, {columns}) VALUES ('delete', {values})", fts.sql_name, quote::name(&fts.name));
+        let sql =
+            format!("INSERT INTO {} ({}, {columns}) VALUES ('delete', {values})", fts.sql_name, quote::name(&fts.name));
         self.each(&sql, entries)
     }
 
@@ -186,7 +202,8 @@ impl<'a> Entries<'a> {
 
     /// The number of rows that the index believes it has, which goes wrong when a row is added or removed twice.
     pub fn believed_rows(&self) -> Result<u64> {
-        let totals = self.db.first(&format!("SELECT block FROM {} WHERE id = 1", self.index.shadow("data")), NO_PARAMS)?;
+        let totals =
+            self.db.first(&format!("SELECT block FROM {} WHERE id = 1", self.index.shadow("data")), NO_PARAMS)?;
         Ok(totals.and_then(|row| varints(&to_bytes(row.get(0))).first().copied()).unwrap_or(0))
     }
 }

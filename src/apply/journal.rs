@@ -28,7 +28,13 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// Writes items of one or two records each, never splitting an item.
-    fn write<'r>(&mut self, kind: &str, table: &str, layout: &Json, items: impl Iterator<Item = [Option<&'r Record>; 2]>) -> Result<()> {
+    fn write<'r>(
+        &mut self,
+        kind: &str,
+        table: &str,
+        layout: &Json,
+        items: impl Iterator<Item = [Option<&'r Record>; 2]>,
+    ) -> Result<()> {
         let layout = layout.to_string();
         let mut data = Record::default();
         let mut items = items.peekable();
@@ -37,7 +43,8 @@ impl Writer<'_> {
             if data.bytes().len() >= PART_BYTES || items.peek().is_none() {
                 self.part += 1;
                 let (batch, part) = (ValueRef::Integer(self.batch), ValueRef::Integer(self.part));
-                let values = [batch, part, kind.into(), table.into(), layout.as_str().into(), ValueRef::Blob(data.bytes())];
+                let values =
+                    [batch, part, kind.into(), table.into(), layout.as_str().into(), ValueRef::Blob(data.bytes())];
                 self.db.run("INSERT INTO main.tidy_journal VALUES (?, ?, ?, ?, ?, ?)", values)?;
                 data.clear();
             }
@@ -53,15 +60,22 @@ pub fn write(survey: &Survey, batch: i64, effects: &Effects, was_dangling: &[Rec
         for run in changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table) && a.event() == b.event()) {
             let (table, event) = (&run[0].table, run[0].event());
             if event != Event::Insert {
-                let layout = json!({"columns": table.names(&table.all()), "rowid_is_key": is_rowid_a_key(survey, table)?});
+                let layout =
+                    json!({"columns": table.names(&table.all()), "rowid_is_key": is_rowid_a_key(survey, table)?});
                 let rows = run.iter().map(|change| [change.before.as_ref(), change.after.as_ref()]);
                 writer.write(&format!("{prefix}{}", event.keyword()), &table.name, &layout, rows)?;
             }
         }
     }
     for notes in effects.notes.chunk_by(|a, b| a.index == b.index) {
-        let packed: Vec<Record> = notes.iter().map(|note| note.entries.iter().map(|entry| ValueRef::Blob(entry.bytes())).collect()).collect();
-        writer.write("entries", &notes[0].index, &json!({}), notes.iter().zip(&packed).map(|(note, entries)| [Some(&note.key), Some(entries)]))?;
+        let packed: Vec<Record> =
+            notes.iter().map(|note| note.entries.iter().map(|entry| ValueRef::Blob(entry.bytes())).collect()).collect();
+        writer.write(
+            "entries",
+            &notes[0].index,
+            &json!({}),
+            notes.iter().zip(&packed).map(|(note, entries)| [Some(&note.key), Some(entries)]),
+        )?;
     }
     let ignored: Vec<Record> = survey.ignored()?.iter().map(|table| Record::one(table.as_str().into())).collect();
     writer.write("ignored", "", &json!({}), ignored.iter().map(|table| [Some(table), None]))?;
@@ -104,7 +118,8 @@ pub fn read(db: &Db, batch: i64) -> Result<Journal> {
     let mut journal = Journal::default();
     let sql = "SELECT kind, table_name, layout, data FROM main.tidy_journal WHERE batch = ? ORDER BY part";
     db.prepare(sql)?.each([ValueRef::Integer(batch)], |part| {
-        add_part(&mut journal, part).ok_or_else(|| Error::new(format!("the journal of batch {batch} is damaged; restore from a backup")))
+        add_part(&mut journal, part)
+            .ok_or_else(|| Error::new(format!("the journal of batch {batch} is damaged; restore from a backup")))
     })?;
     Ok(journal)
 }
@@ -128,7 +143,13 @@ fn add_part(journal: &mut Journal, part: &[ValueRef]) -> Option<()> {
             while let Some(before) = records.next() {
                 rows.push((whole(before)?, if verb == "update" { Some(whole(records.next()?)?) } else { None }));
             }
-            journal.rows.push(Rows { table, columns, rowid_is_key: layout["rowid_is_key"] == true, is_side_effect: verb != kind, rows });
+            journal.rows.push(Rows {
+                table,
+                columns,
+                rowid_is_key: layout["rowid_is_key"] == true,
+                is_side_effect: verb != kind,
+                rows,
+            });
         }
         _ => return None,
     }

@@ -60,16 +60,22 @@ pub fn run(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied> {
 
     let effects = while_our_triggers_rest(db, || write(survey, plan))?;
     let (changes, side_effects) = (&effects.changes, &effects.changes[effects.planned..]);
-    let was_dangling: Vec<Record> = dangling::among(survey, changes, changes, false)?.into_iter().map(|d| d.identity).collect();
+    let was_dangling: Vec<Record> =
+        dangling::among(survey, changes, changes, false)?.into_iter().map(|d| d.identity).collect();
     if let Some(new) = dangling::among(survey, side_effects, changes, true)?.first() {
-        fail!("a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\"", new.description);
+        fail!(
+            "a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\"",
+            new.description
+        );
     }
     journal::write(survey, batch, &effects, &was_dangling)?;
 
     if let Some(ledger) = survey.root().map(|table| survey.ledger(table)).transpose()? {
         match &plan.ledger {
             LedgerWork::None => {}
-            LedgerWork::Record { state, entries } => ledger.record(survey.catalog, batch, &at, state, heading.reason, entries)?,
+            LedgerWork::Record { state, entries } => {
+                ledger.record(survey.catalog, batch, &at, state, heading.reason, entries)?
+            }
             LedgerWork::End => ledger.end(db, batch, plan.keys.iter())?,
             LedgerWork::Reassign(entries) => ledger.reassign(db, batch, entries)?,
         }
@@ -96,12 +102,18 @@ fn write(survey: &Survey, plan: &Plan) -> Result<Effects> {
         let mut orphaning = Vec::new();
         for change in lost {
             let profile = survey.profile(&change.table)?;
-            if profile.protected != "0" && change.table.satisfies(survey.catalog.db, change.row(), &profile.protected)? {
-                fail!("a trigger would delete the protected row {}; unprotect it, or leave its parent out", change.table.label(change.row()));
+            if profile.protected != "0"
+                && change.table.satisfies(survey.catalog.db, change.row(), &profile.protected)?
+            {
+                fail!(
+                    "a trigger would delete the protected row {}; unprotect it, or leave its parent out",
+                    change.table.label(change.row())
+                );
             }
             orphaning.push((change.table.clone(), change.row().clone()));
         }
-        let writes = removal::after_loss(survey, orphaning, false).map_err(|error| error.within("after a trigger's deletes"))?.0;
+        let writes =
+            removal::after_loss(survey, orphaning, false).map_err(|error| error.within("after a trigger's deletes"))?.0;
         if writes.changes.is_empty() {
             return Ok(netted(effects));
         }
@@ -157,5 +169,9 @@ pub fn forget(db: &Db, batch: i64) -> Result<()> {
     journal::erase(db, batch)?;
     ledger::forget(db, batch)?;
     let now = time::iso_now();
-    db.run("UPDATE main.tidy_batches SET forgotten_at = ? WHERE batch = ?", [now.as_str().into(), ValueRef::Integer(batch)]).map(drop)
+    db.run(
+        "UPDATE main.tidy_batches SET forgotten_at = ? WHERE batch = ?",
+        [now.as_str().into(), ValueRef::Integer(batch)],
+    )
+    .map(drop)
 }

@@ -35,10 +35,16 @@ impl Restoration {
             } else if !changed_tables.contains(&table) {
                 continue;
             }
-            let stored = format!("SELECT sql FROM {}.sqlite_master WHERE type = 'trigger' AND name = ?", object.schema());
+            let stored =
+                format!("SELECT sql FROM {}.sqlite_master WHERE type = 'trigger' AND name = ?", object.schema());
             let is_exact = |row: crate::db::Record| row.get(0) == object.sql.as_str().into();
-            if object.sql.contains('\u{fffd}') && !catalog.db.first(&stored, [object.name.as_str().into()])?.is_some_and(is_exact) {
-                fail!("the trigger {} is not valid UTF-8, so it could not be put back as it is; create it again", object.name);
+            if object.sql.contains('\u{fffd}')
+                && !catalog.db.first(&stored, [object.name.as_str().into()])?.is_some_and(is_exact)
+            {
+                fail!(
+                    "the trigger {} is not valid UTF-8, so it could not be put back as it is; create it again",
+                    object.name
+                );
             }
             catalog.db.define(&object.drop_sql())?;
             if !body.is_empty() {

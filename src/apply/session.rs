@@ -88,18 +88,25 @@ impl<'a> Session<'a> {
         let token = sink::new_token();
         let mut restoration = Restoration::swap(catalog, |trigger, statement| {
             let write = statement.write.as_ref();
-            let is_for_search = write.is_some_and(|write| catalog.module(&write.target).is_some_and(|m| m.is_full_text()));
+            let is_for_search =
+                write.is_some_and(|write| catalog.module(&write.target).is_some_and(|m| m.is_full_text()));
             let is_taken_over = write.is_some_and(|write| keepers.iter().any(|keeper| keeper.replaces(trigger, write)));
             Ok(match reach.fires(trigger) {
                 false => vec![statement.sql.clone()],
                 true if is_taken_over || (self.mutes_triggers && !is_for_search) => Vec::new(),
-                true => write.and_then(|write| reach.report_before(token, write)).into_iter().chain([statement.sql.clone()]).collect(),
+                true => write
+                    .and_then(|write| reach.report_before(token, write))
+                    .into_iter()
+                    .chain([statement.sql.clone()])
+                    .collect(),
             })
         })?;
         reach.install(catalog, token, &mut restoration)?;
 
         let tracker = RefCell::new(Tracker::default());
-        sink::listen(token, &mut |message| tracker.borrow_mut().receive(&reach, message), || self.write(writes, &reach, &tracker))?;
+        sink::listen(token, &mut |message| tracker.borrow_mut().receive(&reach, message), || {
+            self.write(writes, &reach, &tracker)
+        })?;
         restoration.restore(catalog.db)?;
 
         let (outcomes, others) = tracker.into_inner().finish(catalog.db)?;
@@ -133,12 +140,17 @@ impl<'a> Session<'a> {
                 if !refilled.iter().any(|(known, _)| Rc::ptr_eq(known, table)) {
                     refilled.push((table.clone(), 0));
                 }
-                refilled.iter_mut().filter(|(known, _)| Rc::ptr_eq(known, table)).try_for_each(|seen| sweep(db, tracker, seen))?;
+                refilled
+                    .iter_mut()
+                    .filter(|(known, _)| Rc::ptr_eq(known, table))
+                    .try_for_each(|seen| sweep(db, tracker, seen))?;
                 run.iter().enumerate().for_each(|(at, change)| tracker.borrow_mut().expect(done + at, change));
             }
             let omitted = self.omitted.get(&table.name).map_or(&[][..], Vec::as_slice);
             match statements::execute(db, run, omitted) {
-                Err(error) if is_from_foreign_keys(&error) && enforcement.pause()? => statements::execute(db, run, omitted),
+                Err(error) if is_from_foreign_keys(&error) && enforcement.pause()? => {
+                    statements::execute(db, run, omitted)
+                }
                 outcome => outcome,
             }
             .map_err(|error| explain(error, table, event))?;
@@ -172,7 +184,11 @@ fn is_from_foreign_keys(error: &Error) -> bool {
 fn explain(error: Error, table: &Table, event: Event) -> Error {
     let is_refusal = error.code == Some(ErrorCode::ConstraintViolation);
     let error = error.within(format!("cannot {} rows of {}", event.keyword(), table.name));
-    if is_refusal { error.advise("that is in conflict with a constraint or trigger of the database, so nothing was changed") } else { error }
+    if is_refusal {
+        error.advise("that is in conflict with a constraint or trigger of the database, so nothing was changed")
+    } else {
+        error
+    }
 }
 
 /// A trigger can skip a write with RAISE(IGNORE), or delete a row that was to be kept.
@@ -184,9 +200,10 @@ fn check(planned: &Change, actual: &Change, is_reinserted: bool) -> Result<()> {
         (Some(wanted), Some(after)) => {
             let comparable = |row: &crate::db::Record, at| table.comparable(&[at], [row.get(at)]);
             let columns = planned.updated_columns();
-            columns.is_empty() || columns.iter().any(|&at| {
-                comparable(after, at) == comparable(wanted, at) || after.get(at) != planned.row().get(at)
-            })
+            columns.is_empty()
+                || columns.iter().any(|&at| {
+                    comparable(after, at) == comparable(wanted, at) || after.get(at) != planned.row().get(at)
+                })
         }
     };
     if !is_done {

@@ -27,7 +27,8 @@ pub fn run_length(db: &Db, changes: &[Change]) -> usize {
     let is_alike = |change: &&Change| {
         Rc::ptr_eq(&change.table, table)
             && change.event() == event
-            && (event != Event::Update || (new_values(change) == new_values(first) && change.updated_columns() == columns))
+            && (event != Event::Update
+                || (new_values(change) == new_values(first) && change.updated_columns() == columns))
     };
     changes.iter().take(most.clamp(1, ROWS_PER_STATEMENT)).take_while(is_alike).count()
 }
@@ -57,12 +58,17 @@ pub fn execute(db: &Db, changes: &[Change], omitted: &[usize]) -> Result<()> {
                 // A trigger of the host's may just have made its own copy.
                 db.run(&format!("DELETE FROM {name} WHERE {these}"), locators)?;
             }
-            let is_written: Vec<bool> = table.all().iter().map(|at| !table.columns[*at].is_generated && !omitted.contains(at)).collect();
+            let is_written: Vec<bool> =
+                table.all().iter().map(|at| !table.columns[*at].is_generated && !omitted.contains(at)).collect();
             let columns: Vec<usize> = table.all().into_iter().filter(|&at| is_written[at]).collect();
             let row = format!("({})", quote::join(columns.iter().map(|&at| placeholder(table, at)), ", "));
             let rows = quote::join(std::iter::repeat_n(&row, changes.len()), ", ");
-            let values = changes.iter().flat_map(|change| change.row().values().zip(&is_written).filter(|(_, is)| **is));
-            db.run(&format!("INSERT{strictly} INTO {name} ({}) VALUES {rows}", table.list(&columns)), values.map(|(value, _)| value))
+            let values =
+                changes.iter().flat_map(|change| change.row().values().zip(&is_written).filter(|(_, is)| **is));
+            db.run(
+                &format!("INSERT{strictly} INTO {name} ({}) VALUES {rows}", table.list(&columns)),
+                values.map(|(value, _)| value),
+            )
         }
         _ => db.run(&format!("DELETE FROM {name} WHERE {these}"), locators),
     }
@@ -72,7 +78,8 @@ pub fn execute(db: &Db, changes: &[Change], omitted: &[usize]) -> Result<()> {
 /// sqlite-vec reads a bare blob as floats, so its other vectors go back through their constructors.
 fn placeholder(table: &Table, column: usize) -> &'static str {
     let arguments = table.module.iter().filter(|module| module.name == "vec0").flat_map(|module| &module.arguments);
-    let mut declared = arguments.filter(|words| words.len() > 2 && words[0].eq_ignore_ascii_case(&table.columns[column].name));
+    let mut declared =
+        arguments.filter(|words| words.len() > 2 && words[0].eq_ignore_ascii_case(&table.columns[column].name));
     match declared.next().map(|words| words[1].to_ascii_lowercase()).as_deref() {
         Some("int8" | "i8") => "vec_int8(?)",
         Some("bit") => "vec_bit(?)",

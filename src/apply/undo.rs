@@ -26,9 +26,17 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
     ledger::undo(db, batch)?;
     let journal = journal::read(db, batch)?;
     survey.ignore(&journal.ignored);
-    let mut reversal = Reversal { survey, writes: Writes::default(), omitted: HashMap::default(), vacated: HashSet::default(), displaced: Vec::new(), warnings: Vec::new() };
+    let mut reversal = Reversal {
+        survey,
+        writes: Writes::default(),
+        omitted: HashMap::default(),
+        vacated: HashSet::default(),
+        displaced: Vec::new(),
+        warnings: Vec::new(),
+    };
     // Ours in reverse, which puts parents first. A trigger's rows were seen parents first already.
-    let (side_effects, planned): (Vec<Rows>, Vec<Rows>) = journal.rows.into_iter().partition(|rows| rows.is_side_effect);
+    let (side_effects, planned): (Vec<Rows>, Vec<Rows>) =
+        journal.rows.into_iter().partition(|rows| rows.is_side_effect);
     for mut rows in planned.into_iter().rev().chain(side_effects) {
         if !rows.is_side_effect {
             rows.rows.reverse();
@@ -42,7 +50,11 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
         let mut session = Session::new(survey);
         (session.notes, session.omitted) = (&journal.notes, omitted);
         let effects = session.run(&writes)?;
-        let changes = writes.changes.iter().zip(&effects.changes).filter_map(|(wanted, actual)| leftover(&session, wanted, actual));
+        let changes = writes
+            .changes
+            .iter()
+            .zip(&effects.changes)
+            .filter_map(|(wanted, actual)| leftover(&session, wanted, actual));
         let corrections = Writes { changes: changes.collect(), ..Writes::default() };
         let mut quiet = Session::new(survey);
         quiet.mutes_triggers = true;
@@ -57,7 +69,10 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
     }
     journal::erase(db, batch)?;
     let now = time::iso_now();
-    db.run("UPDATE main.tidy_batches SET undone_at = ? WHERE batch = ?", [now.as_str().into(), ValueRef::Integer(batch)])?;
+    db.run(
+        "UPDATE main.tidy_batches SET undone_at = ? WHERE batch = ?",
+        [now.as_str().into(), ValueRef::Integer(batch)],
+    )?;
     Ok(Undone { side_effects: tally(&effects.changes[effects.planned..]), warnings })
 }
 
@@ -67,10 +82,13 @@ fn leftover(session: &Session, wanted: &Change, actual: &Change) -> Option<Chang
     if goal == now || table.module.is_some() {
         return None;
     }
-    let is_omitted = |at| wanted.before.is_none() && session.omitted.get(&table.name).is_some_and(|all| all.contains(&at));
+    let is_omitted =
+        |at| wanted.before.is_none() && session.omitted.get(&table.name).is_some_and(|all| all.contains(&at));
     let stands = |at: usize| {
         let is_equal = table.comparable(&[at], [goal.get(at)]) == table.comparable(&[at], [now.get(at)]);
-        is_omitted(at) || table.columns[at].is_generated || (is_equal && goal.get(at).data_type() != now.get(at).data_type())
+        is_omitted(at)
+            || table.columns[at].is_generated
+            || (is_equal && goal.get(at).data_type() != now.get(at).data_type())
     };
     let after: Record = table.all().into_iter().map(|at| if stands(at) { now.get(at) } else { goal.get(at) }).collect();
     (after != *now).then(|| Change { table: table.clone(), before: Some(now.clone()), after: Some(after) })
@@ -93,10 +111,21 @@ impl Reversal<'_> {
         if !catalog.has_table(&part.table) {
             fail!("conflict: the table {} is gone; create it again, or give it back its name", part.table);
         }
-        let table = if catalog.module(&part.table).is_some() { catalog.table(&part.table) } else { catalog.writable_table(&part.table) }?;
-        let sources: Vec<Option<usize>> = table.columns.iter().map(|column| part.columns.iter().position(|name| name.eq_ignore_ascii_case(&column.name))).collect();
-        let is_same_layout = sources.len() == part.columns.len() && sources.iter().enumerate().all(|(at, source)| *source == Some(at));
-        let lost: Vec<usize> = (0..part.columns.len()).filter(|at| !sources.contains(&Some(*at)) && part.columns[*at] != "rowid").collect();
+        let table = if catalog.module(&part.table).is_some() {
+            catalog.table(&part.table)
+        } else {
+            catalog.writable_table(&part.table)
+        }?;
+        let sources: Vec<Option<usize>> = table
+            .columns
+            .iter()
+            .map(|column| part.columns.iter().position(|name| name.eq_ignore_ascii_case(&column.name)))
+            .collect();
+        let is_same_layout =
+            sources.len() == part.columns.len() && sources.iter().enumerate().all(|(at, source)| *source == Some(at));
+        let lost: Vec<usize> = (0..part.columns.len())
+            .filter(|at| !sources.contains(&Some(*at)) && part.columns[*at] != "rowid")
+            .collect();
         let new_columns: Vec<usize> = table.all().into_iter().filter(|&at| sources[at].is_none()).collect();
         if table.key.iter().any(|at| new_columns.contains(at)) {
             fail!("conflict: {} has another key than it had; undo before that migration", table.name);
@@ -110,39 +139,62 @@ impl Reversal<'_> {
         for (before, after) in part.rows {
             let other = |at| after.as_ref().map_or(ValueRef::Null, |after| after.get(at));
             if let Some(&at) = lost.iter().find(|&&at| before.get(at) != other(at)) {
-                fail!("conflict: {} no longer has the column {}, whose values would be lost; add it back", table.name, part.columns[at]);
+                fail!(
+                    "conflict: {} no longer has the column {}, whose values would be lost; add it back",
+                    table.name,
+                    part.columns[at]
+                );
             }
             let (before, after) = (current_form(before), after.map(current_form));
             let key = after.as_ref().unwrap_or(&before).pick(&table.key);
             if let Some(after) = after {
-                let now = if key.has_null() { by_locator.first(after.pick(&table.locator).values()) } else { by_key.first(key.values()) };
+                let now = if key.has_null() {
+                    by_locator.first(after.pick(&table.locator).values())
+                } else {
+                    by_key.first(key.values())
+                };
                 self.revert(&table, &before, &after, now?, part.is_side_effect)?;
                 continue;
             }
             let is_in_the_way = |row: &Record| !self.vacated.contains(&(table.name.clone(), row.pick(&table.locator)));
             let locator = before.pick(&table.locator);
             let has_rival = !table.is_keyless() && by_key.first(key.values())?.as_ref().is_some_and(is_in_the_way);
-            let is_displaced = table.has_bare_rowid && (locator.has_null() || by_locator.first(locator.values())?.is_some());
+            let is_displaced =
+                table.has_bare_rowid && (locator.has_null() || by_locator.first(locator.values())?.is_some());
             if has_rival || (is_displaced && part.rowid_is_key) {
                 let what = if has_rival { "key" } else { "rowid" };
-                fail!("conflict: a newer row has taken the {what} of {}; give that row another {what}, then undo again", table.label(&before));
+                fail!(
+                    "conflict: a newer row has taken the {what} of {}; give that row another {what}, then undo again",
+                    table.label(&before)
+                );
             }
             self.displaced.extend(is_displaced.then_some(self.writes.changes.len()));
             self.writes.changes.push(Change { table: table.clone(), before: None, after: Some(before) });
         }
-        self.omitted.insert(table.name.clone(), new_columns.into_iter().filter(|&at| table.rowid != Some(at)).collect());
+        self.omitted
+            .insert(table.name.clone(), new_columns.into_iter().filter(|&at| table.rowid != Some(at)).collect());
         Ok(())
     }
 
     /// Plans to put back the columns that the batch changed. The host's later changes to other columns stay.
-    fn revert(&mut self, table: &Rc<Table>, before: &Record, after: &Record, now: Option<Record>, is_side_effect: bool) -> Result<()> {
+    fn revert(
+        &mut self,
+        table: &Rc<Table>,
+        before: &Record,
+        after: &Record,
+        now: Option<Record>,
+        is_side_effect: bool,
+    ) -> Result<()> {
         let label = || table.label(after);
-        let Some(now) = now else { fail!("conflict: {} has since been deleted; undo the later batch first, if one removed it", label()) };
+        let Some(now) = now else {
+            fail!("conflict: {} has since been deleted; undo the later batch first, if one removed it", label())
+        };
         let mut changed = before.differences(after);
-        changed.retain(|&at| !table.columns[at].is_generated && !(table.has_bare_rowid && table.rowid == Some(at)));
+        changed.retain(|&at| !(table.columns[at].is_generated || table.has_bare_rowid && table.rowid == Some(at)));
         // These tell the row from a later one that has taken its key.
         let profile = self.survey.profile(table).ok();
-        let mut identity: Vec<usize> = profile.iter().flat_map(|profile| profile.text.iter().chain(&profile.time)).copied().collect();
+        let mut identity: Vec<usize> =
+            profile.iter().flat_map(|profile| profile.text.iter().chain(&profile.time)).copied().collect();
         if identity.is_empty() && table.key == table.locator && !is_side_effect {
             identity = table.declared();
         }
@@ -154,11 +206,17 @@ impl Reversal<'_> {
             if now.get(at) == after.get(at) || now.get(at) == before.get(at) {
                 goal = goal.with(at, before.get(at));
             } else if is_side_effect && [before, after, &now].into_iter().all(is_number) && changed.contains(&at) {
-                let warning = format!("{}.{name} was changed by a trigger and has moved on since, so it is left to the triggers", table.name);
+                let warning = format!(
+                    "{}.{name} was changed by a trigger and has moved on since, so it is left to the triggers",
+                    table.name
+                );
                 self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
                 return Ok(());
             } else {
-                fail!("conflict: {name} of {} has since been changed; undo the later batch first, or set that value back", label());
+                fail!(
+                    "conflict: {name} of {} has since been changed; undo the later batch first, or set that value back",
+                    label()
+                );
             }
         }
         if goal.pick(&table.key) != now.pick(&table.key) {
@@ -178,12 +236,21 @@ impl Reversal<'_> {
             let table = self.writes.changes[position].table.clone();
             let at = table.locator[0];
             if !highest.contains_key(&table.name) {
-                let stored = self.survey.catalog.db.number(&format!("SELECT max({}) FROM {}", table.list(&[at]), table.sql_name), NO_PARAMS)?;
+                let stored = self
+                    .survey
+                    .catalog
+                    .db
+                    .number(&format!("SELECT max({}) FROM {}", table.list(&[at]), table.sql_name), NO_PARAMS)?;
                 let restored = self.writes.changes.iter().filter(|change| change.table.name == table.name);
-                highest.insert(table.name.clone(), restored.filter_map(|change| change.row().integer(at)).fold(stored, i64::max));
-                self.warnings.push(format!("some rows of {} have new rowids, because newer rows had taken theirs", table.name));
+                highest.insert(
+                    table.name.clone(),
+                    restored.filter_map(|change| change.row().integer(at)).fold(stored, i64::max),
+                );
+                self.warnings
+                    .push(format!("some rows of {} have new rowids, because newer rows had taken theirs", table.name));
             }
-            let rowid = highest.entry(table.name.clone()).and_modify(|rowid| *rowid = rowid.saturating_add(1)).or_default();
+            let rowid =
+                highest.entry(table.name.clone()).and_modify(|rowid| *rowid = rowid.saturating_add(1)).or_default();
             let change = &mut self.writes.changes[position];
             change.after = Some(change.row().with(at, ValueRef::Integer(*rowid)));
         }

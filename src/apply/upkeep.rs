@@ -57,12 +57,18 @@ impl<'a> Keeper<'a> {
                 let notes = notes.iter().rev().filter(|note| note.index == index.fts.name);
                 let notes: HashMap<_, _> = notes.map(|note| (&note.key, note.entries.as_slice())).collect();
                 let old_rows = || own().filter_map(|change| change.before.as_ref());
-                let is_plain = !is_watched && notes.is_empty() && !tables.iter().any(|table| table.name == index.fts.name);
-                if is_plain && index.is_linked_by_rowid() && events().all(|event| index.is_textbook(event)) && are_indexed(&entries, old_rows())? {
+                let is_plain =
+                    !is_watched && notes.is_empty() && !tables.iter().any(|table| table.name == index.fts.name);
+                if is_plain
+                    && index.is_linked_by_rowid()
+                    && events().all(|event| index.is_textbook(event))
+                    && are_indexed(&entries, old_rows())?
+                {
                     continue;
                 }
                 let computed = old_rows().filter(|_| entries.is_computed());
-                let projected = computed.map(|row| Ok((row.pick(&table.locator), entries.project(row)?))).collect::<Result<_>>()?;
+                let projected =
+                    computed.map(|row| Ok((row.pick(&table.locator), entries.project(row)?))).collect::<Result<_>>()?;
                 keepers.push(Self { index: index.clone(), notes, projected });
             }
         }
@@ -70,7 +76,8 @@ impl<'a> Keeper<'a> {
     }
 
     pub fn replaces(&self, trigger: &Trigger, write: &Write) -> bool {
-        trigger.table.eq_ignore_ascii_case(&self.index.host.name) && write.target.eq_ignore_ascii_case(&self.index.fts.name)
+        trigger.table.eq_ignore_ascii_case(&self.index.host.name)
+            && write.target.eq_ignore_ascii_case(&self.index.fts.name)
     }
 
     /// Brings the index up to date with the changes, of which the first `planned` were ours.
@@ -78,14 +85,19 @@ impl<'a> Keeper<'a> {
         let index = &*self.index;
         let (host, entries) = (&index.host, Entries::of(db, index));
         let own = || changes.iter().enumerate().filter(|(_, change)| Rc::ptr_eq(&change.table, host));
-        let old_entry = |row: &Record| self.projected.get(&row.pick(&host.locator)).cloned().map_or_else(|| entries.project(row), Ok);
+        let old_entry = |row: &Record| {
+            self.projected.get(&row.pick(&host.locator)).cloned().map_or_else(|| entries.project(row), Ok)
+        };
         let link = |row: &Record| index.comparable_link(row.get(index.host_link));
         let mut stored = match index.storage {
-            Storage::Standalone => Some(entries.stored(&own().filter_map(|(_, c)| c.before.as_ref()).map(link).collect())?),
+            Storage::Standalone => {
+                Some(entries.stored(&own().filter_map(|(_, c)| c.before.as_ref()).map(link).collect())?)
+            }
             _ => None,
         };
         let mut presence = stored.is_none().then(|| entries.presence()).transpose()?;
-        let may_be_stale = stored.is_none() && !index.on(Event::Update).any(|effect| effect.removes && effect.write.event == Event::Insert);
+        let may_be_stale = stored.is_none()
+            && !index.on(Event::Update).any(|effect| effect.removes && effect.write.event == Event::Insert);
 
         let mut replaced: Vec<(&Record, Record, Vec<Record>)> = Vec::new();
         let (mut additions, mut unknown) = (Vec::new(), HashSet::default());
@@ -94,7 +106,9 @@ impl<'a> Keeper<'a> {
             let old = before.as_ref().map(&old_entry).transpose()?;
             let held = match (before, &old, &mut stored, &mut presence) {
                 (Some(row), _, Some(stored), _) => stored.remove(&link(row)).unwrap_or_default(),
-                (Some(row), Some(old), _, Some(presence)) => presence.first([row.get(index.host_link)])?.map(|_| old.clone()).into_iter().collect(),
+                (Some(row), Some(old), _, Some(presence)) => {
+                    presence.first([row.get(index.host_link)])?.map(|_| old.clone()).into_iter().collect()
+                }
                 _ => Vec::new(),
             };
             if let Some(row) = after {
@@ -105,7 +119,9 @@ impl<'a> Keeper<'a> {
                     None => position < planned || self.holds(db, &index.wanted(), row, row)?,
                 };
                 match note {
-                    Some(noted) => additions.extend(noted.iter().map(|entry| entry.with(index.link, new.get(index.link)))),
+                    Some(noted) => {
+                        additions.extend(noted.iter().map(|entry| entry.with(index.link, new.get(index.link))))
+                    }
                     None if is_wanted != held.is_empty() && (!is_wanted || old.as_ref() == Some(&new)) => continue,
                     None => additions.extend(is_wanted.then_some(new)),
                 }
@@ -123,7 +139,12 @@ impl<'a> Keeper<'a> {
         let (mut removals, mut notes) = (Vec::new(), Vec::new());
         for (row, old, mut held) in replaced {
             if let Some(id) = row.integer(index.host_link).filter(|id| unknown.contains(id)) {
-                let blank = || old.values().enumerate().map(|(at, value)| if at == rowid { value } else { ValueRef::Null }).collect();
+                let blank = || {
+                    old.values()
+                        .enumerate()
+                        .map(|(at, value)| if at == rowid { value } else { ValueRef::Null })
+                        .collect()
+                };
                 held = vec![recovered.get(&id).cloned().unwrap_or_else(blank)];
             }
             if held != [old] {
@@ -196,8 +217,14 @@ fn are_indexed<'r>(entries: &Entries, rows: impl Iterator<Item = &'r Record>) ->
 }
 
 /// An index that we cannot keep must have working triggers for what the batch does, and for its undo.
-fn refuse_unless_handled(index: &SearchIndex, events: impl Iterator<Item = Event>, is_updated: impl Fn(usize) -> bool) -> Result<()> {
-    let sources = || index.values.iter().flat_map(|value| lexer::columns_of("new", value)).filter_map(|name| index.host.find(&name));
+fn refuse_unless_handled(
+    index: &SearchIndex,
+    events: impl Iterator<Item = Event>,
+    is_updated: impl Fn(usize) -> bool,
+) -> Result<()> {
+    let sources = || {
+        index.values.iter().flat_map(|value| lexer::columns_of("new", value)).filter_map(|name| index.host.find(&name))
+    };
     for event in events {
         let is_safe = match event {
             Event::Insert => true,

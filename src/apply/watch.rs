@@ -35,7 +35,8 @@ impl Reach {
     pub fn of(catalog: &Catalog, changes: &[Change], follows_triggers: bool, ignored: &[String]) -> Result<Self> {
         let mut reach = Self::default();
         let kinds = changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table) && a.event() == b.event());
-        let mut pending: Vec<(String, Event, bool)> = kinds.map(|run| (run[0].table.name.clone(), run[0].event(), false)).collect();
+        let mut pending: Vec<(String, Event, bool)> =
+            kinds.map(|run| (run[0].table.name.clone(), run[0].event(), false)).collect();
         let mut seen = HashSet::default();
         let enforces = catalog.db.enforces_foreign_keys()?;
         while let Some((name, event, is_indirect)) = pending.pop() {
@@ -46,11 +47,19 @@ impl Reach {
             let module = catalog.module(&name);
             let is_exempt = module.is_some_and(|module| module.is_full_text() || event == Event::Insert)
                 || ignored.iter().any(|table| table.eq_ignore_ascii_case(&name));
-            if is_indirect && catalog.has_table(&name) && !is_exempt && !name.starts_with("sqlite_") && !reach.watches(&name) {
+            if is_indirect
+                && catalog.has_table(&name)
+                && !is_exempt
+                && !name.starts_with("sqlite_")
+                && !reach.watches(&name)
+            {
                 let table = catalog.table(&name);
                 reach.watched.push(table.map_err(|error| error.advise(ignore_advice(&name)))?);
             }
-            let triggers = catalog.triggers_on(&name)?.into_iter().filter(|(object, trigger)| trigger.event == event && !object.is_ours());
+            let triggers = catalog
+                .triggers_on(&name)?
+                .into_iter()
+                .filter(|(object, trigger)| trigger.event == event && !object.is_ours());
             for write in triggers.flat_map(|(_, trigger)| trigger.writes()).filter(|_| follows_triggers) {
                 pending.push((write.target.clone(), write.event, true));
                 pending.extend(write.upserts.then(|| (write.target.clone(), Event::Update, true)));
@@ -62,7 +71,11 @@ impl Reach {
             // The plan has dealt with the children of its own rows. SQLite acts on those of the others.
             for key in catalog.foreign_keys()?.iter().filter(|key| key.parent.eq_ignore_ascii_case(&name)) {
                 let action = if event == Event::Delete { &key.on_delete } else { &key.on_update };
-                if enforces && is_indirect && event != Event::Insert && !matches!(action.as_str(), "NO ACTION" | "RESTRICT") {
+                if enforces
+                    && is_indirect
+                    && event != Event::Insert
+                    && !matches!(action.as_str(), "NO ACTION" | "RESTRICT")
+                {
                     pending.push((key.child.clone(), if action == "CASCADE" { event } else { Event::Update }, true));
                 }
             }
@@ -101,7 +114,11 @@ impl Reach {
             let name = quote::name(&table.name);
             let locator = |row| table.fields(row, &table.locator).join(", ");
             let mut add = |moment: &str, when: &str, select: &str| {
-                restoration.add(catalog.db, token, &format!("{moment} ON {name} WHEN {when} BEGIN SELECT {select}; END"))
+                restoration.add(
+                    catalog.db,
+                    token,
+                    &format!("{moment} ON {name} WHEN {when} BEGIN SELECT {select}; END"),
+                )
             };
             let old_row = report_row(token, number, table, "old");
             if self.includes(&table.name, Event::Delete) {
@@ -114,15 +131,27 @@ impl Reach {
                 add("AFTER UPDATE", &format!("({old}) IS NOT ({new})"), &moved)?;
             }
             if self.includes(&table.name, Event::Insert) {
-                add("AFTER INSERT", "1", &format!("{}({token}, {INSERTED}, {number}, {})", sink::FUNCTION, locator("new")))?;
+                add(
+                    "AFTER INSERT",
+                    "1",
+                    &format!("{}({token}, {INSERTED}, {number}, {})", sink::FUNCTION, locator("new")),
+                )?;
             }
             // REPLACE deletes without firing triggers, so report the rows that a new one could displace.
             if table.resolves_conflicts || self.replaced.contains(&table.name.to_ascii_lowercase()) {
-                let new_row = quote::join(table.quoted(&table.declared()).iter().map(|column| format!("new.{column} AS {column}")), ", ");
-                for unique in table.uniques(catalog)?.into_iter().chain(table.rowid.map(|rowid| table.unique_on(vec![rowid]))) {
+                let new_row = quote::join(
+                    table.quoted(&table.declared()).iter().map(|column| format!("new.{column} AS {column}")),
+                    ", ",
+                );
+                for unique in
+                    table.uniques(catalog)?.into_iter().chain(table.rowid.map(|rowid| table.unique_on(vec![rowid])))
+                {
                     let same = |(term, collation): &(String, String)| match table.quoted(&table.all()).contains(term) {
                         true => format!("{term} = new.{term} COLLATE {}", quote::name(collation)),
-                        false => format!("({term}) = (SELECT {term} FROM (SELECT {new_row})) COLLATE {}", quote::name(collation)),
+                        false => format!(
+                            "({term}) = (SELECT {term} FROM (SELECT {new_row})) COLLATE {}",
+                            quote::name(collation)
+                        ),
                     };
                     let rivals = quote::join(unique.terms.iter().map(same), " AND ");
                     let select = format!("{} FROM {name} WHERE {rivals}", report_row(token, number, table, &name));
@@ -138,9 +167,13 @@ impl Reach {
 /// The calls that hand over a whole row, a function's worth of columns at a time.
 fn report_row(token: i64, number: usize, table: &Table, row: &str) -> String {
     let fields = table.fields(row, &table.all());
-    let call = |fields: &[String]| format!("{}({token}, {OLD_VALUES}, {number}, {})", sink::FUNCTION, fields.join(", "));
+    let call =
+        |fields: &[String]| format!("{}({token}, {OLD_VALUES}, {number}, {})", sink::FUNCTION, fields.join(", "));
     quote::join(fields.chunks(sink::MOST_VALUES).map(call), ", ")
 }
+
+/// A planned change as it turned out, and whether a trigger put a row in its place.
+type Outcome = (Change, bool);
 
 struct Tracked {
     table: Rc<Table>,
@@ -211,13 +244,14 @@ impl Tracker {
 
     /// The locators of the rows that triggers have appended to a table since position `from`, and the next position.
     pub fn appended(&self, table: &Rc<Table>, from: usize) -> (Vec<Record>, usize) {
-        let is_appended = |row: &&Tracked| Rc::ptr_eq(&row.table, table) && row.before.is_none() && row.planned.is_none();
+        let is_appended =
+            |row: &&Tracked| Rc::ptr_eq(&row.table, table) && row.before.is_none() && row.planned.is_none();
         (self.rows[from..].iter().filter(is_appended).filter_map(|row| row.locator.clone()).collect(), self.rows.len())
     }
 
     /// Reads each row as it is now. Returns the planned changes in their order, each with whether a trigger put a row
     /// in its place, and then the others.
-    pub fn finish(self, db: &Db) -> Result<(Vec<(Change, bool)>, Vec<Change>)> {
+    pub fn finish(self, db: &Db) -> Result<(Vec<Outcome>, Vec<Change>)> {
         let (mut planned, mut others) = (Vec::new(), Vec::new());
         let mut rows = self.rows.into_iter().peekable();
         while let Some(table) = rows.peek().map(|row| row.table.clone()) {

@@ -109,7 +109,8 @@ impl Db {
 
     /// A column's declared collation, which no pragma reports.
     pub fn collation(&self, schema: &str, table: &str, column: &str) -> Option<String> {
-        let (schema, table, column) = (CString::new(schema).ok()?, CString::new(table).ok()?, CString::new(column).ok()?);
+        let (schema, table, column) =
+            (CString::new(schema).ok()?, CString::new(table).ok()?, CString::new(column).ok()?);
         let mut collation = ptr::null();
         let unwanted = ptr::null_mut::<c_int>();
         // SAFETY: the names outlive the call, null outputs are allowed, and the result is copied before the next call.

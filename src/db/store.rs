@@ -45,7 +45,10 @@ fn count_present(db: &Db, schema: &str, script: &str) -> Result<(usize, Vec<Stri
         let sql = row.string(2);
         let is_plain = lex(&sql).get(1).is_some_and(|word| word.is(&kind));
         if !is_plain || !(kind == "index" || sql.contains(MARK)) {
-            fail!("the database has its own {} named \"{name}\", a name that sqlite-tidy needs; rename it", row.string(1));
+            fail!(
+                "the database has its own {} named \"{name}\", a name that sqlite-tidy needs; rename it",
+                row.string(1)
+            );
         }
     }
     Ok((found.len(), missing))

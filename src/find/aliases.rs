@@ -44,32 +44,52 @@ impl Name {
 
 fn read(source: &Source, names_text: bool) -> Result<Vec<Name>> {
     let (table, profile) = (source.table(), source.profile);
-    let has_text_key = table.key.len() == 1 && matches!(table.columns[table.key[0]].affinity, Affinity::Text | Affinity::None);
+    let has_text_key =
+        table.key.len() == 1 && matches!(table.columns[table.key[0]].affinity, Affinity::Text | Affinity::None);
     let column = match (profile.text.first(), table.find("name")) {
         (Some(&text), _) if names_text => text,
         _ if has_text_key => table.key[0],
         (_, Some(name)) => name,
         _ => profile.require_text().map(|()| profile.text[0])?,
     };
-    let columns = [vec![table.list(&[column]), profile.protected.clone()], table.quoted(&table.key), table.quoted(&profile.scope)].concat();
+    let columns = [
+        vec![table.list(&[column]), profile.protected.clone()],
+        table.quoted(&table.key),
+        table.quoted(&profile.scope),
+    ]
+    .concat();
     let mut names = Vec::new();
-    source.db.scan(&columns, &table.sql_name, &format!("{} AND {}", source.condition, source.eligible_sql()), NO_PARAMS, |values| {
-        let (key, scope) = values[2..].split_at(table.key.len());
-        let written = String::from_utf8_lossy(&to_bytes(values[0])).into_owned();
-        if written.chars().nth(LONGEST_NAME).is_some() {
-            return Ok(());
-        }
-        let folded = fold(identity(written.trim()));
-        let (prefix, rest) = folded.split_at(if folded.starts_with('@') { 1 } else { folded.find(':').map_or(0, |at| at + 1) });
-        let words: Vec<String> = rest.split(|c| " -_./,".contains(c)).filter(|word| !word.is_empty()).map(Into::into).collect();
-        if rest.chars().any(char::is_alphanumeric) {
-            let mut kind = Record::default();
-            source.write_form(Mode::Exact, scope.iter().copied(), &mut kind)?;
-            kind.push(prefix.into());
-            names.push(Name { key: key.iter().copied().collect(), written, words, kind, is_protected: values[1] == ValueRef::Integer(1) });
-        }
-        Ok(())
-    })?;
+    source.db.scan(
+        &columns,
+        &table.sql_name,
+        &format!("{} AND {}", source.condition, source.eligible_sql()),
+        NO_PARAMS,
+        |values| {
+            let (key, scope) = values[2..].split_at(table.key.len());
+            let written = String::from_utf8_lossy(&to_bytes(values[0])).into_owned();
+            if written.chars().nth(LONGEST_NAME).is_some() {
+                return Ok(());
+            }
+            let folded = fold(identity(written.trim()));
+            let (prefix, rest) =
+                folded.split_at(if folded.starts_with('@') { 1 } else { folded.find(':').map_or(0, |at| at + 1) });
+            let words: Vec<String> =
+                rest.split(|c| " -_./,".contains(c)).filter(|word| !word.is_empty()).map(Into::into).collect();
+            if rest.chars().any(char::is_alphanumeric) {
+                let mut kind = Record::default();
+                source.write_form(Mode::Exact, scope.iter().copied(), &mut kind)?;
+                kind.push(prefix.into());
+                names.push(Name {
+                    key: key.iter().copied().collect(),
+                    written,
+                    words,
+                    kind,
+                    is_protected: values[1] == ValueRef::Integer(1),
+                });
+            }
+            Ok(())
+        },
+    )?;
     names.sort_by(|a, b| (!a.is_protected, !a.is_tidy(), &a.key).cmp(&(!b.is_protected, !b.is_tidy(), &b.key)));
     Ok(names)
 }
@@ -92,7 +112,11 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
     let mut distinct = Vec::new();
     for name in &names {
         let first = *spellings.entry((&name.kind, &name.words)).or_insert(name);
-        if first.key == name.key { distinct.push(name) } else { suggest(name, first, 1.0, "the same name, spelled another way".into())? }
+        if first.key == name.key {
+            distinct.push(name)
+        } else {
+            suggest(name, first, 1.0, "the same name, spelled another way".into())?
+        }
     }
 
     let mut with_word: HashMap<(&Record, &str), Vec<&Name>> = HashMap::default();
@@ -103,15 +127,27 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
     for name in &distinct {
         source.db.tick()?;
         let letters = |name: &Name| name.words.iter().map(|word| word.chars().count()).sum::<usize>() as f64;
-        let rarest = name.words.iter().map(|word| &with_word[&(&name.kind, word.as_str())]).min_by_key(|names| names.len());
-        let contains = |other: &&&Name| other.words.len() > name.words.len() && other.words.windows(name.words.len()).any(|words| words == name.words);
+        let rarest =
+            name.words.iter().map(|word| &with_word[&(&name.kind, word.as_str())]).min_by_key(|names| names.len());
+        let contains = |other: &&&Name| {
+            other.words.len() > name.words.len()
+                && other.words.windows(name.words.len()).any(|words| words == name.words)
+        };
         let mut fuller: Vec<&&Name> = rarest.into_iter().flatten().take(1_000).filter(contains).collect();
         fuller.dedup_by_key(|other| &other.key);
-        if fuller.len() <= MOST_RIVALS && name.words.iter().any(|word| word.chars().filter(|c| c.is_alphabetic()).count() > 1) {
+        if fuller.len() <= MOST_RIVALS
+            && name.words.iter().any(|word| word.chars().filter(|c| c.is_alphabetic()).count() > 1)
+        {
             for other in &fuller {
-                let rivals = if fuller.len() > 1 { format!(", and of {} more", fuller.len() - 1) } else { String::new() };
+                let rivals =
+                    if fuller.len() > 1 { format!(", and of {} more", fuller.len() - 1) } else { String::new() };
                 let score = 0.8 + 0.15 * letters(name) / letters(other) / fuller.len() as f64;
-                suggest(name, other, score, format!("\"{}\" is part of \"{}\"{rivals}", name.words.join(" "), other.written))?;
+                suggest(
+                    name,
+                    other,
+                    score,
+                    format!("\"{}\" is part of \"{}\"{rivals}", name.words.join(" "), other.written),
+                )?;
             }
         }
 
@@ -120,13 +156,24 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
         let is_word = |name: &Name| !name.words.iter().any(|word| word.chars().any(char::is_numeric) || word.len() < 3);
         if is_word(name) && letters(name) >= (SHORTEST_TYPO - 1) as f64 {
             let gaps = spelled.char_indices().map(|(at, c)| [&spelled[..at], &spelled[at + c.len_utf8()..]].concat());
-            let near: Vec<&Name> = gaps.chain([spelled.clone()]).map(|gap| *with_gap.entry((&name.kind, gap)).or_insert(name)).collect();
-            let is_typo = |other: &&Name| letters(other).max(letters(name)) >= SHORTEST_TYPO as f64 && strsim::osa_distance(&spelled, &other.words.join(" ")) == 1;
+            let near: Vec<&Name> =
+                gaps.chain([spelled.clone()]).map(|gap| *with_gap.entry((&name.kind, gap)).or_insert(name)).collect();
+            let is_typo = |other: &&Name| {
+                letters(other).max(letters(name)) >= SHORTEST_TYPO as f64
+                    && strsim::osa_distance(&spelled, &other.words.join(" ")) == 1
+            };
             if let Some(other) = near.into_iter().filter(|other| other.key != name.key).find(is_typo) {
-                suggest(name, other, 1.0 - 1.0 / letters(other).max(letters(name)), format!("one edit from \"{}\"", other.written))?;
+                suggest(
+                    name,
+                    other,
+                    1.0 - 1.0 / letters(other).max(letters(name)),
+                    format!("one edit from \"{}\"", other.written),
+                )?;
             }
         }
     }
-    suggestions.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| (&a.alias, &a.canonical).cmp(&(&b.alias, &b.canonical))));
+    suggestions.sort_by(|a, b| {
+        b.score.total_cmp(&a.score).then_with(|| (&a.alias, &a.canonical).cmp(&(&b.alias, &b.canonical)))
+    });
     Ok(suggestions)
 }

@@ -85,8 +85,12 @@ pub struct Corpus {
 impl Corpus {
     pub fn build(db: &Db, threads: usize, texts: &[&str], tokens: Tokens, threshold: Threshold) -> Result<Self> {
         match tokens.width() {
-            None => Self::build_with(db, threads, texts, threshold, |text, numbers| tokens.each(text, |word| numbers.add(word))),
-            Some(width) => Self::build_with(db, threads, texts, threshold, |text, numbers| each_gram(text, width, |gram| numbers.add(gram))),
+            None => Self::build_with(db, threads, texts, threshold, |text, numbers| {
+                tokens.each(text, |word| numbers.add(word))
+            }),
+            Some(width) => Self::build_with(db, threads, texts, threshold, |text, numbers| {
+                each_gram(text, width, |gram| numbers.add(gram))
+            }),
         }
     }
 
@@ -99,7 +103,8 @@ impl Corpus {
     ) -> Result<Self> {
         let chunks: Vec<&[&str]> = texts.chunks(texts.len().div_ceil(threads).max(1)).collect();
         let numbered = parallel::map(db, threads, chunks, |texts, tasks| {
-            let mut numbering = Numbering { numbers: HashMap::default(), uses: Vec::new(), tokens: Vec::new(), ends: Vec::new() };
+            let mut numbering =
+                Numbering { numbers: HashMap::default(), uses: Vec::new(), tokens: Vec::new(), ends: Vec::new() };
             numbering.tokens.reserve(texts.iter().map(|text| text.len()).sum::<usize>().min(1 << 24));
             for text in texts.iter().take_while(|_| !tasks.is_stopped()) {
                 split(text, &mut numbering);
@@ -219,7 +224,14 @@ fn each_gram(text: &str, width: usize, mut visit: impl FnMut(u64)) {
     }
 }
 
-fn lay_out(part: u32, mut tokens: Vec<u32>, ends: &[usize], ranks: &[u32], threshold: Threshold, tasks: &Tasks) -> Part {
+fn lay_out(
+    part: u32,
+    mut tokens: Vec<u32>,
+    ends: &[usize],
+    ranks: &[u32],
+    threshold: Threshold,
+    tasks: &Tasks,
+) -> Part {
     let (mut bitmaps, mut extents, mut tokens_at) = (Vec::new(), Vec::with_capacity(ends.len()), 0);
     for &end in ends.iter().take_while(|_| !tasks.is_stopped()) {
         let set = &mut tokens[tokens_at..end];

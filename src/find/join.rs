@@ -69,7 +69,9 @@ pub fn pairs(
     accept: &(dyn Fn(u32, u32) -> bool + Sync),
 ) -> Result<Option<Vec<Pair>>> {
     let threshold = corpus.threshold;
-    let mut texts: Vec<Text> = (0..corpus.len() as u32).map(|id| Text { scope: scopes[id as usize], size: corpus.size(id) as u32, id }).collect();
+    let mut texts: Vec<Text> = (0..corpus.len() as u32)
+        .map(|id| Text { scope: scopes[id as usize], size: corpus.size(id) as u32, id })
+        .collect();
     texts.sort_unstable_by_key(|text| (u64::from(text.scope) << 32 | u64::from(text.size), text.id));
     let bounds = |size: usize| Bounds {
         smallest_partner: threshold.smallest_partner(size) as u32,
@@ -92,14 +94,16 @@ pub fn pairs(
         }
     }
     let starts = [0].into_iter().chain(ends.iter().copied());
-    let mut lists: Vec<&[Posting]> = starts.zip(&ends).map(|(start, &end)| &postings[start..end]).filter(|list| list.len() > 1).collect();
+    let mut lists: Vec<&[Posting]> =
+        starts.zip(&ends).map(|(start, &end)| &postings[start..end]).filter(|list| list.len() > 1).collect();
     // The longest first, so that threads finish together.
     lists.sort_unstable_by_key(|list| std::cmp::Reverse(list.len()));
 
     let join = Join { corpus, order, accept, found: AtomicUsize::new(0), most };
     let task_count = lists.len().div_ceil(LISTS_PER_TASK);
     let found = parallel::run(db, threads, task_count, |tasks| {
-        let mut worker = Worker { join: &join, overlap: Overlap::new(corpus), partners: Partners::default(), pairs: Vec::new() };
+        let mut worker =
+            Worker { join: &join, overlap: Overlap::new(corpus), partners: Partners::default(), pairs: Vec::new() };
         while let Some(task) = tasks.take() {
             for list in lists.iter().skip(task).step_by(task_count) {
                 search_list(&mut worker, list, tasks);
@@ -146,7 +150,11 @@ struct Worker<'a> {
     pairs: Vec<Pair>,
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512vl+avx512vpopcntdq+popcnt+bmi1+bmi2", "x86_64+avx2+popcnt+bmi1+bmi2", "x86_64+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512vpopcntdq+popcnt+bmi1+bmi2",
+    "x86_64+avx2+popcnt+bmi1+bmi2",
+    "x86_64+popcnt"
+))]
 fn search_list(worker: &mut Worker, list: &[Posting], tasks: &Tasks) {
     let order = &worker.join.order;
     let layout = |posting: &Posting| (order[posting.place as usize].0.scope, order[posting.place as usize].1.words);
@@ -199,8 +207,11 @@ fn search_band(worker: &mut Worker, list: &[Posting], start: usize, bitmap: &mut
         }
         join.corpus.fold_bitmap(text.id, bitmap);
         let mut block = low / LANES;
-        while let Some((hit_block, hits)) = next_hits(&worker.partners.blocks, block, high.div_ceil(LANES), bitmap, bounds.allowance) {
-            let lanes = (hit_block * LANES..).zip(hits).filter(|&(partner, is_hit)| is_hit && (low..high).contains(&partner));
+        while let Some((hit_block, hits)) =
+            next_hits(&worker.partners.blocks, block, high.div_ceil(LANES), bitmap, bounds.allowance)
+        {
+            let lanes =
+                (hit_block * LANES..).zip(hits).filter(|&(partner, is_hit)| is_hit && (low..high).contains(&partner));
             lanes.for_each(|(partner, _)| worker.verify(posting, worker.partners.postings[partner]));
             block = hit_block + 1;
         }
@@ -212,7 +223,13 @@ fn search_band(worker: &mut Worker, list: &[Posting], start: usize, bitmap: &mut
 
 /// The first block from `from` in which some bitmap is close enough to this one, and which.
 #[inline(always)]
-fn next_hits(blocks: &[Lanes], from: usize, to: usize, bitmap: &[u64], allowance: u64) -> Option<(usize, [bool; LANES])> {
+fn next_hits(
+    blocks: &[Lanes],
+    from: usize,
+    to: usize,
+    bitmap: &[u64],
+    allowance: u64,
+) -> Option<(usize, [bool; LANES])> {
     let stride = bitmap.len() + 1;
     for (at, block) in blocks.get(from * stride..to * stride)?.chunks_exact(stride).enumerate() {
         let mut differences = [0u64; LANES];
@@ -221,7 +238,8 @@ fn next_hits(blocks: &[Lanes], from: usize, to: usize, bitmap: &[u64], allowance
                 differences[lane] += u64::from((lanes[lane] ^ word).count_ones());
             }
         }
-        let hits: [bool; LANES] = std::array::from_fn(|lane| differences[lane] << FRACTION_BITS <= block[0][lane] + allowance);
+        let hits: [bool; LANES] =
+            std::array::from_fn(|lane| differences[lane] << FRACTION_BITS <= block[0][lane] + allowance);
         if hits.iter().fold(false, |any, hit| any | hit) {
             return Some((from + at, hits));
         }

@@ -35,14 +35,16 @@ pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Resul
         let words = words(form, scope_width);
         if words.len() <= MOST_PIECES && words.iter().filter(|word| is_name(word)).count() >= 2 {
             let part = |at: usize| hasher.hash_one((at, words[at]));
-            let whole = (0..words.len()).map(part).fold(hasher.hash_one(scope(class).collect::<Record>()), u64::wrapping_add);
+            let whole =
+                (0..words.len()).map(part).fold(hasher.hash_one(scope(class).collect::<Record>()), u64::wrapping_add);
             let open = (1..words.len()).filter(|&at| words[at] == MASK || is_name(words[at]));
             places.extend(open.map(|at| (whole.wrapping_sub(part(at)), class as u32, at as u32)));
         }
     }
     places.sort_unstable();
 
-    let mut siblings: Vec<&[(u64, u32, u32)]> = places.chunk_by(|a, b| a.0 == b.0).filter(|set| set.len() > 1).collect();
+    let mut siblings: Vec<&[(u64, u32, u32)]> =
+        places.chunk_by(|a, b| a.0 == b.0).filter(|set| set.len() > 1).collect();
     siblings.sort_by_key(|set| (std::cmp::Reverse(set.len()), set[0].1, set[0].2));
     let mut joined_to: HashMap<usize, usize> = HashMap::default();
     for set in siblings {
@@ -51,10 +53,16 @@ pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Resul
         let model = words(&classes[first].0, scope_width);
         let filling = |class: usize| {
             let words = words(&classes[class].0, scope_width);
-            let is_sibling = words.len() == model.len() && words[..at] == model[..at] && words[at + 1..] == model[at + 1..];
+            let is_sibling =
+                words.len() == model.len() && words[..at] == model[..at] && words[at + 1..] == model[at + 1..];
             (is_sibling && scope(class).eq(scope(first))).then(|| (class, words[at]))
         };
-        let members: Vec<(usize, &str)> = set.iter().map(|place| place.1 as usize).filter(|class| !joined_to.contains_key(class)).filter_map(filling).collect();
+        let members: Vec<(usize, &str)> = set
+            .iter()
+            .map(|place| place.1 as usize)
+            .filter(|class| !joined_to.contains_key(class))
+            .filter_map(filling)
+            .collect();
         let has_mask = members.iter().any(|(_, word)| *word == MASK);
         let field = model[..at].iter().rev().find(|word| !matches!(**word, " " | "\"" | "'" | "=" | ":"));
         let is_state = field.is_some_and(|field| names_a_state(field));
@@ -78,11 +86,17 @@ fn is_name(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_alphabetic())
         && word.is_ascii()
         && !word.split(|c: char| !c.is_ascii_alphabetic()).any(|part| {
-            is_outcome(part) || is_negation(part) || part.contains("fail") || part.contains("succe") || part.len() > 4 && (part.ends_with("ed") || part.ends_with("ing"))
+            is_outcome(part)
+                || is_negation(part)
+                || part.contains("fail")
+                || part.contains("succe")
+                || part.len() > 4 && (part.ends_with("ed") || part.ends_with("ing"))
         })
 }
 
 fn names_a_state(field: &str) -> bool {
-    ["status", "state", "result", "outcome", "level", "severity", "verdict", "reason", "error"].iter().any(|name| field.ends_with(name))
+    ["status", "state", "result", "outcome", "level", "severity", "verdict", "reason", "error"]
+        .iter()
+        .any(|name| field.ends_with(name))
         || matches!(field, "is" | "was" | "are" | "were")
 }

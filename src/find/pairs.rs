@@ -66,10 +66,12 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
         }
         Ok(())
     })?;
-    let sql = format!("SELECT {} FROM {} WHERE {}", source.ledger.state_sql(), table.sql_name, table.matching(&table.key));
+    let sql =
+        format!("SELECT {} FROM {} WHERE {}", source.ledger.state_sql(), table.sql_name, table.matching(&table.key));
     let mut state = source.db.prepare(&sql)?;
     for found in &mut matches {
-        found.state = state.first(found.key.values())?.and_then(|row| row.text(0)).unwrap_or(crate::ledger::LIVE.to_owned());
+        found.state =
+            state.first(found.key.values())?.and_then(|row| row.text(0)).unwrap_or(crate::ledger::LIVE.to_owned());
     }
     matches.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.key.cmp(&b.key)));
     Ok(matches)

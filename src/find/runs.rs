@@ -75,11 +75,23 @@ fn position(items: &[Item], key: &Record) -> Option<ItemId> {
 fn ranks(source: &Source, order: &str, items: &[Item]) -> Result<Vec<i64>> {
     let table = source.table();
     let order = predicate::contain("order_by", order)?;
-    predicate::compiles(source.catalog, table, "order_by", &format!("WINDOW w AS (ORDER BY {order}) ORDER BY rank() OVER w"))?;
-    let sql = format!("SELECT dense_rank() OVER (ORDER BY {order}), {} FROM {} WHERE {}", table.list(&table.key), table.sql_name, source.condition);
+    predicate::compiles(
+        source.catalog,
+        table,
+        "order_by",
+        &format!("WINDOW w AS (ORDER BY {order}) ORDER BY rank() OVER w"),
+    )?;
+    let sql = format!(
+        "SELECT dense_rank() OVER (ORDER BY {order}), {} FROM {} WHERE {}",
+        table.list(&table.key),
+        table.sql_name,
+        source.condition
+    );
     let mut ranks = vec![i64::MAX; items.len()];
     source.db.prepare(&sql)?.each(NO_PARAMS, |values| {
-        if let (Some(id), ValueRef::Integer(rank)) = (position(items, &values[1..].iter().copied().collect()), values[0]) {
+        if let (Some(id), ValueRef::Integer(rank)) =
+            (position(items, &values[1..].iter().copied().collect()), values[0])
+        {
             ranks[id] = rank;
         }
         Ok(())

@@ -9,7 +9,18 @@ use crate::text::tokens::Tokens;
 use crate::time::Micros;
 
 pub const OPTIONS: &[&str] = &[
-    "mode", "keep", "min_group", "gap", "consecutive", "where", "threshold", "tokens", "min_length", "hold", "threads", "max_pairs",
+    "mode",
+    "keep",
+    "min_group",
+    "gap",
+    "consecutive",
+    "where",
+    "threshold",
+    "tokens",
+    "min_length",
+    "hold",
+    "threads",
+    "max_pairs",
 ];
 /// Below this many rows, starting threads costs more than it saves.
 const ROWS_PER_THREAD: usize = 2_000;
@@ -22,8 +33,12 @@ pub enum Mode {
     Similar,
 }
 
-const MODES: &[(&str, Mode)] =
-    &[("exact", Mode::Exact), ("normalized", Mode::Normalized), ("template", Mode::Template), ("similar", Mode::Similar)];
+const MODES: &[(&str, Mode)] = &[
+    ("exact", Mode::Exact),
+    ("normalized", Mode::Normalized),
+    ("template", Mode::Template),
+    ("similar", Mode::Similar),
+];
 
 #[derive(Clone, PartialEq)]
 pub enum Keep {
@@ -50,10 +65,12 @@ pub struct Settings {
 impl Settings {
     pub fn parse(options: &Options) -> Result<Self> {
         let keep = match options.get("keep") {
-            Some(object @ Json::Object(_)) => match Options::from_json("\"keep\"", object, &[&["order_by"]])?.text("order_by")? {
-                Some(order) => Keep::OrderBy(order.to_owned()),
-                None => fail!("\"keep\" needs an order, like {{\"order_by\":\"importance DESC\"}}"),
-            },
+            Some(object @ Json::Object(_)) => {
+                match Options::from_json("\"keep\"", object, &[&["order_by"]])?.text("order_by")? {
+                    Some(order) => Keep::OrderBy(order.to_owned()),
+                    None => fail!("\"keep\" needs an order, like {{\"order_by\":\"importance DESC\"}}"),
+                }
+            }
             _ if options.choice("keep", &[("first", false), ("last", true)])? == Some(true) => Keep::Last,
             _ => Keep::First,
         };
@@ -79,7 +96,8 @@ impl Settings {
 
     pub fn threads_for(&self, rows: usize) -> usize {
         let most = (rows / ROWS_PER_THREAD).clamp(1, limits::THREADS);
-        let available = || if most == 1 { 1 } else { std::thread::available_parallelism().map_or(1, usize::from).min(8) };
+        let available =
+            || if most == 1 { 1 } else { std::thread::available_parallelism().map_or(1, usize::from).min(8) };
         self.threads.unwrap_or_else(available).min(most)
     }
 }

@@ -25,7 +25,11 @@ pub fn fold_all(source: &Source, settings: &Settings, items: &[Item]) -> Result<
     let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
     let chunks: Vec<&[Item]> = items.chunks(items.len().div_ceil(threads).max(1)).collect();
     let folded = parallel::map(source.db, threads, chunks, |items, tasks| {
-        items.iter().take_while(|_| !tasks.is_stopped()).map(|item| item.folded(scope_width)).collect::<Result<Vec<_>>>()
+        items
+            .iter()
+            .take_while(|_| !tasks.is_stopped())
+            .map(|item| item.folded(scope_width))
+            .collect::<Result<Vec<_>>>()
     })?;
     Ok(folded.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
@@ -34,7 +38,12 @@ pub fn is_long_enough(text: &str, min_length: usize) -> bool {
     text.len() >= 4 * min_length.min(usize::MAX / 4) || text.chars().count() >= min_length
 }
 
-pub fn groups(source: &Source, settings: &Settings, items: &[Item], splitter: &Splitter) -> Result<(Vec<Group>, Vec<Held>)> {
+pub fn groups(
+    source: &Source,
+    settings: &Settings,
+    items: &[Item],
+    splitter: &Splitter,
+) -> Result<(Vec<Group>, Vec<Held>)> {
     let (folded, scopes) = (fold_all(source, settings, items)?, source.scope_ids(items)?);
     let mut rows: Vec<ItemId> = (0..items.len()).collect();
     splitter.sort_for_keeping(&mut rows);
@@ -44,7 +53,8 @@ pub fn groups(source: &Source, settings: &Settings, items: &[Item], splitter: &S
         let scores: HashMap<ItemId, f64> = group.copies.iter().copied().collect();
         for run in splitter.runs(scores.keys().copied().chain([group.keep]).collect()) {
             if run[0] == group.keep {
-                groups.push(Group { keep: run[0], copies: run[1..].iter().map(|copy| (*copy, scores[copy])).collect() });
+                groups
+                    .push(Group { keep: run[0], copies: run[1..].iter().map(|copy| (*copy, scores[copy])).collect() });
             } else {
                 // These were cut off from their survivor, and need not resemble each other.
                 pending.extend(cluster(source.db, settings, &folded, &scopes, &run)?.0);
@@ -121,7 +131,8 @@ impl Neighbours<'_> {
                 let mut holds = 0;
                 if let Some(shelf) = if texts.hold { fact_shelves[text as usize] } else { Some(scope) } {
                     survivors.search(shelf, text, &mut |survivor, score| {
-                        let is_held = texts.scopes[survivor as usize] != scope as u32 || verdict.weigh(texts, text, (survivor, score));
+                        let is_held = texts.scopes[survivor as usize] != scope as u32
+                            || verdict.weigh(texts, text, (survivor, score));
                         holds += usize::from(is_held);
                         match is_held {
                             false => Next::Better,
@@ -163,7 +174,13 @@ fn fact_shelves(db: &Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
     Ok(shelves.into_iter().map(|shelf| (sizes[&shelf] > 1).then_some(shelf)).collect())
 }
 
-fn cluster(db: &Db, settings: &Settings, folded: &[String], scopes: &[u32], rows: &[ItemId]) -> Result<(Vec<Group>, Vec<Held>)> {
+fn cluster(
+    db: &Db,
+    settings: &Settings,
+    folded: &[String],
+    scopes: &[u32],
+    rows: &[ItemId],
+) -> Result<(Vec<Group>, Vec<Held>)> {
     let mut texts = Texts { texts: Vec::new(), scopes: Vec::new(), wordings: Vec::new(), hold: settings.hold };
     let mut numbers: HashMap<(u32, &str), u32> = HashMap::default();
     let number = |&row: &ItemId| {
@@ -182,14 +199,16 @@ fn cluster(db: &Db, settings: &Settings, folded: &[String], scopes: &[u32], rows
 
     let threads = settings.threads_for(count);
     let corpus = Corpus::build(db, threads, &texts.texts, settings.tokens, Threshold(settings.threshold))?;
-    let mut neighbours = match join::pairs(db, threads, &corpus, &texts.scopes, count * PAIRS_PER_TEXT + 100_000, &|_, _| true)? {
-        Some(pairs) => {
-            let mut pairs: Vec<(u32, Match)> = pairs.iter().flat_map(|p| [(p.a, (p.b, p.score)), (p.b, (p.a, p.score))]).collect();
-            pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
-            Neighbours::Listed(pairs)
-        }
-        None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_shelves: fact_shelves(db, &texts)? },
-    };
+    let mut neighbours =
+        match join::pairs(db, threads, &corpus, &texts.scopes, count * PAIRS_PER_TEXT + 100_000, &|_, _| true)? {
+            Some(pairs) => {
+                let mut pairs: Vec<(u32, Match)> =
+                    pairs.iter().flat_map(|p| [(p.a, (p.b, p.score)), (p.b, (p.a, p.score))]).collect();
+                pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
+                Neighbours::Listed(pairs)
+            }
+            None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_shelves: fact_shelves(db, &texts)? },
+        };
 
     let mut groups: Vec<Option<Group>> = (0..count).map(|_| None).collect();
     let mut held = Vec::new();
@@ -210,7 +229,12 @@ fn cluster(db: &Db, settings: &Settings, folded: &[String], scopes: &[u32], rows
         if let Some((survivor, score)) = verdict.held_by
             && let Some(group) = &groups[survivor as usize]
         {
-            held.push(Held { item: row, against: group.keep, score, why: texts.wording(text).difference(texts.wording(survivor)) });
+            held.push(Held {
+                item: row,
+                against: group.keep,
+                score,
+                why: texts.wording(text).difference(texts.wording(survivor)),
+            });
         }
         groups[text as usize] = Some(Group { keep: row, copies: Vec::new() });
         neighbours.add_survivor(&texts, text);

@@ -89,7 +89,8 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn new(catalog: &'a Catalog, profile: &'a Profile, options: &Options) -> Result<Self> {
         let table = &profile.table;
-        let condition = options.text("where")?.map(|sql| predicate::checked(catalog, table, "where", sql)).transpose()?;
+        let condition =
+            options.text("where")?.map(|sql| predicate::checked(catalog, table, "where", sql)).transpose()?;
         let ledger = Ledger::open(catalog, profile)?;
         Ok(Self { db: catalog.db, catalog, profile, ledger, condition: condition.unwrap_or("1".into()) })
     }
@@ -121,9 +122,16 @@ impl<'a> Source<'a> {
         })
     }
 
-    fn read<'v>(&self, condition: &str, params: impl IntoIterator<Item = ValueRef<'v>>, items: &mut Vec<Item>) -> Result<()> {
+    fn read<'v>(
+        &self,
+        condition: &str,
+        params: impl IntoIterator<Item = ValueRef<'v>>,
+        items: &mut Vec<Item>,
+    ) -> Result<()> {
         let table = self.table();
-        let columns = [table.quoted(&table.key), vec![self.profile.protected.clone(), self.time_sql()], self.compared_sql()].concat();
+        let columns =
+            [table.quoted(&table.key), vec![self.profile.protected.clone(), self.time_sql()], self.compared_sql()]
+                .concat();
         self.db.scan(&columns, &table.sql_name, &format!("{condition} AND {}", self.eligible_sql()), params, |values| {
             let (key, values) = values.split_at(table.key.len());
             if self.has_text(&values[2..]) && !key.contains(&ValueRef::Null) {
@@ -152,7 +160,8 @@ impl<'a> Source<'a> {
         let width = table.locator.len();
         let hasher = RandomState::default();
         let (mut hashes, mut locators, mut form) = (Vec::new(), Record::default(), Record::default());
-        let is_plain = mode == Mode::Exact && self.profile.scope.iter().all(|&at| table.columns[at].collation == "BINARY");
+        let is_plain =
+            mode == Mode::Exact && self.profile.scope.iter().all(|&at| table.columns[at].collation == "BINARY");
         let columns = [table.quoted(&table.locator), self.compared_sql()].concat();
         self.db.scan(&columns, &table.sql_name, &self.condition, NO_PARAMS, |values| {
             let (locator, compared) = values.split_at(width);
@@ -169,7 +178,8 @@ impl<'a> Source<'a> {
         })?;
 
         let is_repeated = repeats(&hashes);
-        let wanted: Vec<ValueRef> = locators.values().enumerate().filter(|(at, _)| is_repeated[at / width]).map(|(_, value)| value).collect();
+        let wanted: Vec<ValueRef> =
+            locators.values().enumerate().filter(|(at, _)| is_repeated[at / width]).map(|(_, value)| value).collect();
         let mut items = Vec::with_capacity(wanted.len() / width);
         for locators in wanted.chunks(if width == 1 { ROWS_PER_FETCH.min(self.db.most_params()) } else { width }) {
             let these = match width {
@@ -182,12 +192,19 @@ impl<'a> Source<'a> {
     }
 
     /// Replaces `form` with the scope as its columns compare it, then each text as the mode does.
-    pub fn write_form<'v>(&self, mode: Mode, compared: impl Iterator<Item = ValueRef<'v>>, form: &mut Record) -> Result<()> {
+    pub fn write_form<'v>(
+        &self,
+        mode: Mode,
+        compared: impl Iterator<Item = ValueRef<'v>>,
+        form: &mut Record,
+    ) -> Result<()> {
         form.clear();
         for (at, value) in compared.enumerate() {
             let decoded = |change: fn(&str) -> String| text::decode(&to_bytes(value)).map(|text| change(&text));
             match (self.profile.scope.get(at), mode) {
-                (Some(&column), _) => Affinity::None.push_comparable(&self.table().columns[column].collation, value, form),
+                (Some(&column), _) => {
+                    Affinity::None.push_comparable(&self.table().columns[column].collation, value, form)
+                }
                 (None, Mode::Exact) => form.push(value::whole(value)),
                 (None, Mode::Normalized | Mode::Similar) => form.push(decoded(normalize)?.as_str().into()),
                 (None, Mode::Template) => form.push(decoded(template)?.as_str().into()),

@@ -38,7 +38,13 @@ pub enum Next {
 
 impl<'a> Survivors<'a> {
     pub fn new(corpus: &'a Corpus) -> Self {
-        Self { corpus, overlap: Overlap::new(corpus), lists: HashMap::default(), seen_in: vec![0; corpus.len()], search: 0 }
+        Self {
+            corpus,
+            overlap: Overlap::new(corpus),
+            lists: HashMap::default(),
+            seen_in: vec![0; corpus.len()],
+            search: 0,
+        }
     }
 
     fn bitmap(&self, text: u32) -> [u64; 2] {
@@ -50,8 +56,13 @@ impl<'a> Survivors<'a> {
     pub fn add(&mut self, shelf: u64, text: u32) {
         let (corpus, bitmap) = (self.corpus, self.bitmap(text));
         let size = corpus.size(text) as u32;
-        for (position, &token) in corpus.prefix(text).iter().enumerate().filter(|(_, token)| **token >= corpus.first_shared) {
-            let list = self.lists.entry((shelf, token)).or_insert_with(|| List { postings: Vec::with_capacity(1), smallest: size });
+        for (position, &token) in
+            corpus.prefix(text).iter().enumerate().filter(|(_, token)| **token >= corpus.first_shared)
+        {
+            let list = self
+                .lists
+                .entry((shelf, token))
+                .or_insert_with(|| List { postings: Vec::with_capacity(1), smallest: size });
             list.smallest = list.smallest.min(size);
             list.postings.push(Posting { bitmap, text, size, remaining: size - position as u32 });
         }
@@ -77,9 +88,11 @@ fn search(survivors: &mut Survivors, shelf: u64, text: u32, visit: &mut dyn FnMu
                 break;
             }
             let differing = (bitmap[0] ^ posting.bitmap[0]).count_ones() + (bitmap[1] ^ posting.bitmap[1]).count_ones();
-            let most_shared = ((size + posting.size).saturating_sub(differing) / 2).min(remaining).min(posting.remaining);
+            let most_shared =
+                ((size + posting.size).saturating_sub(differing) / 2).min(remaining).min(posting.remaining);
             if f64::from(most_shared) < f64::from(size + posting.size) * share
-                || std::mem::replace(&mut survivors.seen_in[posting.text as usize], survivors.search) == survivors.search
+                || std::mem::replace(&mut survivors.seen_in[posting.text as usize], survivors.search)
+                    == survivors.search
             {
                 continue;
             }

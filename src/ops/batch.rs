@@ -37,7 +37,13 @@ pub fn check_expected(options: &Options, rows: usize) -> Result<()> {
 
 impl<'a> Batch<'a> {
     pub fn new(db: &'a Db, operation: &'static str, options: &'a Options) -> Result<Self> {
-        Ok(Self { db, operation, options, applies: options.flag("apply")?.unwrap_or(false), backup: RefCell::default() })
+        Ok(Self {
+            db,
+            operation,
+            options,
+            applies: options.flag("apply")?.unwrap_or(false),
+            backup: RefCell::default(),
+        })
     }
 
     /// Runs `work` in the batch's transaction. A batch that fails takes its backup away with it.
@@ -62,13 +68,21 @@ impl<'a> Batch<'a> {
     }
 
     /// As [`Self::run`], with writes of its own to make first, which count among the `rows`.
-    pub fn run_after(&self, survey: &Survey, plan: Plan, rows: usize, first: impl FnOnce() -> Result<()>) -> Result<Report> {
+    pub fn run_after(
+        &self,
+        survey: &Survey,
+        plan: Plan,
+        rows: usize,
+        first: impl FnOnce() -> Result<()>,
+    ) -> Result<Report> {
         check_expected(self.options, rows)?;
         let key_json = |key| survey.root().map(|table| table.key_json(key)).unwrap_or_default();
         let ids: Json = plan.keys.iter().take(REPORTED_IDS).map(key_json).collect();
         let (reason, actor) = (self.options.text("reason")?, self.options.text("actor")?);
-        let read_backup = |json: &'a Json| json.as_str().map(|path| (true, Some(path))).or(as_flag(json).map(|is_on| (is_on, None)));
-        let (wants_backup, path) = self.options.typed("backup", "a path or false", read_backup)?.unwrap_or((true, None));
+        let read_backup =
+            |json: &'a Json| json.as_str().map(|path| (true, Some(path))).or(as_flag(json).map(|is_on| (is_on, None)));
+        let (wants_backup, path) =
+            self.options.typed("backup", "a path or false", read_backup)?.unwrap_or((true, None));
 
         let mut applied = None;
         if !self.applies {
@@ -83,7 +97,8 @@ impl<'a> Batch<'a> {
         }
 
         let skipped = plan.skipped.listed.iter().map(|(key, why)| json!({"id": key_json(key), "why": why}));
-        let mut report = Report::new(self.applies, applied.as_ref().map(|applied| applied.batch), rows, ids).with_list("skipped", skipped);
+        let mut report = Report::new(self.applies, applied.as_ref().map(|applied| applied.batch), rows, ids)
+            .with_list("skipped", skipped);
         if plan.skipped.count > plan.skipped.listed.len() {
             report = report.with("skipped_total", plan.skipped.count);
         }

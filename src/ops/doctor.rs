@@ -64,10 +64,19 @@ pub fn examine(db: &Db) -> Result<Vec<Finding>> {
     on_main(db, false, |catalog| {
         let mut exam = Examination { survey: Survey::new(catalog, None), findings: Vec::new() };
         for (name, module) in catalog.modules().iter().filter(|(_, module)| module.is_known()) {
-            let fix = format!("-- Load the extension that has {} on this connection, then ask tidy_doctor again.", module.name);
+            let fix = format!(
+                "-- Load the extension that has {} on this connection, then ask tidy_doctor again.",
+                module.name
+            );
             exam.attempt(name, "missing_module", fix, |_| catalog.table(name).map(drop))?;
         }
-        let checks = [Examination::duplicates, Examination::references, Examination::suspects, Examination::indexes, Examination::set_up];
+        let checks = [
+            Examination::duplicates,
+            Examination::references,
+            Examination::suspects,
+            Examination::indexes,
+            Examination::set_up,
+        ];
         for name in catalog.user_tables().map(|table| &table.name) {
             for check in checks {
                 let fix = "-- Do as the message says, then ask tidy_doctor again.".to_owned();
@@ -80,16 +89,32 @@ pub fn examine(db: &Db) -> Result<Vec<Finding>> {
 }
 
 impl Examination<'_> {
-    fn report(&mut self, severity: Severity, check: &'static str, table: &str, rows: Option<usize>, message: String, fix: String) {
+    fn report(
+        &mut self,
+        severity: Severity,
+        check: &'static str,
+        table: &str,
+        rows: Option<usize>,
+        message: String,
+        fix: String,
+    ) {
         if !self.findings.iter().any(|known| known.message == message) {
             self.findings.push(Finding { severity, check, table: table.to_owned(), rows, message, fix });
         }
     }
 
     /// What stops one check becomes a finding, and the others go on.
-    fn attempt(&mut self, table: &str, check: &'static str, fix: String, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn attempt(
+        &mut self,
+        table: &str,
+        check: &'static str,
+        fix: String,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         match work(self) {
-            Err(error) if error.is_lasting() => self.report(Severity::Warning, check, table, None, error.to_string(), fix),
+            Err(error) if error.is_lasting() => {
+                self.report(Severity::Warning, check, table, None, error.to_string(), fix)
+            }
             outcome => outcome?,
         }
         Ok(())
@@ -110,8 +135,19 @@ impl Examination<'_> {
         let groups = find::duplicates(&Source::new(catalog, &profile, &options)?, &Settings::parse(&options)?)?.groups;
         let copies: usize = groups.iter().map(|group| group.copies.len()).sum();
         if copies > 0 {
-            let message = format!("{} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them", table.name, groups.len());
-            self.report(Severity::Info, "duplicates", &table.name, Some(copies), message, call("tidy_dedupe", Some(&table.name), &json!({"apply": true})));
+            let message = format!(
+                "{} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them",
+                table.name,
+                groups.len()
+            );
+            self.report(
+                Severity::Info,
+                "duplicates",
+                &table.name,
+                Some(copies),
+                message,
+                call("tidy_dedupe", Some(&table.name), &json!({"apply": true})),
+            );
         }
         Ok(())
     }
@@ -127,10 +163,22 @@ impl Examination<'_> {
             };
             self.dangling(reference, is_refused.then(|| reference.with_orphan("delete")))?;
             let can_be_indexed = reference.json.is_none() && child.module.is_none();
-            if can_be_indexed && (self.has_rows(table)? || self.has_rows(child)?) && !child.is_indexed(catalog.db, columns, condition.as_deref())? {
+            if can_be_indexed
+                && (self.has_rows(table)? || self.has_rows(child)?)
+                && !child.is_indexed(catalog.db, columns, condition.as_deref())?
+            {
                 let name = quote::name(&format!("idx_{}_{}", child.name, child.names(columns).join("_")));
-                let fix = format!("CREATE INDEX IF NOT EXISTS {name} ON {} ({});", quote::name(&child.name), child.list(columns));
-                let message = format!("{} has no index, so each removal from {} scans {}", reference.label(), table.name, child.name);
+                let fix = format!(
+                    "CREATE INDEX IF NOT EXISTS {name} ON {} ({});",
+                    quote::name(&child.name),
+                    child.list(columns)
+                );
+                let message = format!(
+                    "{} has no index, so each removal from {} scans {}",
+                    reference.label(),
+                    table.name,
+                    child.name
+                );
                 self.report(Severity::Info, "unindexed_reference", &child.name, None, message, fix);
             }
         }
@@ -141,8 +189,19 @@ impl Examination<'_> {
         let rows = dangling::census(&self.survey, reference)?.dangling_rows;
         if rows > 0 {
             let check = dangling::check_name(reference);
-            let message = format!("{} is left dangling in {rows} row(s): they point at no row of {}", reference.label(), reference.parent.name);
-            self.report(Severity::Error, check, &reference.child.name, Some(rows), message, repair(&reference.parent, check, option));
+            let message = format!(
+                "{} is left dangling in {rows} row(s): they point at no row of {}",
+                reference.label(),
+                reference.parent.name
+            );
+            self.report(
+                Severity::Error,
+                check,
+                &reference.child.name,
+                Some(rows),
+                message,
+                repair(&reference.parent, check, option),
+            );
         }
         Ok(())
     }
@@ -160,10 +219,16 @@ impl Examination<'_> {
             if rows > 0 {
                 let last = setup::last_settings(self.survey.catalog, &table.name)?.unwrap_or_default();
                 let kept = |key| last.get(key).cloned().unwrap_or(false.into());
-                let fix = call("tidy_setup", Some(&table.name), &json!({"references": option, "views": kept("views"), "triggers": kept("triggers")}));
+                let fix = call(
+                    "tidy_setup",
+                    Some(&table.name),
+                    &json!({"references": option, "views": kept("views"), "triggers": kept("triggers")}),
+                );
                 let message = format!(
                     "{} looks like a reference to {}, which a purge would not follow; {} of its {rows} value(s) match a row",
-                    suspect.label(), table.name, census.sound_rows
+                    suspect.label(),
+                    table.name,
+                    census.sound_rows
                 );
                 self.report(Severity::Warning, "suspected_reference", &suspect.child.name, Some(rows), message, fix);
             }
@@ -175,23 +240,46 @@ impl Examination<'_> {
         for index in self.survey.indexes(table)?.iter() {
             let name = &index.fts.name;
             if !index.is_keepable {
-                let message = format!("the search index {name} of {} is of a kind that only its own triggers can keep, and is not checked", table.name);
+                let message = format!(
+                    "the search index {name} of {} is of a kind that only its own triggers can keep, and is not checked",
+                    table.name
+                );
                 let fix = format!("INSERT INTO {0} ({0}) VALUES ('integrity-check');", quote::name(name));
                 self.report(Severity::Info, "not_checked", name, None, message, fix);
                 continue;
             }
             let health = Health::of(&self.survey, index)?;
             if health.faults() > 0 {
-                self.report(Severity::Error, "stale_index", name, Some(health.faults()), health.describe(), repair(table, "stale_index", None));
+                self.report(
+                    Severity::Error,
+                    "stale_index",
+                    name,
+                    Some(health.faults()),
+                    health.describe(),
+                    repair(table, "stale_index", None),
+                );
             }
             if !index.effects.is_empty() && !index.unhandled().is_empty() {
                 let events = quote::join(index.unhandled().into_iter().map(Event::keyword), " or ");
                 let message = format!("{} has no {events} trigger for its search index {name}", table.name);
-                self.report(Severity::Warning, "missing_trigger", &table.name, None, message, repair(table, "missing_trigger", None));
+                self.report(
+                    Severity::Warning,
+                    "missing_trigger",
+                    &table.name,
+                    None,
+                    message,
+                    repair(table, "missing_trigger", None),
+                );
             }
-            for event in Event::ALL.into_iter().filter(|&event| index.on(event).next().is_some() && !index.handles(event)) {
+            for event in
+                Event::ALL.into_iter().filter(|&event| index.on(event).next().is_some() && !index.handles(event))
+            {
                 let names = quote::join(index.on(event).map(|effect| &effect.trigger.name), ", ");
-                let message = format!("each {} that the application makes in {} leaves {name} wrong, because of {names}", event.keyword(), table.name);
+                let message = format!(
+                    "each {} that the application makes in {} leaves {name} wrong, because of {names}",
+                    event.keyword(),
+                    table.name
+                );
                 self.report(Severity::Warning, "faulty_trigger", &table.name, None, message, trigger_fix(index, event));
             }
         }
@@ -201,8 +289,19 @@ impl Examination<'_> {
     fn set_up(&mut self, table: &Rc<Table>) -> Result<()> {
         let lost = setup::lost_objects(self.survey.catalog, &table.name)?;
         if !lost.is_empty() {
-            let message = format!("the set-up of {} has lost {}, as happens when a table is rebuilt", table.name, lost.join(", "));
-            self.report(Severity::Warning, "missing_trigger", &table.name, None, message, repair(table, "missing_trigger", None));
+            let message = format!(
+                "the set-up of {} has lost {}, as happens when a table is rebuilt",
+                table.name,
+                lost.join(", ")
+            );
+            self.report(
+                Severity::Warning,
+                "missing_trigger",
+                &table.name,
+                None,
+                message,
+                repair(table, "missing_trigger", None),
+            );
         }
         Ok(())
     }
@@ -218,12 +317,16 @@ fn trigger_fix(index: &SearchIndex, event: Event) -> String {
                 && !effects().any(|other| other.adds && other.trigger.name == effect.trigger.name)
         })
         && effects().any(|effect| effect.removes);
-    let mut triggers: Vec<_> = effects().filter(|effect| effect.removes || !is_misordered).map(|effect| &effect.trigger).collect();
+    let mut triggers: Vec<_> =
+        effects().filter(|effect| effect.removes || !is_misordered).map(|effect| &effect.trigger).collect();
     triggers.dedup_by_key(|trigger| &trigger.name);
     let mut fix = Vec::new();
     for trigger in triggers {
         let is_for_index = |target: &str| target.eq_ignore_ascii_case(&index.fts.name);
-        let kept = trigger.statements.iter().filter(|s| is_misordered || !s.write.as_ref().is_some_and(|write| is_for_index(&write.target)));
+        let kept = trigger
+            .statements
+            .iter()
+            .filter(|s| is_misordered || !s.write.as_ref().is_some_and(|write| is_for_index(&write.target)));
         let body = quote::join(kept.map(|statement| &statement.sql), "; ");
         fix.push(format!("DROP TRIGGER {};", quote::name(&trigger.name)));
         fix.extend((!body.is_empty()).then(|| format!("CREATE TRIGGER {} {body}; END;", trigger.head)));

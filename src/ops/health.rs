@@ -41,18 +41,33 @@ impl<'a> Health<'a> {
         let (host, entries) = (&index.host, Entries::of(db, index));
         let mut held: HashMap<Record, Vec<Record>> = HashMap::default();
         let is_standalone = index.storage == Storage::Standalone;
-        let listing = if is_standalone { index.fts.select("1") } else { format!("SELECT id FROM {}", index.shadow("docsize")) };
+        let listing =
+            if is_standalone { index.fts.select("1") } else { format!("SELECT id FROM {}", index.shadow("docsize")) };
         db.prepare(&listing)?.each(NO_PARAMS, |values| {
-            held.entry(index.comparable_link(values[if is_standalone { index.link } else { 0 }])).or_default().push(values.iter().copied().collect());
+            held.entry(index.comparable_link(values[if is_standalone { index.link } else { 0 }]))
+                .or_default()
+                .push(values.iter().copied().collect());
             Ok(())
         })?;
         let rowid_of = |entry: &Record| entry.values().last().and_then(|rowid| rowid.as_i64().ok()).unwrap_or_default();
-        let is_miscounted = !is_standalone && !db.may_have_unsaved_writes() && entries.believed_rows()? != held.len() as u64;
+        let is_miscounted =
+            !is_standalone && !db.may_have_unsaved_writes() && entries.believed_rows()? != held.len() as u64;
         let tracks_updates = index.on(Event::Update).next().is_some();
         let stride = if tracks_updates { held.len().div_ceil(TEXTS_SAMPLED).max(1) } else { 1 };
 
         let (outdated, shortened, members, additions) = Default::default();
-        let mut health = Self { db, entries, orphaned: Vec::new(), outdated, shortened, members, additions, missing: 0, is_miscounted, is_partial: false };
+        let mut health = Self {
+            db,
+            entries,
+            orphaned: Vec::new(),
+            outdated,
+            shortened,
+            members,
+            additions,
+            missing: 0,
+            is_miscounted,
+            is_partial: false,
+        };
         let is_live = survey.profile(host)?.mark.as_ref().map_or("1".to_owned(), |mark| mark.is_live_sql(host, "new"));
         let sql = format!(
             "SELECT {0}, {1} AND {is_live}, {2} FROM {3} AS new ORDER BY {4}",
@@ -66,17 +81,23 @@ impl<'a> Health<'a> {
         db.prepare(&sql)?.each(NO_PARAMS, |values| {
             let (link, entry) = (index.comparable_link(values[0]), || values[2..].iter().copied().collect::<Record>());
             let Some(found) = held.remove(&link) else {
-                if values[1] == ValueRef::Integer(1) { absent.push(link) } else { health.is_partial = true }
+                if values[1] == ValueRef::Integer(1) {
+                    absent.push(link)
+                } else {
+                    health.is_partial = true
+                }
                 return Ok(());
             };
             has_gaps |= !absent.is_empty();
             let is_due = is_standalone || health.members.len().is_multiple_of(stride);
             let expected = entry();
             let is_current = |cut: bool| match is_standalone {
-                true => Ok(found.iter().all(|stored| index.fts.declared().iter().all(|&at| {
-                    let (stored, expected) = (to_bytes(stored.get(at)), to_bytes(expected.get(at)));
-                    stored == expected || (cut && expected.starts_with(&stored))
-                }))),
+                true => Ok(found.iter().all(|stored| {
+                    index.fts.declared().iter().all(|&at| {
+                        let (stored, expected) = (to_bytes(stored.get(at)), to_bytes(expected.get(at)));
+                        stored == expected || (cut && expected.starts_with(&stored))
+                    })
+                })),
                 false => health.entries.agrees_with(&expected, cut),
             };
             if is_due && !is_current(false)? {
@@ -109,10 +130,17 @@ impl<'a> Health<'a> {
     }
 
     pub fn describe(&self) -> String {
-        let counts = [(self.orphaned.len(), "removed row(s) still indexed"), (self.missing, "row(s) not indexed"), (self.outdated.len(), "row(s) indexed with old text")];
+        let counts = [
+            (self.orphaned.len(), "removed row(s) still indexed"),
+            (self.missing, "row(s) not indexed"),
+            (self.outdated.len(), "row(s) indexed with old text"),
+        ];
         let parts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
         let faults = quote::join(parts.chain(self.is_miscounted.then(|| "a wrong count of rows".to_owned())), ", ");
-        format!("the search index {} of {} is stale: {faults}", self.entries.index.fts.name, self.entries.index.host.name)
+        format!(
+            "the search index {} of {} is stale: {faults}",
+            self.entries.index.fts.name, self.entries.index.host.name
+        )
     }
 
     pub fn mend(&self) -> Result<()> {

@@ -27,7 +27,11 @@ const FORGOTTEN_AT: usize = 8;
 const IDS: usize = 9;
 
 fn batches(catalog: &Catalog, clause: &str, params: &[ValueRef]) -> Result<Vec<Record>> {
-    if catalog.has_store()? { catalog.db.all(&format!("{SELECT} {clause}"), params.iter().copied()) } else { Ok(Vec::new()) }
+    if catalog.has_store()? {
+        catalog.db.all(&format!("{SELECT} {clause}"), params.iter().copied())
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 pub fn list(db: &Db) -> Result<Vec<Record>> {
@@ -60,9 +64,12 @@ pub fn undo(db: &Db, batch: Option<ValueRef>) -> Result<Json> {
             return nothing(&format!("batch {batch} was already undone, at {at}"));
         }
         if found.text(FORGOTTEN_AT).is_some() {
-            fail!("batch {batch} was forgotten, so it cannot be undone; use tidy_restore for retired rows, or a backup for purged ones");
+            fail!(
+                "batch {batch} was forgotten, so it cannot be undone; use tidy_restore for retired rows, or a backup for purged ones"
+            );
         }
-        let mut undone = apply::undo::run(&Survey::new(catalog, None), batch).map_err(|error| error.within(format!("batch {batch}")))?;
+        let mut undone = apply::undo::run(&Survey::new(catalog, None), batch)
+            .map_err(|error| error.within(format!("batch {batch}")))?;
         if found.string(OPERATION) == "repair" {
             undone.warnings.push("repairs of indexes and triggers are final, and stay".to_owned());
         }
@@ -81,13 +88,17 @@ pub fn forget(db: &Db, selection: ValueRef, options: &Options) -> Result<Json> {
         ValueRef::Integer(number) => Some(vec![number]),
         other => match other.as_str().map(str::trim) {
             Ok(text) if text.starts_with('{') => {
-                options.0.extend(Options::from_json("the batches", &parse_json("the batches", text)?, FORGET_OPTIONS)?.0);
+                options
+                    .0
+                    .extend(Options::from_json("the batches", &parse_json("the batches", text)?, FORGET_OPTIONS)?.0);
                 if options.get("older_than").is_none() {
                     fail!("{} names no batch; give numbers, or {{\"older_than\":\"30 days\"}}", excerpt(text));
                 }
                 None
             }
-            Ok(text) => Some(selection::integers(text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text))?),
+            Ok(text) => Some(selection::integers(
+                text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text),
+            )?),
             Err(_) => fail!("give batch numbers like '3, 5-7', or {{\"older_than\":\"30 days\"}}"),
         },
     };
@@ -95,9 +106,12 @@ pub fn forget(db: &Db, selection: ValueRef, options: &Options) -> Result<Json> {
     let applies = options.flag("apply")?.unwrap_or(false);
     on_main(db, applies, |catalog| {
         let all = batches(catalog, "ORDER BY batch", &[])?;
-        let is_old = |batch: &Record| cutoff.is_none_or(|cutoff| time::read(batch.get(AT)).is_some_and(|at| at <= cutoff));
+        let is_old =
+            |batch: &Record| cutoff.is_none_or(|cutoff| time::read(batch.get(AT)).is_some_and(|at| at <= cutoff));
         let is_kept = |batch: &Record| batch.text(UNDONE_AT).is_none() && batch.text(FORGOTTEN_AT).is_none();
-        let mut wanted = numbers.unwrap_or_else(|| all.iter().filter(|b| cutoff.is_some() && is_kept(b)).filter_map(|b| b.integer(0)).collect());
+        let mut wanted = numbers.unwrap_or_else(|| {
+            all.iter().filter(|b| cutoff.is_some() && is_kept(b)).filter_map(|b| b.integer(0)).collect()
+        });
         wanted.sort_unstable();
         wanted.dedup();
         let (mut chosen, mut skipped, mut freed) = (Vec::new(), Vec::new(), 0);
@@ -111,7 +125,10 @@ pub fn forget(db: &Db, selection: ValueRef, options: &Options) -> Result<Json> {
         }
         check_expected(&options, chosen.len())?;
         for &batch in &chosen {
-            freed += db.number("SELECT sum(length(data)) FROM main.tidy_journal WHERE batch = ?", [ValueRef::Integer(batch)])?;
+            freed += db.number(
+                "SELECT sum(length(data)) FROM main.tidy_journal WHERE batch = ?",
+                [ValueRef::Integer(batch)],
+            )?;
         }
         if applies && !chosen.is_empty() {
             // Erased means overwritten, whatever this build's default.

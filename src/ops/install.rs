@@ -25,7 +25,13 @@ fn object(kind: &str, name: &str, table: &Table, template: &str, slots: &[(&str,
     let (quoted, table_sql) = (quote::name(name), quote::name(&table.name));
     let definition = fill(template, &[slots, &[("name", &quoted), ("table", &table_sql)]].concat());
     let owner = if kind == "view" { name } else { &table.name };
-    Object { kind: kind.into(), name: name.into(), table: owner.into(), sql: format!("CREATE {} {definition}", kind.to_uppercase()), is_temp: false }
+    Object {
+        kind: kind.into(),
+        name: name.into(),
+        table: owner.into(),
+        sql: format!("CREATE {} {definition}", kind.to_uppercase()),
+        is_temp: false,
+    }
 }
 
 pub fn view_names(table: &str) -> Vec<String> {
@@ -42,8 +48,20 @@ pub fn views(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut
     let names = view_names(&table.name);
     let state = ledger.state_from(row, &format!("{ENTRY}.state"));
     let mut views = vec![
-        object("view", &names[0], table, include_str!("../../sql/views/active.sql"), &[("is_live", &ledger.is_live_sql(false))]),
-        object("view", &names[1], table, include_str!("../../sql/views/audit.sql"), &[("state", &state), ("holds", &ledger.holds_sql(row))]),
+        object(
+            "view",
+            &names[0],
+            table,
+            include_str!("../../sql/views/active.sql"),
+            &[("is_live", &ledger.is_live_sql(false))],
+        ),
+        object(
+            "view",
+            &names[1],
+            table,
+            include_str!("../../sql/views/audit.sql"),
+            &[("state", &state), ("holds", &ledger.holds_sql(row))],
+        ),
     ];
     if let Some(name) = names.get(2) {
         let time = profile.time.map(|at| time_order(survey, table, at, warnings)).transpose()?;
@@ -66,7 +84,10 @@ fn time_order(survey: &Survey, table: &Table, at: usize, warnings: &mut Vec<Stri
            || replace(replace(ltrim(substr({field}, 12), '0123456789:.'), '+00:00', ''), 'Z', '') \
          ELSE '?' || length({field}) END"
     );
-    let sql = format!("SELECT count(*) FROM (SELECT DISTINCT {spelling} FROM {} WHERE {field} IS NOT NULL LIMIT 2)", table.sql_name);
+    let sql = format!(
+        "SELECT count(*) FROM (SELECT DISTINCT {spelling} FROM {} WHERE {field} IS NOT NULL LIMIT 2)",
+        table.sql_name
+    );
     if db.number(&sql, NO_PARAMS)? < 2 {
         return Ok(field.clone());
     }
@@ -77,18 +98,31 @@ fn time_order(survey: &Survey, table: &Table, at: usize, warnings: &mut Vec<Stri
     Ok(seconds_sql(field))
 }
 
-pub fn delete_trigger(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut Vec<String>) -> Result<Object> {
+pub fn delete_trigger(
+    survey: &Survey,
+    profile: &Profile,
+    ledger: &Ledger,
+    warnings: &mut Vec<String>,
+) -> Result<Object> {
     let table = &profile.table;
     let mut unlink = String::new();
     for reference in reference::reachable(survey.catalog, profile)?.0 {
-        let nullable: Vec<usize> = reference.columns.iter().copied().filter(|&at| table.columns.get(at).is_some_and(|c| c.is_nullable && !c.is_generated)).collect();
-        let is_nulled = matches!(reference.action.or(reference.orphan), None | Some(Action::Null)) && reference.json.is_none();
+        let nullable: Vec<usize> = reference
+            .columns
+            .iter()
+            .copied()
+            .filter(|&at| table.columns.get(at).is_some_and(|c| c.is_nullable && !c.is_generated))
+            .collect();
+        let is_nulled =
+            matches!(reference.action.or(reference.orphan), None | Some(Action::Null)) && reference.json.is_none();
         if reference.child.name != table.name || !is_nulled || nullable.is_empty() {
             continue;
         }
         let is_harmed = |index: &&Rc<SearchIndex>| {
             !index.handles(Event::Update)
-                && index.on(Event::Update).any(|effect| table.names(&nullable).iter().any(|column| effect.trigger.fires_for(column)))
+                && index
+                    .on(Event::Update)
+                    .any(|effect| table.names(&nullable).iter().any(|column| effect.trigger.fires_for(column)))
         };
         if let Some(index) = survey.indexes(table).unwrap_or_default().iter().find(is_harmed) {
             warnings.push(format!(
@@ -100,10 +134,22 @@ pub fn delete_trigger(survey: &Survey, profile: &Profile, ledger: &Ledger, warni
         let pairs = table.quoted(&reference.columns).into_iter().zip(table.fields("old", &reference.targets));
         let points_at_old = pairs.map(|(column, old)| format!("{column} = {old}")).chain(reference.condition.clone());
         let nulls = table.quoted(&nullable).into_iter().map(|column| column + " = NULL");
-        unlink += &format!("\n  UPDATE {} SET {} WHERE {};", ledger.row(), quote::join(nulls, ", "), quote::join(points_at_old, " AND "));
+        unlink += &format!(
+            "\n  UPDATE {} SET {} WHERE {};",
+            ledger.row(),
+            quote::join(nulls, ", "),
+            quote::join(points_at_old, " AND ")
+        );
     }
-    let slots = [("table_name", &*quote::string(&table.name)), ("old_key", &ledger.key_sql("old")), ("unlink", &unlink)];
-    Ok(object("trigger", &format!("tidy_{}_deleted", table.name), table, include_str!("../../sql/triggers/deleted.sql"), &slots))
+    let slots =
+        [("table_name", &*quote::string(&table.name)), ("old_key", &ledger.key_sql("old")), ("unlink", &unlink)];
+    Ok(object(
+        "trigger",
+        &format!("tidy_{}_deleted", table.name),
+        table,
+        include_str!("../../sql/triggers/deleted.sql"),
+        &slots,
+    ))
 }
 
 /// The guard's trigger, and the index by which it finds an earlier copy.
@@ -129,40 +175,62 @@ pub fn guard(profile: &Profile, ledger: &Ledger, json: &Json) -> Result<Vec<Obje
         quote::join(table.quoted(&table.locator).into_iter().map(|column| column + " DESC"), ", ")
     );
     if let Some(window) = options.duration("window")? {
-        let Some(time) = profile.time else { fail!("the guard's \"window\" needs a time column in {}; name one in \"time\"", table.name) };
+        let Some(time) = profile.time else {
+            fail!("the guard's \"window\" needs a time column in {}; name one in \"time\"", table.name)
+        };
         let seconds = |row| seconds_sql(&table.fields(row, &[time])[0]);
-        is_repeated += &format!("\n  AND abs({}\n  - {}) <= {}", seconds("new"), seconds(EARLIER), window as f64 / SECOND as f64);
+        is_repeated +=
+            &format!("\n  AND abs({}\n  - {}) <= {}", seconds("new"), seconds(EARLIER), window as f64 / SECOND as f64);
     }
     let action = if options.choice("action", &[("retire", false), ("reject", true)])? == Some(true) {
         let message = format!("sqlite-tidy guard: this row is a duplicate of one in {}", table.name);
         format!("  SELECT RAISE(ABORT, {});", quote::string(&message))
     } else {
         let earlier_key = if table.key.len() == 1 { ledger.key_sql(EARLIER) } else { "NULL".to_owned() };
-        fill(include_str!("../../sql/triggers/guard_retire.sql"), &[
-            ("table", &ledger.row()),
-            ("table_name", &quote::string(&table.name)),
-            ("new_key", &ledger.key_sql("new")),
-            ("new_time", &ledger.time_sql("new")),
-            ("new_text", &ledger.text_sql("new")),
-            ("earlier_key", &earlier_key),
-            ("earlier_stamp", &ledger.stamp_sql(EARLIER)),
-            ("earlier_holds", &ledger.holds_sql(EARLIER)),
-            ("is_repeated", &is_repeated),
-        ])
+        fill(
+            include_str!("../../sql/triggers/guard_retire.sql"),
+            &[
+                ("table", &ledger.row()),
+                ("table_name", &quote::string(&table.name)),
+                ("new_key", &ledger.key_sql("new")),
+                ("new_time", &ledger.time_sql("new")),
+                ("new_text", &ledger.text_sql("new")),
+                ("earlier_key", &earlier_key),
+                ("earlier_stamp", &ledger.stamp_sql(EARLIER)),
+                ("earlier_holds", &ledger.holds_sql(EARLIER)),
+                ("is_repeated", &is_repeated),
+            ],
+        )
     };
-    let has_text = table.fields("new", &profile.text).into_iter().map(|field| format!("trim({field}, char(32, 9, 10, 13)) <> ''"));
+    let has_text =
+        table.fields("new", &profile.text).into_iter().map(|field| format!("trim({field}, char(32, 9, 10, 13)) <> ''"));
     let has_key = table.fields("new", &table.key).into_iter().map(|field| field + " IS NOT NULL");
-    let trigger = object("trigger", &format!("tidy_{}_guard", table.name), table, include_str!("../../sql/triggers/guard.sql"), &[
-        ("has_text", &quote::join(has_text, " OR ")),
-        ("is_new_row", &format!("({own}) = {} AND {}", locator("new"), quote::join(has_key, " AND "))),
-        ("excluded", &profile.excluded),
-        ("protected", &profile.protected),
-        ("is_repeated", &is_repeated),
-        ("action", &action),
-    ]);
+    let trigger = object(
+        "trigger",
+        &format!("tidy_{}_guard", table.name),
+        table,
+        include_str!("../../sql/triggers/guard.sql"),
+        &[
+            ("has_text", &quote::join(has_text, " OR ")),
+            ("is_new_row", &format!("({own}) = {} AND {}", locator("new"), quote::join(has_key, " AND "))),
+            ("excluded", &profile.excluded),
+            ("protected", &profile.protected),
+            ("is_repeated", &is_repeated),
+            ("action", &action),
+        ],
+    );
     let terms = quote::join(compared.iter().map(|&at| table.list(&[at]) + collation(at)), ", ");
     let slots = [("mark", store::MARK), ("terms", &terms)];
-    Ok(vec![object("index", &format!("tidy_{}_guard_index", table.name), table, "{name} ON {table} {mark} ({terms})", &slots), trigger])
+    Ok(vec![
+        object(
+            "index",
+            &format!("tidy_{}_guard_index", table.name),
+            table,
+            "{name} ON {table} {mark} ({terms})",
+            &slots,
+        ),
+        trigger,
+    ])
 }
 
 /// Makes a missing FTS5 index over the profile's text. It reads the table in place where the rowid is stable, and
@@ -178,7 +246,11 @@ pub fn search_table_sql(profile: &Profile, name: &str) -> Result<String> {
         (_, Some(_)) => format!("content={}", quote::string(&table.name)),
         _ => fail!("{} has no rowid and no key of one column to index by; create the index yourself", table.name),
     };
-    Ok(format!("CREATE VIRTUAL TABLE {} USING fts5({}, {link})", quote::qualified("main", name), table.list(&profile.text)))
+    Ok(format!(
+        "CREATE VIRTUAL TABLE {} USING fts5({}, {link})",
+        quote::qualified("main", name),
+        table.list(&profile.text)
+    ))
 }
 
 /// A trigger that keeps an index at one event. One that `is_careful` passes over rows that are not in the index, since
@@ -204,9 +276,20 @@ pub fn search_trigger(index: &SearchIndex, event: Event, is_careful: bool) -> Ob
     };
     let when = match (is_careful && event != Event::Insert, index.storage) {
         (false, _) => String::new(),
-        (true, Storage::Standalone) => format!("\nWHEN EXISTS (SELECT 1 FROM {name} WHERE {} = {old_link})", fts.list(&[index.link])),
-        (true, _) => format!("\nWHEN EXISTS (SELECT 1 FROM {} WHERE id = {old_link})", quote::name(&format!("{}_docsize", fts.name))),
+        (true, Storage::Standalone) => {
+            format!("\nWHEN EXISTS (SELECT 1 FROM {name} WHERE {} = {old_link})", fts.list(&[index.link]))
+        }
+        (true, _) => format!(
+            "\nWHEN EXISTS (SELECT 1 FROM {} WHERE id = {old_link})",
+            quote::name(&format!("{}_docsize", fts.name))
+        ),
     };
     let slots = [("event", &*event.keyword().to_uppercase()), ("when", &when), ("statements", &statements)];
-    object("trigger", &format!("tidy_{}_{}", fts.name, event.keyword()), &index.host, include_str!("../../sql/triggers/search.sql"), &slots)
+    object(
+        "trigger",
+        &format!("tidy_{}_{}", fts.name, event.keyword()),
+        &index.host,
+        include_str!("../../sql/triggers/search.sql"),
+        &slots,
+    )
 }

@@ -22,7 +22,10 @@ const CHECKS: [&str; 4] = [DANGLING_REFERENCE, ORPHANED_VECTORS, STALE_INDEX, MI
 pub fn repair(db: &Db, options: &Options) -> Result<Json> {
     let batch = Batch::new(db, "repair", options)?;
     let named = options.list("checks")?.unwrap_or(CHECKS.to_vec());
-    let checks = named.iter().map(|name| choose("check", name, &CHECKS.map(|check| (check, check)))).collect::<Result<Vec<_>>>()?;
+    let checks = named
+        .iter()
+        .map(|name| choose("check", name, &CHECKS.map(|check| (check, check))))
+        .collect::<Result<Vec<_>>>()?;
     if options.get("references").is_some() && options.get("table").is_none() {
         fail!("\"references\" needs the \"table\" that they point at");
     }
@@ -35,13 +38,18 @@ pub fn repair(db: &Db, options: &Options) -> Result<Json> {
         let survey = Survey::new(catalog, root.map(|table| (table, options)));
         let mut plan = Plan::default();
         let mut repairs = Vec::new();
-        let mut note = |check: &str, table: &str, rows: usize| repairs.push(json!({"check_name": check, "table": table, "rows": rows}));
+        let mut note = |check: &str, table: &str, rows: usize| {
+            repairs.push(json!({"check_name": check, "table": table, "rows": rows}))
+        };
 
         let (mut lost, mut indexes, mut lost_set_ups) = (Vec::new(), Vec::new(), Vec::new());
         for table in &tables {
             let (references, unreachable) = reference::reachable(catalog, &*survey.profile(table)?)?;
             plan.warnings.extend(unreachable.iter().map(|(_, error)| error.to_string()));
-            for reference in references.iter().filter(|r| r.action != Some(Action::Ignore) && checks.contains(&dangling::check_name(r))) {
+            for reference in references
+                .iter()
+                .filter(|r| r.action != Some(Action::Ignore) && checks.contains(&dangling::check_name(r)))
+            {
                 let census = dangling::census(&survey, reference)?;
                 let row = |value: &Record| -> Record {
                     let slot = |at| reference.targets.iter().position(|target| *target == at);

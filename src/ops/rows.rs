@@ -23,7 +23,8 @@ use crate::selection::{Row, Selection, Skipped};
 const REMOVAL_OPTIONS: &[&str] = &["backup", "repoint"];
 pub const BASIC_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS];
 pub const RETIRE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, &["state", "by"]];
-pub const DEDUPE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, settings::OPTIONS, REMOVAL_OPTIONS, &["purge"]];
+pub const DEDUPE_OPTIONS: &[&[&str]] =
+    &[batch::OPTIONS, profile::OPTIONS, settings::OPTIONS, REMOVAL_OPTIONS, &["purge"]];
 pub const PURGE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, REMOVAL_OPTIONS];
 pub const MERGE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, REMOVAL_OPTIONS, &["also_purge", "fill"]];
 
@@ -88,10 +89,12 @@ pub fn dedupe(db: &Db, name: &str, options: &Options) -> Result<Json> {
         let source = Source::new(survey.catalog, &profile, options)?;
         let found = find::duplicates(&source, &settings)?;
         let key = |item: usize| found.items[item].key.clone();
-        let copies = found.groups.iter().flat_map(|group| group.copies.iter().map(|&(copy, _)| (key(copy), key(group.keep))));
+        let copies =
+            found.groups.iter().flat_map(|group| group.copies.iter().map(|&(copy, _)| (key(copy), key(group.keep))));
         let mut survivors: Vec<(Record, Record)> = copies.collect();
         survivors.sort_unstable();
-        let (rows, mut skipped) = select(survey, table, &Selection::Keys(survivors.iter().map(|(copy, _)| copy.clone()).collect()))?;
+        let (rows, mut skipped) =
+            select(survey, table, &Selection::Keys(survivors.iter().map(|(copy, _)| copy.clone()).collect()))?;
         let (protected, held): (Vec<_>, Vec<_>) = found.held.iter().partition(|held| held.why == PROTECTED);
         protected.iter().for_each(|held| skipped.push(&key(held.item), PROTECTED));
         let (groups, held) = (found.groups.len(), held.len());
@@ -113,7 +116,9 @@ pub fn dedupe(db: &Db, name: &str, options: &Options) -> Result<Json> {
             retire::retire(survey, table, retired, skipped, DUPLICATE)?
         };
         let used = profile.to_options();
-        let report = ["text", "scope", "time"].iter().fold(batch.run(survey, plan)?, |report: Report, key| report.with(key, used.0[*key].clone()));
+        let report = ["text", "scope", "time"]
+            .iter()
+            .fold(batch.run(survey, plan)?, |report: Report, key| report.with(key, used.0[*key].clone()));
         let report = report.with("mode", settings.mode_name()).with("groups", groups);
         Ok(if held > 0 { report.with("held", held) } else { report })
     })

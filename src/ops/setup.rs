@@ -23,8 +23,10 @@ const TORN_DOWN: &str = "torn_down";
 pub fn profile(db: &Db, name: &str, options: &Options) -> Result<Json> {
     reading(db, name, |catalog, table| {
         let profile = Profile::of(catalog, table, options)?;
-        let declared: Vec<Json> = reference::declared(catalog, table)?.iter().map(|reference| reference.to_json()).collect();
-        let preset = preset::recognised(catalog)?.filter(|preset| preset.tables().any(|name| name.eq_ignore_ascii_case(&table.name)));
+        let declared: Vec<Json> =
+            reference::declared(catalog, table)?.iter().map(|reference| reference.to_json()).collect();
+        let preset = preset::recognised(catalog)?
+            .filter(|preset| preset.tables().any(|name| name.eq_ignore_ascii_case(&table.name)));
         let shown = Options::default().with("table", table.name.as_str()).with("key", table.names(&table.key));
         let shown = Options(shown.0.into_iter().chain(profile.to_options().0).collect());
         Ok(shown.with("foreign_keys", declared).with("preset", preset.map(|preset| preset.name)).0.into())
@@ -45,7 +47,10 @@ pub fn preset(db: &Db, name: &str, options: &Options) -> Result<Json> {
         let tables: Vec<&str> = preset.tables_to_set_up().filter(|table| catalog.has_table(table)).collect();
         if tables.is_empty() {
             let expected = preset.tables_to_set_up().collect::<Vec<_>>().join(", ");
-            fail!("this is not a {} database: it has none of {expected}; use tidy_setup on its own tables", preset.name);
+            fail!(
+                "this is not a {} database: it has none of {expected}; use tidy_setup on its own tables",
+                preset.name
+            );
         }
         let (mut objects, mut warnings) = (Vec::new(), Vec::new());
         for name in &tables {
@@ -73,7 +78,9 @@ pub fn teardown(db: &Db, name: &str) -> Result<Json> {
         let name = if is_left_over { name.to_owned() } else { main_table(catalog, name)?.name.clone() };
         let objects = installed(catalog, &name);
         let indexes = objects.iter().filter(|object| feeds_search(catalog, object)).map(|trigger| &trigger.name);
-        let warning = indexes.take(1).map(|trigger| format!("{trigger} kept a search index, which now goes stale until set-up runs again"));
+        let warning = indexes
+            .take(1)
+            .map(|trigger| format!("{trigger} kept a search index, which now goes stale until set-up runs again"));
         let report = report(&objects).with_list("warnings", warning);
         replace(catalog, &objects, &[])?;
         if let Some(settings) = stored::get(catalog, &name, Field::Installed)? {
@@ -84,7 +91,9 @@ pub fn teardown(db: &Db, name: &str) -> Result<Json> {
 }
 
 fn report(objects: &[Object]) -> Report {
-    let names = |kind: &str| objects.iter().filter(|object| object.kind == kind).map(|object| object.name.as_str()).collect::<Json>();
+    let names = |kind: &str| {
+        objects.iter().filter(|object| object.kind == kind).map(|object| object.name.as_str()).collect::<Json>()
+    };
     Report::of_set_up().with("views", names("view")).with("triggers", names("trigger"))
 }
 
@@ -106,13 +115,22 @@ fn feeds_search(catalog: &Catalog, object: &Object) -> bool {
 /// Drops and creates only what differs, so that repeating a set-up writes nothing.
 pub fn replace(catalog: &Catalog, old: &[Object], new: &[Object]) -> Result<()> {
     for object in old.iter().filter(|object| !new.contains(object)) {
-        if object.kind == "index" { catalog.db.drop_index(&object.drop_sql()) } else { catalog.db.define(&object.drop_sql()) }?;
+        if object.kind == "index" {
+            catalog.db.drop_index(&object.drop_sql())
+        } else {
+            catalog.db.define(&object.drop_sql())
+        }?;
     }
     for object in new.iter().filter(|object| !old.contains(object)) {
-        let clashes = |other: &&Object| other.is_named(&object.name) && (other.kind == "trigger") == (object.kind == "trigger");
+        let clashes =
+            |other: &&Object| other.is_named(&object.name) && (other.kind == "trigger") == (object.kind == "trigger");
         if let Some(theirs) = catalog.objects.iter().filter(|other| !old.contains(other)).find(clashes) {
             let option = if object.kind == "view" { "views" } else { "triggers" };
-            fail!("the database has its own {} named \"{}\"; rename it, or pass \"{option}\":false", theirs.kind, theirs.name);
+            fail!(
+                "the database has its own {} named \"{}\"; rename it, or pass \"{option}\":false",
+                theirs.kind,
+                theirs.name
+            );
         }
         let (create, definition) = object.sql.split_at("CREATE ".len() + object.kind.len() + 1);
         catalog.db.define(&format!("{create}{}.{definition}", object.schema()))?;
@@ -135,7 +153,9 @@ pub fn lost_objects(catalog: &Catalog, table: &str) -> Result<Vec<String>> {
 pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>) -> Result<Vec<Object>> {
     let mut catalog = Catalog::open(db, "main")?;
     let earlier = stored::get(&catalog, name, Field::Installed)?.unwrap_or_default();
-    let lasting = |key: &str| options.0.get(key).or(earlier.get(key)).filter(|json| !json.is_null()).cloned().unwrap_or(false.into());
+    let lasting = |key: &str| {
+        options.0.get(key).or(earlier.get(key)).filter(|json| !json.is_null()).cloned().unwrap_or(false.into())
+    };
     let (guard, fts) = (lasting("guard"), lasting("fts"));
     let fts: Vec<String> = match as_flag(&fts) {
         Some(is_on) => is_on.then(|| format!("{name}_fts")).into_iter().collect(),
@@ -144,7 +164,9 @@ pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>
     let read_views = |json: &Json| as_flag(json).map(Json::from).or(Some(json.clone()).filter(|json| json == "temp"));
     let views = options.typed("views", "true, false or \"temp\"", read_views)?.unwrap_or(true.into());
     let has_triggers = options.flag("triggers")?.unwrap_or(true);
-    if !has_triggers && ["guard", "fts"].iter().any(|key| options.get(key).is_some_and(|json| as_flag(json) != Some(false))) {
+    if !has_triggers
+        && ["guard", "fts"].iter().any(|key| options.get(key).is_some_and(|json| as_flag(json) != Some(false)))
+    {
         fail!("\"guard\" and \"fts\" work through triggers; drop them, or drop \"triggers\":false");
     }
     for index in fts.iter().filter(|_| has_triggers) {
@@ -166,7 +188,11 @@ pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>
     let old = installed(catalog, name);
     let mut new = Vec::new();
     if views != false {
-        new.extend(install::views(&survey, &profile, &ledger, warnings)?.into_iter().map(|view| Object { is_temp: views == "temp", ..view }));
+        new.extend(
+            install::views(&survey, &profile, &ledger, warnings)?
+                .into_iter()
+                .map(|view| Object { is_temp: views == "temp", ..view }),
+        );
     }
     if views == true {
         warnings.push(format!("stored views block a migration that rebuilds {name}; run tidy_teardown before one and tidy_setup after, or use \"views\":\"temp\""));
@@ -182,7 +208,8 @@ pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>
     }
     replace(catalog, &old, &new)?;
     let names: Json = new.iter().filter(|object| !object.is_temp).map(|object| object.name.as_str()).collect();
-    let settings = Options::default().with("views", views).with("triggers", has_triggers).with("fts", fts).with("guard", guard);
+    let settings =
+        Options::default().with("views", views).with("triggers", has_triggers).with("fts", fts).with("guard", guard);
     stored::set(catalog, name, Field::Installed, &settings.with("objects", names))?;
     Ok(new)
 }

@@ -32,9 +32,15 @@ impl Constraint {
         let stand_in = table.stand_in(&quote::name(&table.name), 1);
         let evaluate = (unique.condition.is_some() || unique.columns.len() < unique.terms.len())
             .then(|| format!("SELECT {terms} FROM {stand_in} WHERE {condition}"));
-        let equal = unique.terms.iter().map(|(term, collation)| format!("({term}) = ? COLLATE {}", quote::name(collation)));
+        let equal =
+            unique.terms.iter().map(|(term, collation)| format!("({term}) = ? COLLATE {}", quote::name(collation)));
         let lookup = table.select(&format!("{} AND ({condition})", quote::join(equal, " AND ")));
-        Self { table: table.clone(), unique, evaluate, holders: if is_indexed { Holders::Lookup(lookup) } else { Holders::Scan(None) } }
+        Self {
+            table: table.clone(),
+            unique,
+            evaluate,
+            holders: if is_indexed { Holders::Lookup(lookup) } else { Holders::Scan(None) },
+        }
     }
 
     /// A row's key as it is and as it compares, unless the constraint leaves the row out.
@@ -55,9 +61,15 @@ impl Constraint {
             Holders::Lookup(sql) => db.all(sql, key.values()),
             Holders::Scan(scanned) => {
                 if scanned.is_none() {
-                    *scanned = Some(HashedRows::scan(db, table, &unique.columns, unique.condition.as_deref(), |values, file| {
-                        file(comparable(table, unique, values.iter().copied()));
-                    })?);
+                    *scanned = Some(HashedRows::scan(
+                        db,
+                        table,
+                        &unique.columns,
+                        unique.condition.as_deref(),
+                        |values, file| {
+                            file(comparable(table, unique, values.iter().copied()));
+                        },
+                    )?);
                 }
                 let mut rows = scanned.as_ref().map_or(Ok(Vec::new()), |rows| rows.find(db, table, comparable_key))?;
                 rows.retain(|row| comparable(table, unique, row.pick(&unique.columns).values()) == *comparable_key);
@@ -89,7 +101,8 @@ impl Collisions {
         'rows: for id in 0..ripple.nodes.len() {
             db.tick()?;
             let node = &ripple.nodes[id];
-            let is_repointed = |&(link, parent): &(usize, NodeId)| matches!(ripple.outcome(link, parent), Outcome::Repoint(..));
+            let is_repointed =
+                |&(link, parent): &(usize, NodeId)| matches!(ripple.outcome(link, parent), Outcome::Repoint(..));
             if node.fate != Fate::Stays || node.edited.is_none() || !node.parents.iter().any(is_repointed) {
                 continue;
             }
@@ -107,7 +120,8 @@ impl Collisions {
                 let mut rival = claimed.get(&claim).copied();
                 for row in if rival.is_none() { constraint.holders(db, &key, &claim.2)? } else { Vec::new() } {
                     let holder = ripple.node(&table, row);
-                    let keeps_key = constraint.key(db, ripple.nodes[holder].current())?.is_some_and(|key| key.1 == claim.2);
+                    let keeps_key =
+                        constraint.key(db, ripple.nodes[holder].current())?.is_some_and(|key| key.1 == claim.2);
                     if ripple.nodes[holder].fate == Fate::Stays && keeps_key {
                         rival = rival.or(Some(holder));
                     } else {
@@ -135,7 +149,9 @@ fn constraints(ripple: &Ripple, table: &Rc<Table>) -> Result<Vec<Constraint>> {
         constraints.push(Constraint::new(table, unique, true));
     }
     for reference in ripple.links.iter().map(|links| &links.reference) {
-        let is_known = |known: &Constraint| known.unique.columns == reference.unique && known.unique.condition == reference.condition;
+        let is_known = |known: &Constraint| {
+            known.unique.columns == reference.unique && known.unique.condition == reference.condition
+        };
         if reference.child.name == table.name && !reference.unique.is_empty() && !constraints.iter().any(is_known) {
             let unique = Unique { condition: reference.condition.clone(), ..table.unique_on(reference.unique.clone()) };
             constraints.push(Constraint::new(table, unique, false));

@@ -84,17 +84,22 @@ pub fn among(survey: &Survey, checked: &[Change], all: &[Change], is_after: bool
             let mut parents = Parents::of(survey, reference)?;
             let mut taken: Option<HashSet<Record>> = None;
             for change in &changes {
-                let (row, other) = if is_after { (&change.after, &change.before) } else { (&change.before, &change.after) };
+                let (row, other) =
+                    if is_after { (&change.after, &change.before) } else { (&change.before, &change.after) };
                 let Some(row) = row else { continue };
                 let value = row.pick(columns);
                 if value.has_null() || other.as_ref().is_some_and(|other| other.pick(columns) == value) {
                     continue;
                 }
                 let value = parent.comparable(targets, value.values());
-                let held_before = |change: &Change| Some(parent.comparable(targets, change.before.as_ref()?.pick(targets).values()));
+                let held_before =
+                    |change: &Change| Some(parent.comparable(targets, change.before.as_ref()?.pick(targets).values()));
                 let parent_changes = || all.iter().filter(|change| change.table.name == parent.name);
                 if parents.exists(&value)?
-                    || !is_after && taken.get_or_insert_with(|| parent_changes().filter_map(held_before).collect()).contains(&value)
+                    || !is_after
+                        && taken
+                            .get_or_insert_with(|| parent_changes().filter_map(held_before).collect())
+                            .contains(&value)
                     || !reference.applies_to(survey.catalog.db, row)?
                 {
                     continue;
@@ -102,7 +107,11 @@ pub fn among(survey: &Survey, checked: &[Change], all: &[Change], is_after: bool
                 let label = reference.label();
                 found.push(Dangling {
                     identity: [label.as_str().into()].into_iter().chain(value.values()).collect(),
-                    description: format!("{label} of {} would point at a row of {} that is gone", child.label(row), parent.name),
+                    description: format!(
+                        "{label} of {} would point at a row of {} that is gone",
+                        child.label(row),
+                        parent.name
+                    ),
                 });
             }
         }

@@ -47,7 +47,9 @@ impl Ripple<'_> {
             for &(_, parent) in lost {
                 let (action, outcome) = match self.outcome(link, parent) {
                     Outcome::Unchanged => continue,
-                    Outcome::Repoint(heir, _) if heir == id && parent != id && reference.is_nullable() => ("null", None),
+                    Outcome::Repoint(heir, _) if heir == id && parent != id && reference.is_nullable() => {
+                        ("null", None)
+                    }
                     Outcome::Repoint(_, value) => ("repoint", Some(value)),
                     Outcome::Act(Action::Null) if reference.is_nullable() => ("null", None),
                     Outcome::Act(Action::Ignore) => ("ignore", None),
@@ -69,7 +71,9 @@ impl Ripple<'_> {
                 for (slot, &column) in reference.columns.iter().enumerate() {
                     match &outcome {
                         Some(value) => edit.row = edit.row.with(column, value.get(slot)),
-                        None if node.table.columns[column].is_nullable => edit.row = edit.row.with(column, ValueRef::Null),
+                        None if node.table.columns[column].is_nullable => {
+                            edit.row = edit.row.with(column, ValueRef::Null)
+                        }
                         None => {}
                     }
                 }
@@ -117,10 +121,14 @@ impl Ripple<'_> {
             let name = end.column_names().to_lowercase();
             name.split('_').any(|part| part == word || part.strip_suffix("id") == Some(word))
         };
-        let is_named_so = ENDS.iter().any(|(x, y)| (has_word(a, x) && has_word(b, y)) || (has_word(a, y) && has_word(b, x)));
+        let is_named_so =
+            ENDS.iter().any(|(x, y)| (has_word(a, x) && has_word(b, y)) || (has_word(a, y) && has_word(b, x)));
         Ok(has_ends(&a.unique)
             || has_ends(&b.unique)
-            || table.all().iter().all(|column| ends.contains(column) || table.key.contains(column) || table.rowid == Some(*column))
+            || table
+                .all()
+                .iter()
+                .all(|column| ends.contains(column) || table.key.contains(column) || table.rowid == Some(*column))
             || (is_named_so && !Profile::has_prose(table))
             || table.uniques(self.survey.catalog)?.iter().any(|unique| has_ends(&unique.columns)))
     }
@@ -132,7 +140,8 @@ fn with_json_edited(reference: &Reference, row: &Record, outcomes: &HashMap<Reco
     let bytes = value::to_bytes(row.get(column));
     let document = str::from_utf8(&bytes).ok()?;
     let comparable = |value: ValueRef| reference.parent.comparable(&reference.targets, [value]);
-    let key_of = |item: &Json| value::from_json(item).filter(|_| !item.is_boolean()).map(|value| comparable((&value).into()));
+    let key_of =
+        |item: &Json| value::from_json(item).filter(|_| !item.is_boolean()).map(|value| comparable((&value).into()));
     let mut edited = document.to_owned();
     for site in reference.json.as_ref()?.sites(document)?.iter().rev() {
         let mut present: HashSet<Record> = site.items.iter().filter_map(|(_, item)| key_of(item)).collect();
@@ -141,7 +150,9 @@ fn with_json_edited(reference: &Reference, row: &Record, outcomes: &HashMap<Reco
         }
         present.retain(|key| !outcomes.contains_key(key));
         let new_text = |(span, item): &(std::ops::Range<usize>, Json)| {
-            let Some(outcome) = key_of(item).and_then(|key| outcomes.get(&key)) else { return Some(document[span.clone()].to_owned()) };
+            let Some(outcome) = key_of(item).and_then(|key| outcomes.get(&key)) else {
+                return Some(document[span.clone()].to_owned());
+            };
             let heir = outcome.as_ref()?.get(0);
             let json = match value::to_json(heir) {
                 Json::Number(number) if item.is_string() => number.to_string().into(),
@@ -153,5 +164,6 @@ fn with_json_edited(reference: &Reference, row: &Record, outcomes: &HashMap<Reco
         edited.replace_range(site.span.clone(), &site.rewritten(document, &items));
     }
     let is_blob = matches!(row.get(column), ValueRef::Blob(_));
-    (edited != document).then(|| row.with(column, if is_blob { ValueRef::Blob(edited.as_bytes()) } else { edited.as_str().into() }))
+    (edited != document)
+        .then(|| row.with(column, if is_blob { ValueRef::Blob(edited.as_bytes()) } else { edited.as_str().into() }))
 }

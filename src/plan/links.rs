@@ -93,11 +93,16 @@ impl Links {
         let Reference { parent, targets, child, columns, condition, .. } = &*reference;
         let compares_alike = targets.iter().zip(columns).all(|(&target, &column)| {
             let (target, column) = (&parent.columns[target], &child.columns[column]);
-            let is_alike = target.affinity == column.affinity || (target.affinity.is_numeric() && column.affinity.is_numeric());
+            let is_alike =
+                target.affinity == column.affinity || (target.affinity.is_numeric() && column.affinity.is_numeric());
             (is_alike || child.module.is_some()) && target.collation == column.collation
         });
         let is_indexed = reference.json.is_none()
-            && if child.module.is_some() { *columns == child.locator } else { child.is_indexed(db, columns, condition.as_deref())? };
+            && if child.module.is_some() {
+                *columns == child.locator
+            } else {
+                child.is_indexed(db, columns, condition.as_deref())?
+            };
         let condition = format!("{} AND {}", child.matching(columns), condition.as_deref().unwrap_or("1"));
         let lookup = (is_indexed && compares_alike).then(|| child.select(&condition));
         Ok(Self { is_indexed: lookup.is_some(), lookup, reference, scanned: None, unreadable_rows: 0 })
@@ -123,7 +128,8 @@ impl Links {
                     let points_here = |row: &Record| {
                         reference.json.is_some() || parent.comparable(targets, row.pick(columns).values()) == key
                     };
-                    children.extend(scanned.find(db, child, &key)?.into_iter().filter(points_here).map(|row| (at, row)));
+                    children
+                        .extend(scanned.find(db, child, &key)?.into_iter().filter(points_here).map(|row| (at, row)));
                 }
             }
             (None, lookup) => {

@@ -78,7 +78,10 @@ pub struct Writes {
 pub enum LedgerWork {
     #[default]
     None,
-    Record { state: &'static str, entries: Vec<Entry> },
+    Record {
+        state: &'static str,
+        entries: Vec<Entry>,
+    },
     /// Ends the entries of the plan's keys.
     End,
     /// Entries whose survivor is merged away, each with its new one.

@@ -33,8 +33,14 @@ pub fn pairs(table: &Table, map: &Json) -> Result<Vec<(Record, Record)>> {
     match map {
         Json::Null => Ok(Vec::new()),
         Json::Array(pairs) => pairs.iter().map(pair).collect(),
-        Json::Object(fields) => fields.iter().map(|(alias, to)| Ok((table.key_from_value(alias.as_str().into())?, table.key_from_json(to)?))).collect(),
-        other => fail!("the map must be {{\"alias\":\"canonical\"}} or [[alias, canonical]], not {}", excerpt(&other.to_string())),
+        Json::Object(fields) => fields
+            .iter()
+            .map(|(alias, to)| Ok((table.key_from_value(alias.as_str().into())?, table.key_from_json(to)?)))
+            .collect(),
+        other => fail!(
+            "the map must be {{\"alias\":\"canonical\"}} or [[alias, canonical]], not {}",
+            excerpt(&other.to_string())
+        ),
     }
 }
 
@@ -50,18 +56,26 @@ impl Removal {
 
         let mut next: HashMap<Record, Record> = HashMap::default();
         for (alias, canonical) in pairs {
-            if next.insert(comparable(alias), comparable(canonical)).is_some_and(|other| other != comparable(canonical)) {
+            if next.insert(comparable(alias), comparable(canonical)).is_some_and(|other| other != comparable(canonical))
+            {
                 fail!("the alias {} has two canonicals; keep one", name(alias));
             }
         }
         let stays = |key: &Record| found.get(key).is_some_and(|row| row.is_protected);
         let ends = chain_ends(&next, stays).map_err(|key| {
-            crate::error::Error::new(format!("the map has a cycle through {}; give each group one canonical", name(&key)))
+            crate::error::Error::new(format!(
+                "the map has a cycle through {}; give each group one canonical",
+                name(&key)
+            ))
         })?;
         let mut heirs = Vec::new();
         for alias in pairs.iter().map(|(alias, _)| comparable(alias)) {
             let Some(canonical) = found.get(&ends[&alias]) else {
-                fail!("the canonical {} is not in {}; check its spelling, or insert it first", name(&ends[&alias]), table.name)
+                fail!(
+                    "the canonical {} is not in {}; check its spelling, or insert it first",
+                    name(&ends[&alias]),
+                    table.name
+                )
             };
             if self.rows.binary_search_by(|row| row.key.cmp(&canonical.key)).is_ok() && !canonical.is_protected {
                 fail!("{} is both a canonical and in \"also_purge\"; take it out of one", name(&canonical.key));
@@ -69,7 +83,9 @@ impl Removal {
             heirs.push((alias, canonical.key.clone()));
         }
         let mut seen = HashSet::default();
-        for ((alias, canonical), (given, _)) in heirs.into_iter().zip(pairs).filter(|((alias, _), _)| seen.insert(alias.clone())) {
+        for ((alias, canonical), (given, _)) in
+            heirs.into_iter().zip(pairs).filter(|((alias, _), _)| seen.insert(alias.clone()))
+        {
             match found.remove(&alias) {
                 Some(row) => {
                     self.heirs.insert(row.key.clone(), canonical);
@@ -120,7 +136,9 @@ impl Removal {
             db.tick()?;
             let heir = match ends.get(&row.key) {
                 Some(end) if heir_nodes.contains_key(end) => heir_nodes[end],
-                Some(end) => *heir_nodes.entry(end).or_insert(fetch.first(end.values())?.map(|row| ripple.node(table, row))),
+                Some(end) => {
+                    *heir_nodes.entry(end).or_insert(fetch.first(end.values())?.map(|row| ripple.node(table, row)))
+                }
                 None => None,
             };
             if let Some(heir) = heir.filter(|_| self.fills) {
@@ -132,8 +150,13 @@ impl Removal {
         }
         (plan.writes, plan.warnings) = ripple.finish()?;
         let removed = || plan.writes.changes.iter().filter(|change| change.after.is_none());
-        if let Some(lost) = removed().find(|c| c.table.name == table.name && named_heirs.contains(&c.row().pick(&table.key))) {
-            fail!("a cascade would remove the survivor {}; give that reference the action \"null\"", table.label(lost.row()));
+        if let Some(lost) =
+            removed().find(|c| c.table.name == table.name && named_heirs.contains(&c.row().pick(&table.key)))
+        {
+            fail!(
+                "a cascade would remove the survivor {}; give that reference the action \"null\"",
+                table.label(lost.row())
+            );
         }
 
         let mut reassigned = Vec::new();
@@ -151,7 +174,10 @@ impl Removal {
 }
 
 /// Where each key's chain ends, or else a key on a cycle. A chain ends early at a key that `stays`.
-fn chain_ends(next: &HashMap<Record, Record>, stays: impl Fn(&Record) -> bool) -> std::result::Result<HashMap<Record, Record>, Record> {
+fn chain_ends(
+    next: &HashMap<Record, Record>,
+    stays: impl Fn(&Record) -> bool,
+) -> std::result::Result<HashMap<Record, Record>, Record> {
     let mut ends: HashMap<Record, Record> = HashMap::default();
     for start in next.keys() {
         let mut path = vec![start];
@@ -170,14 +196,21 @@ fn chain_ends(next: &HashMap<Record, Record>, stays: impl Fn(&Record) -> bool) -
 }
 
 /// The canonical with its NULLs filled from an alias. Keys, the host's mark and pointers at rows that go are not copied.
-fn filled(survey: &Survey, table: &Rc<Table>, canonical: &Record, alias: &Record, going: &HashSet<&Record>) -> Result<Record> {
+fn filled(
+    survey: &Survey,
+    table: &Rc<Table>,
+    canonical: &Record,
+    alias: &Record,
+    going: &HashSet<&Record>,
+) -> Result<Record> {
     let profile = survey.profile(table)?;
     let references = survey.incoming(table)?;
     let is_copied = |at: usize| {
-        let points_inside = references.iter().filter(|r| r.child.name == table.name && r.columns.contains(&at)).any(|r| {
-            let key = table.comparable(&r.targets, alias.pick(&r.columns).values());
-            r.json.is_some() || r.targets != table.key || going.contains(&key) || key == canonical.pick(&table.key)
-        });
+        let points_inside =
+            references.iter().filter(|r| r.child.name == table.name && r.columns.contains(&at)).any(|r| {
+                let key = table.comparable(&r.targets, alias.pick(&r.columns).values());
+                r.json.is_some() || r.targets != table.key || going.contains(&key) || key == canonical.pick(&table.key)
+            });
         let is_mark = profile.mark.as_ref().is_some_and(|mark| mark.column == at);
         !(table.key.contains(&at) || table.columns[at].is_generated || is_mark || points_inside)
     };
@@ -192,7 +225,10 @@ fn warnings(survey: &Survey, root: &Rc<Table>, changes: &[Change]) -> Result<Vec
         let table = &rows[0].table;
         let is_root = table.name == root.name;
         if let Some(rowid) = table.rowid.filter(|&rowid| table.key == [rowid] && (is_root || !table.has_bare_rowid)) {
-            let highest = survey.catalog.db.number(&format!("SELECT max({}) FROM {}", table.list(&[rowid]), table.sql_name), NO_PARAMS)?;
+            let highest = survey
+                .catalog
+                .db
+                .number(&format!("SELECT max({}) FROM {}", table.list(&[rowid]), table.sql_name), NO_PARAMS)?;
             if !table.autoincrements && rows.iter().any(|change| change.row().integer(rowid) == Some(highest)) {
                 warnings.push(format!(
                     "this frees the highest rowid of {} ({highest}), which has no AUTOINCREMENT; reuse of it would block undo",
@@ -201,7 +237,10 @@ fn warnings(survey: &Survey, root: &Rc<Table>, changes: &[Change]) -> Result<Vec
             }
         }
         if is_root {
-            let keys = rows.iter().map(|change| table.comparable(&table.key, change.row().pick(&table.key).values())).collect();
+            let keys = rows
+                .iter()
+                .map(|change| table.comparable(&table.key, change.row().pick(&table.key).values()))
+                .collect();
             warnings.extend(suspects::warnings(survey, table, &keys)?);
         }
     }

@@ -32,10 +32,14 @@ pub fn retire(
         match row.state.as_deref() {
             _ if row.is_protected => plan.skipped.push(&row.key, "protected"),
             Some(SUPPRESSED) if state == SUPPRESSED => plan.skipped.push(&row.key, "already suppressed"),
-            Some(earlier) if earlier != SUPPRESSED => plan.skipped.push(&row.key, match earlier {
-                "retired" => "already retired".to_owned(),
-                other => format!("already retired, as {other}"),
-            }.as_str()),
+            Some(earlier) if earlier != SUPPRESSED => plan.skipped.push(
+                &row.key,
+                match earlier {
+                    "retired" => "already retired".to_owned(),
+                    other => format!("already retired, as {other}"),
+                }
+                .as_str(),
+            ),
             _ => {
                 let before = mark.as_ref().map(|(column, _)| (*column, row.values.pick(&[*column])));
                 entries.push(Entry { key: row.key.clone(), by, mark: before });
@@ -56,7 +60,11 @@ pub fn retire(
         ));
     }
     // A survivor that is itself a duplicate of another passes its copies on.
-    let heirless: Vec<Record> = entries.iter().filter(|entry| state != DUPLICATE || entry.by.is_none()).map(|entry| entry.key.clone()).collect();
+    let heirless: Vec<Record> = entries
+        .iter()
+        .filter(|entry| state != DUPLICATE || entry.by.is_none())
+        .map(|entry| entry.key.clone())
+        .collect();
     if state != SUPPRESSED && !heirless.is_empty() {
         let ledger = survey.ledger(table)?;
         plan.warnings.extend(warn_of_dependants(&ledger, &followers(db, &ledger)?, &heirless, &HashSet::default()));
@@ -71,21 +79,28 @@ pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skip
     let select = ledger.select_entries(&format!("{ENTRY}.mark_column, {ENTRY}.mark_before"), &ledger.has_key_sql());
     let mut entry = select.map(|sql| survey.catalog.db.prepare(&sql)).transpose()?;
     let is_live_sql = profile.mark.as_ref().map(|mark| {
-        format!("SELECT {} FROM {} WHERE {}", mark.is_live_sql(table, &ledger.row()), table.sql_name, ledger.has_key_sql())
+        format!(
+            "SELECT {} FROM {} WHERE {}",
+            mark.is_live_sql(table, &ledger.row()),
+            table.sql_name,
+            ledger.has_key_sql()
+        )
     });
     for row in rows {
         if row.state.is_none() {
             plan.skipped.push(&row.key, "not retired");
             continue;
         }
-        let entry = entry.as_mut().map(|entry| entry.first(row.key.values())).transpose()?.flatten().unwrap_or_default();
-        let after = match (entry.text(table.key.len()).and_then(|column| table.find(&column)), &profile.mark, &is_live_sql) {
-            (Some(column), _, _) => Some(row.values.with(column, entry.get(table.key.len() + 1))),
-            (None, Some(mark), Some(sql)) if survey.catalog.db.number(sql, row.key.values())? == 0 => {
-                Some(row.values.with(mark.column, mark.live_value()))
-            }
-            _ => None,
-        };
+        let entry =
+            entry.as_mut().map(|entry| entry.first(row.key.values())).transpose()?.flatten().unwrap_or_default();
+        let after =
+            match (entry.text(table.key.len()).and_then(|column| table.find(&column)), &profile.mark, &is_live_sql) {
+                (Some(column), _, _) => Some(row.values.with(column, entry.get(table.key.len() + 1))),
+                (None, Some(mark), Some(sql)) if survey.catalog.db.number(sql, row.key.values())? == 0 => {
+                    Some(row.values.with(mark.column, mark.live_value()))
+                }
+                _ => None,
+            };
         plan.keys.push(row.key);
         if after.as_ref().is_some_and(|after| *after != row.values) {
             plan.writes.changes.push(Change { table: table.clone(), before: Some(row.values), after });
@@ -119,9 +134,15 @@ pub fn followers(db: &Db, ledger: &Ledger) -> Result<Vec<Follower>> {
 }
 
 /// Warns when rows that are going are the survivors of copies that stay retired.
-pub fn warn_of_dependants(ledger: &Ledger, followers: &[Follower], survivors: &[Record], going: &HashSet<&Record>) -> Option<String> {
+pub fn warn_of_dependants(
+    ledger: &Ledger,
+    followers: &[Follower],
+    survivors: &[Record],
+    going: &HashSet<&Record>,
+) -> Option<String> {
     let survivors: HashSet<&Record> = survivors.iter().collect();
-    let dependants: Vec<&Follower> = followers.iter().filter(|f| survivors.contains(&f.by) && !going.contains(&f.key)).collect();
+    let dependants: Vec<&Follower> =
+        followers.iter().filter(|f| survivors.contains(&f.by) && !going.contains(&f.key)).collect();
     dependants.first().map(|first| {
         let name = |key| excerpt(&ledger.table.key_json(key).to_string());
         format!(
@@ -140,7 +161,8 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
         let key = table.key_from_value(whole(key))?;
         Selection::one(catalog, &*survey.profile(table)?, &survey.ledger(table)?, key)
     };
-    let elsewhere = by.as_str().ok().and_then(|text| text.split_once(':')).filter(|(name, _)| catalog.has_table(name.trim()));
+    let elsewhere =
+        by.as_str().ok().and_then(|text| text.split_once(':')).filter(|(name, _)| catalog.has_table(name.trim()));
     let own = if elsewhere.is_some() && table.key.len() > 1 { None } else { find(table, by)? };
     let (home, found) = match (own, elsewhere) {
         (None, Some((name, key))) => {
@@ -162,7 +184,10 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
     let mut seen = HashSet::default();
     while seen.insert((at.name.clone(), key.clone())) {
         if at.name == table.name && rows.binary_search_by(|row| row.key.cmp(&key)).is_ok() {
-            fail!("{} cannot be replaced by itself, or by a row that it replaces: that is a cycle; choose another \"by\"", home.label(&found.values));
+            fail!(
+                "{} cannot be replaced by itself, or by a row that it replaces: that is a cycle; choose another \"by\"",
+                home.label(&found.values)
+            );
         }
         let ledger = survey.ledger(&at)?;
         let next = ledger.select_entries(&format!("{ENTRY}.by_table, {ENTRY}.by_key"), &ledger.has_key_sql());
@@ -174,5 +199,8 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
         at = by_table.map_or(Ok(at), |name| catalog.table(&name))?;
         key = at.key_from_value(by_key)?;
     }
-    Ok(By { table: (home.name != table.name).then(|| home.name.clone()), ..survey.ledger(&home)?.by(catalog.db, &found.key)? })
+    Ok(By {
+        table: (home.name != table.name).then(|| home.name.clone()),
+        ..survey.ledger(&home)?.by(catalog.db, &found.key)?
+    })
 }

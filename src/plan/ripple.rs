@@ -83,7 +83,18 @@ pub struct Ripple<'a> {
 impl<'a> Ripple<'a> {
     pub fn new(survey: &'a Survey<'a>) -> Self {
         let (nodes, links, warnings, by_locator, links_by_parent, unexplored, removed) = Default::default();
-        Self { survey, nodes, links, warnings, repoints: true, is_lenient: false, by_locator, links_by_parent, unexplored, removed }
+        Self {
+            survey,
+            nodes,
+            links,
+            warnings,
+            repoints: true,
+            is_lenient: false,
+            by_locator,
+            links_by_parent,
+            unexplored,
+            removed,
+        }
     }
 
     pub fn node(&mut self, table: &Rc<Table>, row: Record) -> NodeId {
@@ -97,7 +108,17 @@ impl<'a> Ripple<'a> {
 
     fn add(&mut self, table: &Rc<Table>, row: Record) -> NodeId {
         let (heir, filled, edited, parents, waits, is_explored) = Default::default();
-        self.nodes.push(Node { table: table.clone(), row, fate: Fate::Stays, heir, filled, edited, parents, waits, is_explored });
+        self.nodes.push(Node {
+            table: table.clone(),
+            row,
+            fate: Fate::Stays,
+            heir,
+            filled,
+            edited,
+            parents,
+            waits,
+            is_explored,
+        });
         self.nodes.len() - 1
     }
 
@@ -115,7 +136,10 @@ impl<'a> Ripple<'a> {
                 Fate::Cascaded(link) => format!("through {}", self.reference(link).label()),
                 _ => "by merging it into an equal row".to_owned(),
             };
-            fail!("this would remove the protected row {} {cause}; unprotect it, or leave its parent out", table.label(row));
+            fail!(
+                "this would remove the protected row {} {cause}; unprotect it, or leave its parent out",
+                table.label(row)
+            );
         }
         let node = &mut self.nodes[id];
         (node.fate, node.heir, node.edited) = (fate, heir, None);
@@ -160,7 +184,9 @@ impl<'a> Ripple<'a> {
         let mut collisions = Collisions::default();
         for round in 0.. {
             if round > MERGE_DEPTH {
-                fail!("merging these rows forces more than {MERGE_DEPTH} further merges in a chain; merge the deeper rows first");
+                fail!(
+                    "merging these rows forces more than {MERGE_DEPTH} further merges in a chain; merge the deeper rows first"
+                );
             }
             self.explore()?;
             let mut has_moved = false;
@@ -185,11 +211,13 @@ impl<'a> Ripple<'a> {
             let mut wave = std::mem::take(&mut self.unexplored);
             wave.retain(|&id| !std::mem::replace(&mut self.nodes[id].is_explored, true));
             wave.sort_by(|&a, &b| self.nodes[a].table.name.cmp(&self.nodes[b].table.name));
-            let groups: Vec<&[NodeId]> = wave.chunk_by(|&a, &b| Rc::ptr_eq(&self.nodes[a].table, &self.nodes[b].table)).collect();
+            let groups: Vec<&[NodeId]> =
+                wave.chunk_by(|&a, &b| Rc::ptr_eq(&self.nodes[a].table, &self.nodes[b].table)).collect();
             for parents in groups {
                 for link in self.links_to(&self.nodes[parents[0]].table.clone())? {
                     let reference = self.links[link].reference.clone();
-                    let values: Vec<Record> = parents.iter().map(|&id| self.nodes[id].row.pick(&reference.targets)).collect();
+                    let values: Vec<Record> =
+                        parents.iter().map(|&id| self.nodes[id].row.pick(&reference.targets)).collect();
                     for (at, row) in self.links[link].children(db, &values)? {
                         let child = self.node(&reference.child, row);
                         self.nodes[child].parents.push((link, parents[at]));
@@ -210,12 +238,16 @@ impl<'a> Ripple<'a> {
         }
         let first = self.links.len();
         for reference in self.survey.incoming(table)?.iter() {
-            let is_custom = |&&at: &&usize| !["BINARY", "NOCASE", "RTRIM"].contains(&table.columns[at].collation.as_str());
+            let is_custom =
+                |&&at: &&usize| !["BINARY", "NOCASE", "RTRIM"].contains(&table.columns[at].collation.as_str());
             if let Some(&at) = reference.targets.iter().find(is_custom) {
                 let column = &table.columns[at];
                 fail!(
                     "cannot follow {}, because {}.{} has the custom collation {}; retire the rows instead",
-                    reference.label(), table.name, column.name, column.collation
+                    reference.label(),
+                    table.name,
+                    column.name,
+                    column.collation
                 );
             }
             self.links.push(Links::new(self.survey.catalog.db, reference.clone())?);
@@ -249,7 +281,9 @@ impl<'a> Ripple<'a> {
         let mut refused: Vec<(LinkId, NodeId, usize)> = Vec::new();
         for (id, node) in self.nodes.iter().enumerate() {
             self.survey.catalog.db.tick()?;
-            let mut count = |link: LinkId, action| Tally::count(&mut writes.references, &node.table.name, Some(&names[link]), action);
+            let mut count = |link: LinkId, action| {
+                Tally::count(&mut writes.references, &node.table.name, Some(&names[link]), action)
+            };
             match node.fate {
                 Fate::Cascaded(link) => count(link, "delete"),
                 Fate::Merged => count(node.parents[0].0, "merge"),
@@ -265,26 +299,38 @@ impl<'a> Ripple<'a> {
                     }
                     writes.pauses_foreign_keys |= node.parents.iter().any(|&(link, parent)| {
                         let Reference { is_declared, columns, .. } = self.reference(link);
-                        let is_held_until_later = node.waits || node.filled.is_some() || node.current().pick(columns) == node.row.pick(columns);
+                        let is_held_until_later = node.waits
+                            || node.filled.is_some()
+                            || node.current().pick(columns) == node.row.pick(columns);
                         *is_declared
                             && self.outcome(link, parent) != Outcome::Unchanged
-                            && (is_held_until_later || self.nodes[parent].fate == Fate::Stays || self.is_heir_filled(link, parent))
+                            && (is_held_until_later
+                                || self.nodes[parent].fate == Fate::Stays
+                                || self.is_heir_filled(link, parent))
                     });
                 }
             }
         }
         for (link, id, rows) in refused {
             let (reference, node) = (self.reference(link), &self.nodes[id]);
-            let why = if reference.action.or(reference.orphan) == Some(Action::Refuse) { "is set to refuse" } else { "cannot be NULL" };
+            let why = if reference.action.or(reference.orphan) == Some(Action::Refuse) {
+                "is set to refuse"
+            } else {
+                "cannot be NULL"
+            };
             let message = format!(
                 "{} {why}, and would be left pointing at no row of {} in {rows} row(s), such as {}; \
                  to remove those too, add \"references\":{}",
-                reference.label(), reference.parent.name, node.table.label(&node.row), reference.with_orphan("delete")
+                reference.label(),
+                reference.parent.name,
+                node.table.label(&node.row),
+                reference.with_orphan("delete")
             );
             if self.is_lenient { self.warnings.push(message) } else { fail!("{message}") }
         }
         for links in &self.links {
-            writes.pauses_foreign_keys |= links.reference.is_declared && !links.is_indexed && self.removed.len() > SCANS_TOLERATED;
+            writes.pauses_foreign_keys |=
+                links.reference.is_declared && !links.is_indexed && self.removed.len() > SCANS_TOLERATED;
             if links.unreadable_rows > 0 {
                 let (label, rows) = (links.reference.label(), links.unreadable_rows);
                 self.warnings.push(format!("{label} is not JSON in {rows} row(s), which were left as they are"));
@@ -296,7 +342,8 @@ impl<'a> Ripple<'a> {
 
     fn is_heir_filled(&self, link: LinkId, parent: NodeId) -> bool {
         let targets = &self.reference(link).targets;
-        self.survivor(parent).is_some_and(|heir| self.nodes[heir].current().pick(targets) != self.nodes[heir].row.pick(targets))
+        self.survivor(parent)
+            .is_some_and(|heir| self.nodes[heir].current().pick(targets) != self.nodes[heir].row.pick(targets))
     }
 
     /// Updates come first, so that no trigger or cascade takes a row that is to be kept. Deletes go from children to
@@ -310,7 +357,8 @@ impl<'a> Ripple<'a> {
             order.push((1, usize::MAX - tables.iter().position(|known| *known == table).unwrap_or_default(), id));
         }
         order.reverse();
-        let updated = self.nodes.iter().enumerate().filter(|(_, node)| node.fate == Fate::Stays && *node.current() != node.row);
+        let updated =
+            self.nodes.iter().enumerate().filter(|(_, node)| node.fate == Fate::Stays && *node.current() != node.row);
         order.extend(updated.map(|(id, node)| (if node.waits || node.filled.is_some() { 2 } else { 0 }, 0, id)));
         order.sort_by_key(|&(phase, table, _)| (phase, table));
         let change = |(_, _, id): (usize, usize, NodeId)| {

@@ -72,9 +72,12 @@ impl<'a> Survey<'a> {
             let mut outgoing = Vec::new();
             for parent in catalog.user_tables().filter(|table| names.iter().any(|name| table.is_named(name))) {
                 let parent = catalog.table(&parent.name)?;
-                let references = match self.profile(&parent).and_then(|profile| reference::reachable(catalog, &profile)) {
+                let references = match self.profile(&parent).and_then(|profile| reference::reachable(catalog, &profile))
+                {
                     // Another table's outdated profile must not block this one.
-                    Err(error) if error.is_lasting() => reference::declared(catalog, &parent)?.into_iter().map(Rc::new).collect(),
+                    Err(error) if error.is_lasting() => {
+                        reference::declared(catalog, &parent)?.into_iter().map(Rc::new).collect()
+                    }
                     other => other?.0,
                 };
                 outgoing.extend(references.into_iter().filter(|reference| reference.child.name == child.name));

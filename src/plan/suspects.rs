@@ -15,7 +15,8 @@ use crate::text::json_path::JsonPath;
 /// `memories` gives `memory`, `events` gives `event`, and `memory_fragments` also `fragment`.
 fn stems(table: &str) -> Vec<String> {
     let name = table.to_lowercase();
-    let singular = name.strip_suffix("ies").map_or_else(|| name.trim_end_matches('s').to_owned(), |stem| format!("{stem}y"));
+    let singular =
+        name.strip_suffix("ies").map_or_else(|| name.trim_end_matches('s').to_owned(), |stem| format!("{stem}y"));
     let last_word = singular.rsplit('_').next().unwrap_or_default().to_owned();
     vec![name, singular, last_word]
 }
@@ -41,14 +42,23 @@ pub fn of(survey: &Survey, parent: &Rc<Table>) -> Result<Vec<Reference>> {
     if parent.key.len() != 1 {
         return Ok(suspects);
     }
-    let is_settled = |name: &str| profile.reference_options().iter().any(|json| json["table"].as_str().is_some_and(|t| t.eq_ignore_ascii_case(name)));
+    let is_settled = |name: &str| {
+        profile
+            .reference_options()
+            .iter()
+            .any(|json| json["table"].as_str().is_some_and(|t| t.eq_ignore_ascii_case(name)))
+    };
     let virtual_tables = catalog.modules().iter().filter(|(name, module)| {
-        module.is_known() && module.option("content").is_none() && !is_settled(name) && !catalog.feeds_index(parent, name).unwrap_or(false)
+        module.is_known()
+            && module.option("content").is_none()
+            && !is_settled(name)
+            && !catalog.feeds_index(parent, name).unwrap_or(false)
     });
     let indexes = survey.indexes(parent).unwrap_or_default();
     let names = catalog.user_tables().map(|table| (&table.name, table.sql.to_lowercase()));
     // Reading a table's columns is slow enough to be worth a look at its SQL first.
-    let names = names.filter(|(_, sql)| stems.iter().map(String::as_str).chain(["_table", "_type"]).any(|stem| sql.contains(stem)));
+    let names = names
+        .filter(|(_, sql)| stems.iter().map(String::as_str).chain(["_table", "_type"]).any(|stem| sql.contains(stem)));
     for name in names.map(|(name, _)| name).chain(virtual_tables.map(|(name, _)| name)) {
         let child = match catalog.table(name) {
             Err(error) if error.is_lasting() => continue,
@@ -58,7 +68,10 @@ pub fn of(survey: &Survey, parent: &Rc<Table>) -> Result<Vec<Reference>> {
             continue;
         }
         for at in child.all() {
-            let is_declared = catalog.foreign_keys()?.iter().any(|key| key.child == child.name && key.columns.iter().any(|c| child.find(c) == Some(at)));
+            let is_declared = catalog
+                .foreign_keys()?
+                .iter()
+                .any(|key| key.child == child.name && key.columns.iter().any(|c| child.find(c) == Some(at)));
             let is_known = known.iter().any(|known| known.child.name == child.name && known.columns.contains(&at));
             if !(is_declared || is_known || child.name == parent.name && parent.key == [at]) {
                 suspects.extend(suspect(parent, &stems, &child, at));
@@ -75,10 +88,18 @@ fn suspect(parent: &Rc<Table>, stems: &[String], child: &Rc<Table>, at: usize) -
     if child.module.is_some() && child.locator == [at] {
         let table = worded(&child.name) + "_";
         let is_named_for_parent = stems.iter().any(|stem| table.contains(&format!("_{stem}_")));
-        let targets = parent.rowid.filter(|_| name == "_rowid" && !parent.has_integer_key()).map_or(parent.key.clone(), |rowid| vec![rowid]);
-        return (is_named_for_parent || ends_with("id")).then(|| Reference { action: Some(Action::Delete), targets, ..plain() });
+        let targets = parent
+            .rowid
+            .filter(|_| name == "_rowid" && !parent.has_integer_key())
+            .map_or(parent.key.clone(), |rowid| vec![rowid]);
+        return (is_named_for_parent || ends_with("id")).then(|| Reference {
+            action: Some(Action::Delete),
+            targets,
+            ..plain()
+        });
     }
-    if ends_with("id") || ends_with("id_a") || ends_with("id_b") || (child.name == parent.name && name == "_parent_id") {
+    if ends_with("id") || ends_with("id_a") || ends_with("id_b") || (child.name == parent.name && name == "_parent_id")
+    {
         return Some(plain());
     }
     if ends_with("ids") {
@@ -92,9 +113,18 @@ fn suspect(parent: &Rc<Table>, stems: &[String], child: &Rc<Table>, at: usize) -
 }
 
 /// Visits each parent value that a reference's column holds, once for each row.
-pub fn each_value(survey: &Survey, reference: &Reference, mut visit: impl FnMut(Vec<Record>) -> Result<()>) -> Result<()> {
+pub fn each_value(
+    survey: &Survey,
+    reference: &Reference,
+    mut visit: impl FnMut(Vec<Record>) -> Result<()>,
+) -> Result<()> {
     let Reference { child, columns, condition, .. } = reference;
-    let sql = format!("SELECT {} FROM {} WHERE {}", child.list(columns), child.sql_name, filled(child, columns, condition.as_deref()));
+    let sql = format!(
+        "SELECT {} FROM {} WHERE {}",
+        child.list(columns),
+        child.sql_name,
+        filled(child, columns, condition.as_deref())
+    );
     survey.catalog.db.prepare(&sql)?.each(NO_PARAMS, |values| {
         let mut targets = Vec::new();
         each_target(reference, values, &mut |target| targets.push(target));

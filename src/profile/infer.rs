@@ -29,7 +29,8 @@ fn text(table: &Table) -> Vec<&str> {
 }
 
 pub fn options(table: &Table) -> Options {
-    let is_true = |column: &&str| format!("{0} IS TRUE OR {0} COLLATE NOCASE IN ('true', 't', 'yes', 'y')", quote::name(column));
+    let is_true =
+        |column: &&str| format!("{0} IS TRUE OR {0} COLLATE NOCASE IN ('true', 't', 'yes', 'y')", quote::name(column));
     let protect = quote::join(present(table, PROTECT).iter().map(is_true), " OR ");
     let exclude = table.find("event_type").map(|_| "event_type IN ('session_start', 'session_end', 'handoff')");
     let is_writable = |name: &&str| table.find(name).is_some_and(|at| !table.columns[at].is_generated);
@@ -39,5 +40,8 @@ pub fn options(table: &Table) -> Options {
         .with("time", present(table, TIME).first().copied())
         .with("exclude", exclude)
         .with("protect", Some(protect).filter(|sql| !sql.is_empty()))
-        .with("soft_delete", present(table, SOFT_DELETE).into_iter().find(is_writable).map(|column| json!({"column": column})))
+        .with(
+            "soft_delete",
+            present(table, SOFT_DELETE).into_iter().find(is_writable).map(|column| json!({"column": column})),
+        )
 }

@@ -78,7 +78,9 @@ impl Mark {
     /// Stricter than "not live": a status that is neither value, such as `draft`, is the host's own affair.
     pub fn is_retired_sql(&self, table: &Table, row: &str) -> String {
         match self.retired.as_ref().filter(|_| !self.is_set_or_unset()) {
-            Some(retired) => format!("({} IS {})", table.fields(row, &[self.column])[0], quote::literal(retired.into())),
+            Some(retired) => {
+                format!("({} IS {})", table.fields(row, &[self.column])[0], quote::literal(retired.into()))
+            }
             None => format!("(NOT {})", self.is_live_sql(table, row)),
         }
     }
@@ -93,15 +95,16 @@ impl Mark {
             let sql = format!("SELECT {column} FROM {} WHERE {column} NOT IN (0, '0', '') LIMIT 1", table.sql_name);
             Ok(db.first(&sql, NO_PARAMS)?.and_then(|sample| Spelling::of(sample.get(0))))
         };
-        let spelling = match (spelling_of(Some(self.column))?, table.columns[self.column].affinity, spelling_of(time_column)?) {
-            (Some(own), _, _) => own,
-            (None, Affinity::Integer | Affinity::Real, Some(Spelling::Milliseconds)) => Spelling::Milliseconds,
-            (None, Affinity::Integer, _) => Spelling::Seconds,
-            (None, Affinity::Real, _) => Spelling::RealSeconds,
-            (None, Affinity::Text, Some(iso @ Spelling::Iso { .. })) => iso,
-            (None, Affinity::Text, _) | (None, _, None) => Spelling::ISO,
-            (None, _, Some(other)) => other,
-        };
+        let spelling =
+            match (spelling_of(Some(self.column))?, table.columns[self.column].affinity, spelling_of(time_column)?) {
+                (Some(own), _, _) => own,
+                (None, Affinity::Integer | Affinity::Real, Some(Spelling::Milliseconds)) => Spelling::Milliseconds,
+                (None, Affinity::Integer, _) => Spelling::Seconds,
+                (None, Affinity::Real, _) => Spelling::RealSeconds,
+                (None, Affinity::Text, Some(iso @ Spelling::Iso { .. })) => iso,
+                (None, Affinity::Text, _) | (None, _, None) => Spelling::ISO,
+                (None, _, Some(other)) => other,
+            };
         Ok(spelling.write(time::now()))
     }
 

@@ -56,7 +56,9 @@ impl Profile {
         Self::resolve(catalog, table, options).map_err(|error| {
             let is_at_fault = |key: &&String| error.to_string().contains(&format!("in \"{key}\""));
             match from_database.0.keys().find(is_at_fault) {
-                Some(key) => error.advise(format!("the stored profile is out of date: give \"{key}\" to tidy_setup again")),
+                Some(key) => {
+                    error.advise(format!("the stored profile is out of date: give \"{key}\" to tidy_setup again"))
+                }
                 None => error,
             }
         })
@@ -122,8 +124,10 @@ impl Profile {
         let table = &self.table;
         let declared = catalog.foreign_keys()?.iter().filter(|key| key.parent.eq_ignore_ascii_case(&table.name));
         let given = self.reference_options().iter().map(|json| &json["to"]);
-        let given = given.flat_map(|to| to.as_array().map_or(std::slice::from_ref(to), Vec::as_slice)).filter_map(Json::as_str);
-        let named = declared.flat_map(|key| &key.targets).map(String::as_str).chain(given).filter_map(|name| table.find(name));
+        let given =
+            given.flat_map(|to| to.as_array().map_or(std::slice::from_ref(to), Vec::as_slice)).filter_map(Json::as_str);
+        let named =
+            declared.flat_map(|key| &key.targets).map(String::as_str).chain(given).filter_map(|name| table.find(name));
         Ok(named.chain(table.key.iter().copied()).any(|target| columns.contains(&target)))
     }
 

@@ -77,7 +77,11 @@ impl Reference {
     /// Like `memories.source_event_id`.
     pub fn label(&self) -> String {
         let names = self.column_names();
-        if self.columns.len() == 1 { format!("{}.{names}", self.child.name) } else { format!("{}({names})", self.child.name) }
+        if self.columns.len() == 1 {
+            format!("{}.{names}", self.child.name)
+        } else {
+            format!("{}({names})", self.child.name)
+        }
     }
 
     /// The option that names this reference.
@@ -180,7 +184,8 @@ pub fn reachable(catalog: &Catalog, profile: &Profile) -> Result<(Vec<Rc<Referen
             // The entries of such an index cannot be read back, so they are kept as an index, not as rows.
             Some(_) if catalog.feeds_index(parent, name)? => continue,
             Some(_) => {
-                let cause = Error::new(format!("{name} keeps no text, so its entries could not be put back by an undo"));
+                let cause =
+                    Error::new(format!("{name} keeps no text, so its entries could not be put back by an undo"));
                 unreachable.push((name.to_owned(), cause));
                 continue;
             }
@@ -245,4 +250,3 @@ fn parse(catalog: &Catalog, parent: &Rc<Table>, child: Rc<Table>, options: &Opti
         ..Reference::plain(parent, targets, child, columns)
     })
 }
-

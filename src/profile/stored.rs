@@ -26,7 +26,8 @@ pub fn get(catalog: &Catalog, table: &str, field: Field) -> Result<Option<Option
     if !catalog.has_store()? {
         return Ok(None);
     }
-    let sql = format!("SELECT {} FROM {}.tidy_tables WHERE table_name = ?", field.column(), quote::name(&catalog.schema));
+    let sql =
+        format!("SELECT {} FROM {}.tidy_tables WHERE table_name = ?", field.column(), quote::name(&catalog.schema));
     let Some(text) = catalog.db.first(&sql, [table.into()])?.and_then(|row| row.text(0)) else { return Ok(None) };
     let json = parse_json(&format!("tidy_tables.{} of {table}", field.column()), &text)?;
     Ok(json.as_object().cloned().map(Options))

@@ -163,7 +163,8 @@ impl<'db> Catalog<'db> {
     /// Ordinary tables, less SQLite's, our bookkeeping, and those in which virtual tables keep their data.
     pub fn user_tables(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().filter(|object| {
-            let is_internal = object.name.starts_with("sqlite_") || (object.name.starts_with("tidy_") && object.is_ours());
+            let is_internal =
+                object.name.starts_with("sqlite_") || (object.name.starts_with("tidy_") && object.is_ours());
             object.kind == "table" && !object.is_temp && !is_internal && !self.serves_a_module(&object.name)
         })
     }
@@ -173,7 +174,8 @@ impl<'db> Catalog<'db> {
                                info auxiliary vector_chunks metadatachunks metadatatext";
         let is_shadow = |suffix: &str| SHADOWS.split(' ').any(|s| s == suffix.trim_end_matches(char::is_numeric));
         self.modules().iter().any(|(owner, _)| {
-            name.strip_prefix(owner).is_some_and(|rest| rest.is_empty() || rest.strip_prefix('_').is_some_and(is_shadow))
+            name.strip_prefix(owner)
+                .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('_').is_some_and(is_shadow))
         })
     }
 

@@ -15,7 +15,8 @@ const INNOCUOUS: i64 = 0x20_0000;
 pub fn contain(what: &str, sql: &str) -> Result<String> {
     let tokens = lex(sql);
     let count = |symbol| tokens.iter().filter(|token| token.is(symbol)).count();
-    let escapes = |token: &Token| token.depth < 0 || token.is(";") || matches!(token.kind, Kind::Unclosed | Kind::Parameter);
+    let escapes =
+        |token: &Token| token.depth < 0 || token.is(";") || matches!(token.kind, Kind::Unclosed | Kind::Parameter);
     if tokens.is_empty() || sql.contains('\0') || count("(") != count(")") || tokens.iter().any(escapes) {
         fail!(
             "\"{what}\" must be one SQL expression, with balanced quotes and parentheses and no parameters, not: {}",
@@ -63,20 +64,23 @@ pub fn vet(catalog: &Catalog, what: &str, sql: &str) -> Result<()> {
         let is_call = tokens.get(at + 1).is_some_and(|next| next.is("("));
         let is_operator = token.is_any(&["like", "glob", "regexp", "match"]);
         calls.extend((is_call || is_operator).then(|| token.name().to_ascii_lowercase()));
-        let may_be_table = before.is_some_and(|before| {
-            before.is("in") || (has_query && before.is_any(&["from", "join", ",", "(", "."]))
-        });
+        let may_be_table = before
+            .is_some_and(|before| before.is("in") || (has_query && before.is_any(&["from", "join", ",", "(", "."])));
         sources.extend(may_be_table.then(|| token.name().to_ascii_lowercase()));
     }
     let refuse = |name: &str| -> Result<()> {
-        fail!("{what} uses {name}, which SQL stored in a database may not; change it, or pass it as an option of the call")
+        fail!(
+            "{what} uses {name}, which SQL stored in a database may not; change it, or pass it as an option of the call"
+        )
     };
     let db = catalog.db;
     if !calls.is_empty() {
         let is_trusted = db.number("PRAGMA trusted_schema", NO_PARAMS)? != 0;
         let functions = db.all("PRAGMA function_list", NO_PARAMS)?;
         if functions.is_empty() {
-            fail!("cannot check {what}, because this SQLite lacks PRAGMA function_list; pass it as an option of the call");
+            fail!(
+                "cannot check {what}, because this SQLite lacks PRAGMA function_list; pass it as an option of the call"
+            );
         }
         for function in functions.iter().filter(|function| calls.contains(&function.string(0).to_ascii_lowercase())) {
             let flags = function.integer(5).unwrap_or(DIRECT_ONLY);
@@ -87,19 +91,24 @@ pub fn vet(catalog: &Catalog, what: &str, sql: &str) -> Result<()> {
         }
     }
     if !sources.is_empty() {
-        let mut outside: Vec<String> = db.all("PRAGMA module_list", NO_PARAMS)?.iter().map(|row| row.string(0)).collect();
+        let mut outside: Vec<String> =
+            db.all("PRAGMA module_list", NO_PARAMS)?.iter().map(|row| row.string(0)).collect();
         outside.retain(|module| module != "json_each" && module != "json_tree");
         outside.extend(catalog.modules().iter().filter(|(_, module)| !module.is_known()).map(|(name, _)| name.clone()));
         for schema in db.all("PRAGMA database_list", NO_PARAMS)?.iter().map(|row| row.string(1)) {
             if schema != catalog.schema {
-                let sql = format!("SELECT name FROM {}.sqlite_master WHERE type IN ('table', 'view')", quote::name(&schema));
+                let sql =
+                    format!("SELECT name FROM {}.sqlite_master WHERE type IN ('table', 'view')", quote::name(&schema));
                 let names = db.all(&sql, NO_PARAMS)?.into_iter().map(|row| row.string(0));
                 // Only a name that is looked up before ours, or that we lack, leads there.
-                outside.extend(names.filter(|name| schema == "temp" || schema == "main" || catalog.object(name).is_none()));
+                outside.extend(
+                    names.filter(|name| schema == "temp" || schema == "main" || catalog.object(name).is_none()),
+                );
                 outside.push(schema);
             }
         }
-        let leads_out = |name: &&String| name.starts_with("pragma_") || outside.iter().any(|o| o.eq_ignore_ascii_case(name));
+        let leads_out =
+            |name: &&String| name.starts_with("pragma_") || outside.iter().any(|o| o.eq_ignore_ascii_case(name));
         if let Some(name) = sources.iter().find(leads_out) {
             return refuse(name);
         }

@@ -92,10 +92,15 @@ impl SearchIndex {
     /// The index that the user says belongs to this table, which must be one that we can keep.
     pub fn named(catalog: &Catalog, host: &Rc<Table>, name: &str) -> Result<Self> {
         let module = catalog.module(name).filter(|module| module.is_full_text());
-        let is_own = |module: &&Module| module.option("content").is_none_or(|c| c.is_empty() || c.eq_ignore_ascii_case(&host.name));
+        let is_own = |module: &&Module| {
+            module.option("content").is_none_or(|c| c.is_empty() || c.eq_ignore_ascii_case(&host.name))
+        };
         match module.filter(is_own).map(|module| Self::read(catalog, host, name, module, true)).transpose()?.flatten() {
             Some(index) if index.is_keepable => Ok(index),
-            _ => fail!("\"fts\" must name an FTS5 index whose columns are those of {}, or a new one; {name} is neither", host.name),
+            _ => fail!(
+                "\"fts\" must name an FTS5 index whose columns are those of {}, or a new one; {name} is neither",
+                host.name
+            ),
         }
     }
 
@@ -106,11 +111,16 @@ impl SearchIndex {
             .filter(|(_, trigger)| trigger.writes().any(|write| writes_index(&write)))
             .partition(|(_, trigger)| trigger.table.eq_ignore_ascii_case(&host.name));
         let reads_host = content.is_some_and(|content| content.eq_ignore_ascii_case(&host.name));
-        let named_for_host = [format!("{}_fts", host.name), format!("fts_{}", host.name)].iter().any(|n| n.eq_ignore_ascii_case(name));
+        let named_for_host =
+            [format!("{}_fts", host.name), format!("fts_{}", host.name)].iter().any(|n| n.eq_ignore_ascii_case(name));
         if own.is_empty() && !reads_host && !is_named {
             let view = content.and_then(|content| catalog.object(content)).filter(|object| object.kind == "view");
-            if others.is_empty() && view.is_some_and(|view| lex(&view.sql).iter().any(|token| token.names(&host.name))) {
-                fail!("the search index {name} reads {} through a view, and no trigger shows how to keep it", host.name);
+            if others.is_empty() && view.is_some_and(|view| lex(&view.sql).iter().any(|token| token.names(&host.name)))
+            {
+                fail!(
+                    "the search index {name} reads {} through a view, and no trigger shows how to keep it",
+                    host.name
+                );
             }
             if !(named_for_host && others.is_empty() && content.is_none()) {
                 return Ok(None);
@@ -132,7 +142,8 @@ impl SearchIndex {
             }
         }
         let rowid = fts.locator[0];
-        let storage = content.map_or(Storage::Standalone, |c| if c.is_empty() { Storage::Contentless } else { Storage::External });
+        let storage = content
+            .map_or(Storage::Standalone, |c| if c.is_empty() { Storage::Contentless } else { Storage::External });
         let by_name = |column: &str| host.find(column).map(|at| format!("new.{}", quote::name(&host.columns[at].name)));
         let mut values: Vec<Option<String>> = fts.names(&fts.declared()).into_iter().map(by_name).collect();
         values.push(by_name(module.option("content_rowid").unwrap_or("rowid")));
@@ -161,17 +172,21 @@ impl SearchIndex {
             fields.dedup();
             (fields.len() == 1).then(|| host.find(&fields[0]))?
         };
-        let holds_key = || fts.declared().into_iter().find(|&at| copied_from(at).is_some_and(|from| host.key == [from]));
+        let holds_key =
+            || fts.declared().into_iter().find(|&at| copied_from(at).is_some_and(|from| host.key == [from]));
         let by_key = || holds_key().filter(|_| storage == Storage::Standalone).map(|at| (at, host.key[0]));
         let by_rowid = || Some((rowid, copied_from(rowid)?));
-        let link = deleted_by.or_else(|| if model.is_some() { by_rowid().or_else(by_key) } else { by_key().or_else(by_rowid) });
+        let link = deleted_by
+            .or_else(|| if model.is_some() { by_rowid().or_else(by_key) } else { by_key().or_else(by_rowid) });
 
-        let is_understood = values.iter().all(Option::is_some) && link.is_some_and(|(link, from)| {
-            let is_sole = host.key == [from] || host.locator == [from];
-            if link == rowid { true } else { is_sole && storage == Storage::Standalone }
-        });
+        let is_understood = values.iter().all(Option::is_some)
+            && link.is_some_and(|(link, from)| {
+                let is_sole = host.key == [from] || host.locator == [from];
+                if link == rowid { true } else { is_sole && storage == Storage::Standalone }
+            });
         let (link, host_link) = link.unwrap_or((rowid, host.locator[0]));
-        let mut values: Vec<String> = values.into_iter().map(|value| value.unwrap_or_else(|| "NULL".to_owned())).collect();
+        let mut values: Vec<String> =
+            values.into_iter().map(|value| value.unwrap_or_else(|| "NULL".to_owned())).collect();
         if link != rowid {
             values[rowid] = "NULL".to_owned();
         }
@@ -181,7 +196,8 @@ impl SearchIndex {
         let has_sizes = storage == Storage::Standalone || module.option("columnsize") != Some("0");
         let is_keepable = is_understood && module.name == "fts5" && others.is_empty() && has_sizes;
         let index = Self { host: host.clone(), fts, storage, link, host_link, values, effects, is_keepable };
-        if index.effects.is_empty() && !reads_host && !is_named && !(is_keepable && index.mirrors_host(catalog)?) {
+        let is_tied = !index.effects.is_empty() || reads_host || is_named;
+        if !(is_tied || is_keepable && index.mirrors_host(catalog)?) {
             return Ok(None);
         }
         let expressions = index.values.iter().cloned().chain(index.effects.iter().filter_map(Effect::condition));
@@ -192,7 +208,8 @@ impl SearchIndex {
     /// A name alone is no proof that a standalone index copies the table, so a sample of entries must equal their rows.
     fn mirrors_host(&self, catalog: &Catalog) -> Result<bool> {
         let declared = self.fts.declared();
-        let same = self.fts.fields("entry", &declared).into_iter().zip(&self.values).map(|(a, b)| format!("{a} IS {b}"));
+        let same =
+            self.fts.fields("entry", &declared).into_iter().zip(&self.values).map(|(a, b)| format!("{a} IS {b}"));
         let sql = format!(
             "SELECT avg(same) > 0.5 FROM (SELECT {} AS same FROM {} AS entry CROSS JOIN {} AS new ON {} LIMIT 100)",
             quote::join(same, " AND "),
@@ -219,7 +236,8 @@ impl SearchIndex {
 
     /// True where a plain DELETE removes an entry. Otherwise that takes the `delete` command and the entry's text.
     pub fn deletes_by_link(&self) -> bool {
-        self.storage == Storage::Standalone || self.fts.module.as_ref().and_then(|m| m.option("contentless_delete")) == Some("1")
+        self.storage == Storage::Standalone
+            || self.fts.module.as_ref().and_then(|m| m.option("contentless_delete")) == Some("1")
     }
 
     pub fn is_linked_by_rowid(&self) -> bool {
@@ -233,7 +251,8 @@ impl SearchIndex {
 
     /// The host's columns that the entries copy, if none of them is computed.
     pub fn copied_columns(&self) -> Option<Vec<Option<usize>>> {
-        let source = |value: &String| if value == "NULL" { Some(None) } else { self.host.find(&plain_field(value)?).map(Some) };
+        let source =
+            |value: &String| if value == "NULL" { Some(None) } else { self.host.find(&plain_field(value)?).map(Some) };
         self.values.iter().map(source).collect()
     }
 
@@ -258,7 +277,8 @@ impl SearchIndex {
         let mut effects: Vec<&Effect> = self.on(event).collect();
         effects.sort_by_key(|effect| (effect.trigger.is_after, std::cmp::Reverse(effect.order)));
         // A DELETE or UPDATE finds the text to unindex in the content table, which by then has lost it.
-        let is_too_late = |e: &&Effect| self.storage == Storage::External && e.write.event != Event::Insert && e.trigger.is_after;
+        let is_too_late =
+            |e: &&Effect| self.storage == Storage::External && e.write.event != Event::Insert && e.trigger.is_after;
         let removes_new = |e: &&Effect| {
             let reads_new = |value: &String| !lexer::columns_of("new", value).is_empty();
             e.removes && !e.adds && e.write.values.iter().any(reads_new)
@@ -279,10 +299,12 @@ impl SearchIndex {
         let is_link = |column: &String| self.host.find(column) == Some(self.host_link);
         let sources: Vec<String> = sources.filter(|column| !is_link(column)).collect();
         let agrees = |write: &Write| {
-            let pairs = write.columns.iter().zip(&write.values).filter_map(|(c, value)| Some((self.fts.find(c)?, value)));
+            let pairs =
+                write.columns.iter().zip(&write.values).filter_map(|(c, value)| Some((self.fts.find(c)?, value)));
             let source = |value: &str| plain_field(value).and_then(|field| self.host.find(&field));
             let filled = self.values.iter().filter(|value| *value != "NULL").count();
-            write.event != Event::Insert || pairs.filter(|(at, value)| source(value) == source(&self.values[*at])).count() == filled
+            write.event != Event::Insert
+                || pairs.filter(|(at, value)| source(value) == source(&self.values[*at])).count() == filled
         };
         self.handles(event)
             && self.copied_columns().is_some()
@@ -298,5 +320,10 @@ impl SearchIndex {
 
 /// FTS3 and FTS4 also call the rowid `docid`.
 fn columns_of(fts: &Table, names: &[String]) -> Result<Vec<usize>> {
-    names.iter().map(|name| fts.column(if name.eq_ignore_ascii_case("docid") && fts.find(name).is_none() { "rowid" } else { name })).collect()
+    names
+        .iter()
+        .map(|name| {
+            fts.column(if name.eq_ignore_ascii_case("docid") && fts.find(name).is_none() { "rowid" } else { name })
+        })
+        .collect()
 }

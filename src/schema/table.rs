@@ -50,7 +50,9 @@ impl Affinity {
                 Some(number) => out.push(whole(number)),
                 None if collation == "NOCASE" => out.push(ValueRef::Text(&text.to_ascii_lowercase())),
                 None if collation == "RTRIM" => {
-                    out.push(ValueRef::Text(&text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |at| at + 1)]));
+                    out.push(ValueRef::Text(
+                        &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |at| at + 1)],
+                    ));
                 }
                 None => out.push(value),
             },
@@ -116,9 +118,9 @@ impl Table {
             fail!("{name} is a {} table; the kinds supported are fts5, fts4, vec0 and rtree", module.name);
         }
         let info = db.pragma(schema, "table_xinfo", name).map_err(|error| match &module {
-            Some(module) if error.is_lasting() => {
-                error.within(format!("cannot open {name}")).advise(format!("load the extension that has {}", module.name))
-            }
+            Some(module) if error.is_lasting() => error
+                .within(format!("cannot open {name}"))
+                .advise(format!("load the extension that has {}", module.name)),
             _ => error,
         })?;
         let info: Vec<&Record> = info.iter().filter(|row| row.integer(6) != Some(1)).collect();
@@ -140,7 +142,8 @@ impl Table {
         let mut has_bare_rowid = false;
         if module.as_ref().is_some_and(|module| module.name == "vec0" || module.name.starts_with("rtree")) {
             key = vec![0];
-        } else if key.len() == 1 && !db.pragma(schema, "index_list", name)?.iter().any(|index| index.string(3) == "pk") {
+        } else if key.len() == 1 && !db.pragma(schema, "index_list", name)?.iter().any(|index| index.string(3) == "pk")
+        {
             rowid = Some(key[0]);
         } else if let Some(free_name) = free_name {
             match db.prepare(&format!("SELECT {free_name} FROM {sql_name}")) {
@@ -158,14 +161,29 @@ impl Table {
             }));
         }
         if key.is_empty() {
-            let Some(rowid) = rowid else { fail!("{name} has no primary key, and its columns hide its rowid; add a key") };
+            let Some(rowid) = rowid else {
+                fail!("{name} has no primary key, and its columns hide its rowid; add a key")
+            };
             key.push(rowid);
         }
         let locator = rowid.map_or_else(|| key.clone(), |rowid| vec![rowid]);
         let words = lex(&object.sql);
-        let [resolves_conflicts, autoincrements] = ["conflict", "autoincrement"].map(|word| words.iter().any(|token| token.is(word)));
+        let [resolves_conflicts, autoincrements] =
+            ["conflict", "autoincrement"].map(|word| words.iter().any(|token| token.is(word)));
         let (name, by_locator) = (name.clone(), String::new());
-        let table = Self { name, sql_name, columns, has_bare_rowid, rowid, key, locator, by_locator, resolves_conflicts, autoincrements, module };
+        let table = Self {
+            name,
+            sql_name,
+            columns,
+            has_bare_rowid,
+            rowid,
+            key,
+            locator,
+            by_locator,
+            resolves_conflicts,
+            autoincrements,
+            module,
+        };
         Ok(Self { by_locator: table.select(&table.matching(&table.locator)), ..table })
     }
 
@@ -306,7 +324,10 @@ impl Table {
             let parts: Vec<&Record> = parts.iter().filter(|part| part.flag(5)).collect();
             let term = |(at, part): (usize, &&Record)| {
                 let expression = || written.get(at).cloned().unwrap_or_else(|| "NULL".to_owned());
-                (part.text(2).map_or_else(expression, |column| quote::name(&column)), part.string(4).to_ascii_uppercase())
+                (
+                    part.text(2).map_or_else(expression, |column| quote::name(&column)),
+                    part.string(4).to_ascii_uppercase(),
+                )
             };
             let columns = parts.iter().filter_map(|part| self.find(&part.text(2)?)).collect();
             uniques.push(Unique { terms: parts.iter().enumerate().map(term).collect(), condition, columns });
@@ -325,10 +346,16 @@ impl Table {
             return Ok(true);
         }
         let unbound = quote::join(self.quoted(columns).iter().map(|column| format!("{column} = 0")), " AND ");
-        let sql = format!("EXPLAIN QUERY PLAN SELECT 1 FROM {} WHERE {unbound} AND {}", self.sql_name, condition.unwrap_or("1"));
+        let sql = format!(
+            "EXPLAIN QUERY PLAN SELECT 1 FROM {} WHERE {unbound} AND {}",
+            self.sql_name,
+            condition.unwrap_or("1")
+        );
         // Should the wording of plans change, the answer is no, which costs only time.
         let names_a_column = |step: &str| {
-            self.names(columns).iter().any(|name| step.contains(&format!("({name}=?")) || step.contains(&format!(" {name}=?")))
+            self.names(columns)
+                .iter()
+                .any(|name| step.contains(&format!("({name}=?")) || step.contains(&format!(" {name}=?")))
         };
         Ok(db.all(&sql, NO_PARAMS)?.iter().map(|step| step.string(3)).any(|step| {
             step.starts_with("SEARCH") && !step.contains("AUTOMATIC") && !step.contains("ANY(") && names_a_column(&step)

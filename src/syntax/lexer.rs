@@ -97,9 +97,8 @@ pub fn source<'a>(sql: &'a str, tokens: &[Token]) -> &'a str {
 /// The position of a keyword that is outside parentheses and not the name after a dot.
 pub fn find(tokens: &[Token], keywords: &[&str]) -> Option<usize> {
     let depth = tokens.first()?.depth;
-    (0..tokens.len()).find(|&at| {
-        tokens[at].depth == depth && tokens[at].is_any(keywords) && (at == 0 || !tokens[at - 1].is("."))
-    })
+    (0..tokens.len())
+        .find(|&at| tokens[at].depth == depth && tokens[at].is_any(keywords) && (at == 0 || !tokens[at - 1].is(".")))
 }
 
 /// Splits at each separator that is outside parentheses.

@@ -108,7 +108,8 @@ fn write(sql: &str, tokens: &[Token]) -> Option<Write> {
         "delete" => (Event::Delete, 2),
         _ => return None,
     };
-    let target_at = if tokens.get(target_at + 1).is_some_and(|token| token.is(".")) { target_at + 2 } else { target_at };
+    let target_at =
+        if tokens.get(target_at + 1).is_some_and(|token| token.is(".")) { target_at + 2 } else { target_at };
     let target = tokens.get(target_at)?.name();
     let mut rest = &tokens[target_at + 1..];
     let mut columns = Vec::new();

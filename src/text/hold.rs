@@ -34,8 +34,23 @@ impl<'a> Wording<'a> {
             "a" => is_article(words.get(at + 1)),
             word => matches!(
                 word,
-                "an" | "the" | "just" | "really" | "very" | "please" | "actually" | "basically" | "simply" | "also"
-                    | "um" | "uh" | "的" | "了" | "啊" | "呀" | "吧" | "呢"
+                "an" | "the"
+                    | "just"
+                    | "really"
+                    | "very"
+                    | "please"
+                    | "actually"
+                    | "basically"
+                    | "simply"
+                    | "also"
+                    | "um"
+                    | "uh"
+                    | "的"
+                    | "了"
+                    | "啊"
+                    | "呀"
+                    | "吧"
+                    | "呢"
             ),
         };
         Self((0..words.len()).filter(|&at| !is_filler(at)).map(|at| (words[at], kind_of(words[at]))).collect())

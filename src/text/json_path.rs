@@ -32,7 +32,10 @@ impl JsonPath {
     pub fn parse(text: &str) -> Result<Self> {
         match steps(text.trim()) {
             Some(steps) => Ok(Self { text: text.to_owned(), steps }),
-            None => fail!("\"{}\" is not a JSON path; write it like $, $.source, $.links[0] or $.links[*].id", excerpt(text)),
+            None => fail!(
+                "\"{}\" is not a JSON path; write it like $, $.source, $.links[0] or $.links[*].id",
+                excerpt(text)
+            ),
         }
     }
 
@@ -60,7 +63,11 @@ impl JsonPath {
         let item = |raw: &RawValue| (span(raw), serde_json::from_str(raw.get()).unwrap_or_default());
         let site = |raw| {
             let list = elements(raw);
-            Site { span: span(raw), is_list: list.is_some(), items: list.unwrap_or(vec![raw]).into_iter().map(item).collect() }
+            Site {
+                span: span(raw),
+                is_list: list.is_some(),
+                items: list.unwrap_or(vec![raw]).into_iter().map(item).collect(),
+            }
         };
         Some(reached.into_iter().map(site).collect())
     }

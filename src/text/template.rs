@@ -14,7 +14,8 @@ pub fn template(text: &str) -> String {
     // A day, month or unit is a variable only beside a number: `may` and `sat` are words too.
     for at in (0..pieces.len()).rev().chain(0..pieces.len()) {
         let neighbour = |step: isize| {
-            let mut others = (1..=3).map_while(|distance| at.checked_add_signed(step * distance).filter(|&at| at < pieces.len()));
+            let mut others =
+                (1..=3).map_while(|distance| at.checked_add_signed(step * distance).filter(|&at| at < pieces.len()));
             others.find(|&other| !matches!(pieces[other], " " | ",")).is_some_and(|other| is_masked[other])
         };
         is_masked[at] |= (is_calendar_word(pieces[at]) && (neighbour(1) || (pieces[at] != "may" && neighbour(-1))))
@@ -44,8 +45,11 @@ pub fn template(text: &str) -> String {
 
 /// Runs of the characters that words, ids and paths are made of, and every other character by itself.
 pub fn pieces(text: &str) -> Vec<&str> {
-    let is_inner = |c: char| c.is_ascii_alphanumeric() || c.is_numeric() && !super::is_unspaced(c) || "._-/\\@+%~$#*".contains(c);
-    let is_letter = |c: char| c.is_alphabetic() && !c.is_ascii() && !super::is_unspaced(c) && !('\u{ac00}'..='\u{d7af}').contains(&c);
+    let is_inner =
+        |c: char| c.is_ascii_alphanumeric() || c.is_numeric() && !super::is_unspaced(c) || "._-/\\@+%~$#*".contains(c);
+    let is_letter = |c: char| {
+        c.is_alphabetic() && !c.is_ascii() && !super::is_unspaced(c) && !('\u{ac00}'..='\u{d7af}').contains(&c)
+    };
     let mut pieces = Vec::new();
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
@@ -55,7 +59,11 @@ pub fn pieces(text: &str) -> Vec<&str> {
         } else if rest[length..].starts_with("://") || (length == 1 && rest[1..].starts_with(":\\")) {
             length = rest.find(|c: char| " \"'<>()[]{},".contains(c) || super::is_unspaced(c)).unwrap_or(rest.len());
         }
-        let kept = if rest[..length].trim_end_matches('.').is_empty() { length } else { rest[..length].trim_end_matches('.').len() };
+        let kept = if rest[..length].trim_end_matches('.').is_empty() {
+            length
+        } else {
+            rest[..length].trim_end_matches('.').len()
+        };
         let (piece, after) = rest.split_at(kept.max(first.len_utf8()));
         pieces.push(piece);
         rest = after;
@@ -68,7 +76,8 @@ fn is_variable(piece: &str) -> bool {
     let slashes = piece.matches(['/', '\\']).count();
     let dots = piece.split('.').filter(|part| !part.is_empty()).count().saturating_sub(1);
     let is_path = slashes >= 2 || (slashes == 1 && (dots > 0 || piece.starts_with(['/', '~', '.'])));
-    let is_host = piece.rsplit_once('.').is_some_and(|(_, last)| matches!(last, "com" | "org" | "net" | "edu" | "io" | "local"));
+    let is_host =
+        piece.rsplit_once('.').is_some_and(|(_, last)| matches!(last, "com" | "org" | "net" | "edu" | "io" | "local"));
     let is_hex = piece.len() >= 8 && piece.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     piece == MASK
         || piece.chars().any(|c| c.is_numeric() && !super::is_unspaced(c))
@@ -78,13 +87,32 @@ fn is_variable(piece: &str) -> bool {
 fn is_calendar_word(word: &str) -> bool {
     const NAMES: &str = "january february march april may june july august september october november december \
                          monday tuesday wednesday thursday friday saturday sunday";
-    word.len() >= 3 && word.len() <= 9 && NAMES.split(' ').any(|name| name == word || (word.len() == 3 && name.starts_with(word)))
+    word.len() >= 3
+        && word.len() <= 9
+        && NAMES.split(' ').any(|name| name == word || (word.len() == 3 && name.starts_with(word)))
 }
 
 fn is_unit(word: &str) -> bool {
     matches!(
         word,
-        "b" | "kb" | "mb" | "gb" | "tb" | "kib" | "mib" | "gib" | "ns" | "us" | "ms" | "s" | "sec" | "secs" | "min" | "am" | "pm" | "utc" | "gmt"
+        "b" | "kb"
+            | "mb"
+            | "gb"
+            | "tb"
+            | "kib"
+            | "mib"
+            | "gib"
+            | "ns"
+            | "us"
+            | "ms"
+            | "s"
+            | "sec"
+            | "secs"
+            | "min"
+            | "am"
+            | "pm"
+            | "utc"
+            | "gmt"
     )
 }
 
@@ -98,11 +126,46 @@ fn outcome_in(word: &str) -> Option<&str> {
 pub fn is_outcome(word: &str) -> bool {
     matches!(
         word,
-        "succeeded" | "succeed" | "succeeds" | "success" | "successful" | "successfully" | "unsuccessful" | "failed"
-            | "fail" | "fails" | "failing" | "failure" | "ok" | "passed" | "error" | "errored" | "denied" | "allowed"
-            | "accepted" | "rejected" | "refused" | "aborted" | "cancelled" | "canceled" | "crashed" | "completed"
-            | "finished" | "started" | "stopped" | "enabled" | "disabled" | "healthy" | "unhealthy" | "online"
-            | "offline" | "up" | "down" | "true" | "false" | "not"
+        "succeeded"
+            | "succeed"
+            | "succeeds"
+            | "success"
+            | "successful"
+            | "successfully"
+            | "unsuccessful"
+            | "failed"
+            | "fail"
+            | "fails"
+            | "failing"
+            | "failure"
+            | "ok"
+            | "passed"
+            | "error"
+            | "errored"
+            | "denied"
+            | "allowed"
+            | "accepted"
+            | "rejected"
+            | "refused"
+            | "aborted"
+            | "cancelled"
+            | "canceled"
+            | "crashed"
+            | "completed"
+            | "finished"
+            | "started"
+            | "stopped"
+            | "enabled"
+            | "disabled"
+            | "healthy"
+            | "unhealthy"
+            | "online"
+            | "offline"
+            | "up"
+            | "down"
+            | "true"
+            | "false"
+            | "not"
     )
 }
 
@@ -125,8 +188,13 @@ mod tests {
 
     #[test]
     fn outcomes_survive_masking() {
-        for shape in ["job 7 {}", "job-7-{}", "ci.job.{}", "/jobs/7/{}", "Job7{}", "https://x.io/?s={}", "a.b.onJob{}"] {
-            assert_ne!(template(&shape.replace("{}", "succeeded")), template(&shape.replace("{}", "failed")), "{shape}");
+        for shape in ["job 7 {}", "job-7-{}", "ci.job.{}", "/jobs/7/{}", "Job7{}", "https://x.io/?s={}", "a.b.onJob{}"]
+        {
+            assert_ne!(
+                template(&shape.replace("{}", "succeeded")),
+                template(&shape.replace("{}", "failed")),
+                "{shape}"
+            );
         }
     }
 }

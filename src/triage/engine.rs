@@ -63,7 +63,17 @@ fn digest(text: &str) -> String {
 impl<'a> Engine<'a> {
     pub fn new(db: &'a Db, settings: &'a Settings, source: &'a str) -> Result<Self> {
         let (rules, horizon) = (Rules::load(db, &settings.operators)?, time::now() + FURTHEST_AHEAD);
-        Ok(Self { db, settings, source, rules, lanes: HashMap::default(), cached_bytes: 0, horizon, newest: None, counts: Counts::default() })
+        Ok(Self {
+            db,
+            settings,
+            source,
+            rules,
+            lanes: HashMap::default(),
+            cached_bytes: 0,
+            horizon,
+            newest: None,
+            counts: Counts::default(),
+        })
     }
 
     pub fn take(&mut self, bytes: &[u8]) -> Result<()> {
@@ -81,7 +91,9 @@ impl<'a> Engine<'a> {
         self.counts.lines += 1;
         self.counts.malformed += 1;
         if self.counts.samples.len() < MALFORMED_SAMPLES {
-            self.counts.samples.push(json!({"line": excerpt(&String::from_utf8_lossy(&bytes[..bytes.len().min(512)])), "why": why}));
+            self.counts
+                .samples
+                .push(json!({"line": excerpt(&String::from_utf8_lossy(&bytes[..bytes.len().min(512)])), "why": why}));
         }
         Ok(())
     }
@@ -151,8 +163,15 @@ impl<'a> Engine<'a> {
             matches.push(json!({"rule": rule, "statement": news.unwrap_or(first), "alert": news.is_some()}));
             alerts += i64::from(news.is_some());
         }
-        let severity = if !flags.is_empty() { "CRIT" } else if is_idle { "IDLE" } else { "INFO" };
-        let (timestamp, flags_json, matches) = (time::iso(line.at), json!(flags).to_string(), Json::from(matches).to_string());
+        let severity = if !flags.is_empty() {
+            "CRIT"
+        } else if is_idle {
+            "IDLE"
+        } else {
+            "INFO"
+        };
+        let (timestamp, flags_json, matches) =
+            (time::iso(line.at), json!(flags).to_string(), Json::from(matches).to_string());
         let texts = [&*timestamp, line.lane, &line.text, &flags_json, severity, &matches, self.source];
         self.db.run(
             "INSERT INTO main.triage_events (timestamp, lane_id, event, critical_flags, severity, matches, source, alert) \

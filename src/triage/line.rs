@@ -40,7 +40,10 @@ fn leading_time(line: &str) -> Option<(Micros, &str)> {
     let (first, mut rest) = first_word(line);
     let mut stamp = Cow::Borrowed(first.trim_matches(['[', ']']));
     let (clock, after) = first_word(rest);
-    if stamp.len() == "2026-01-01".len() && clock.as_bytes().get(2) == Some(&b':') && clock.starts_with(|c: char| c.is_ascii_digit()) {
+    if stamp.len() == "2026-01-01".len()
+        && clock.as_bytes().get(2) == Some(&b':')
+        && clock.starts_with(|c: char| c.is_ascii_digit())
+    {
         (stamp, rest) = (format!("{stamp} {}", clock.trim_end_matches(']')).into(), after);
     }
     let (zone, after) = first_word(rest);

@@ -35,7 +35,8 @@ fn settings(options: &Options) -> Result<Settings<'_>> {
 
 fn report(counts: Counts, rotated: bool, warning: Option<String>) -> Json {
     let Counts { lines, emitted, alerts, malformed, samples, .. } = counts;
-    let mut report = json!({"lines": lines, "emitted": emitted, "alerts": alerts, "malformed": malformed, "rotated": rotated});
+    let mut report =
+        json!({"lines": lines, "emitted": emitted, "alerts": alerts, "malformed": malformed, "rotated": rotated});
     if !samples.is_empty() {
         report["malformed_sample"] = samples.into();
     }
@@ -60,7 +61,9 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
     let path = resolved(path)?;
     let source = &*path.to_string_lossy();
     let database = db.path()?;
-    let own_files = database.iter().flat_map(|path| ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", path.display())));
+    let own_files = database
+        .iter()
+        .flat_map(|path| ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", path.display())));
     let own_files: Vec<_> = own_files.filter_map(|path| file_id::get_file_id(path).ok()).collect();
     let is_off_limits = |path: &Path| file_id::get_file_id(path).is_ok_and(|id| own_files.contains(&id));
     if is_off_limits(&path) {
@@ -79,7 +82,8 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
         }
         let Some(log) = open()? else { return Ok(Some(missing())) };
         let Some(position) = stored_position(db, source)? else { return Ok(None) };
-        let is_idle = log.continues(&position).and_then(|continues| Ok(continues && !log.has_line_after(position.offset)?));
+        let is_idle =
+            log.continues(&position).and_then(|continues| Ok(continues && !log.has_line_after(position.offset)?));
         Ok(is_idle.map_err(unreadable)?.then(|| report(Counts::default(), false, None)))
     })?;
     if let Some(report) = idle_report {
@@ -96,7 +100,9 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
                 rotated = true;
                 let predecessors = tail::predecessors(&path, &position, is_off_limits);
                 if predecessors.is_empty() {
-                    warning = Some(format!("{source} was rotated and the old file is not beside it, so any unread lines of that are lost"));
+                    warning = Some(format!(
+                        "{source} was rotated and the old file is not beside it, so any unread lines of that are lost"
+                    ));
                 }
                 for (old, offset) in predecessors {
                     old.read_lines(offset, true, &mut |line| engine.take(line))?;
@@ -114,7 +120,12 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
         let counts = engine.finish()?;
         db.run(
             "UPDATE main.triage_sources SET file_id = ?, fingerprint = ?, position = ? WHERE source = ?",
-            [position.file_id.as_str().into(), position.fingerprint.as_str().into(), ValueRef::Integer(end as i64), source.into()],
+            [
+                position.file_id.as_str().into(),
+                position.fingerprint.as_str().into(),
+                ValueRef::Integer(end as i64),
+                source.into(),
+            ],
         )?;
         Ok(report(counts, rotated, warning))
     })

@@ -28,7 +28,11 @@ pub struct Rules(Vec<(String, Regex)>);
 
 impl Rules {
     pub fn load(db: &Db, operators: &[&str]) -> Result<Self> {
-        let names = OPERATORS.iter().chain(operators).map(|name| name.trim().trim_start_matches('@')).filter(|name| !name.is_empty());
+        let names = OPERATORS
+            .iter()
+            .chain(operators)
+            .map(|name| name.trim().trim_start_matches('@'))
+            .filter(|name| !name.is_empty());
         let ends_a_word = |name: &str| name.ends_with(|c: char| c.is_alphanumeric() && !is_unspaced(c));
         let names = names.map(|name| regex::escape(name) + if ends_a_word(name) { r"\b" } else { "" });
         let operator = format!("(?i:{})", quote::join(names, "|"));
@@ -37,11 +41,15 @@ impl Rules {
         for row in db.all(sql, NO_PARAMS)? {
             let (name, pattern) = (row.string(0), row.string(1));
             if pattern.is_empty() {
-                fail!("the rule \"{name}\" has an empty pattern, which would match every line; correct it in triage_rules");
+                fail!(
+                    "the rule \"{name}\" has an empty pattern, which would match every line; correct it in triage_rules"
+                );
             }
             let regex = Regex::new(&pattern.replace(OPERATOR_SLOT, &operator)).map_err(|error| {
-                let cause = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-                Error::new(format!("the rule \"{name}\" has a bad pattern: {cause}")).advise("correct or disable it in triage_rules")
+                let cause =
+                    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+                Error::new(format!("the rule \"{name}\" has a bad pattern: {cause}"))
+                    .advise("correct or disable it in triage_rules")
             })?;
             rules.push((name, regex));
         }
@@ -52,7 +60,10 @@ impl Rules {
     pub fn matches<'a>(&'a self, text: &'a str) -> Vec<(&'a str, &'a str)> {
         let mut matches = Vec::new();
         for (name, regex) in &self.0 {
-            let statements = text.split('|').map(str::trim).filter(|statement| regex.is_match(statement) && !ECHO.is_match(statement));
+            let statements = text
+                .split('|')
+                .map(str::trim)
+                .filter(|statement| regex.is_match(statement) && !ECHO.is_match(statement));
             matches.extend(statements.map(|statement| (name.as_str(), statement)));
         }
         matches

@@ -126,10 +126,14 @@ pub fn predecessors(path: &Path, position: &Position, is_off_limits: impl Fn(&Pa
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let entries = path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-    let siblings: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|other| other != path && !is_off_limits(other)).collect();
+    let siblings: Vec<PathBuf> =
+        entries.map(|entry| entry.path()).filter(|other| other != path && !is_off_limits(other)).collect();
     let is_renamed = |other: &&PathBuf| file_id(other).is_ok_and(|id| id == position.file_id);
-    let may_be_copy = |other: &&PathBuf| position.offset > 0 && name(other).starts_with(&*stem) && !is_database(&name(other));
-    let open = |other: &PathBuf| Log::open(other).ok().filter(|log| log.has_read_bytes(position).unwrap_or(false)).map(|log| (name(other), log));
+    let may_be_copy =
+        |other: &&PathBuf| position.offset > 0 && name(other).starts_with(&*stem) && !is_database(&name(other));
+    let open = |other: &PathBuf| {
+        Log::open(other).ok().filter(|log| log.has_read_bytes(position).unwrap_or(false)).map(|log| (name(other), log))
+    };
     let renamed = siblings.iter().filter(is_renamed).find_map(open);
     let copied = || siblings.iter().filter(may_be_copy).filter_map(open).max_by_key(|(_, log)| log.length);
     let Some((old_name, old)) = renamed.or_else(copied) else { return Vec::new() };
@@ -137,11 +141,14 @@ pub fn predecessors(path: &Path, position: &Position, is_off_limits: impl Fn(&Pa
     let prefix = format!("{}.", name(path));
     let number = |name: &str| name.strip_prefix(&prefix)?.parse::<u32>().ok();
     let modified = |log: &Log| log.file.metadata().and_then(|metadata| metadata.modified()).ok();
-    let mut newer: Vec<(u32, Log)> = siblings.iter().filter_map(|other| {
-        let rank = number(&name(other)).filter(|&rank| Some(rank) < number(&old_name))?;
-        // Some tools number upwards, and then a lower number is an older file.
-        Some((rank, Log::open(other).ok().filter(|log| modified(log) >= modified(&old))?))
-    }).collect();
+    let mut newer: Vec<(u32, Log)> = siblings
+        .iter()
+        .filter_map(|other| {
+            let rank = number(&name(other)).filter(|&rank| Some(rank) < number(&old_name))?;
+            // Some tools number upwards, and then a lower number is an older file.
+            Some((rank, Log::open(other).ok().filter(|log| modified(log) >= modified(&old))?))
+        })
+        .collect();
     newer.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
     [(old, position.offset)].into_iter().chain(newer.into_iter().map(|(_, log)| (log, 0))).collect()
 }

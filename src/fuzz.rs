@@ -1,0 +1,79 @@
+//! Entry points for the targets in fuzz/: each feeds arbitrary bytes to one of our parsers and checks what must hold.
+
+use serde_json::Value as Json;
+
+use crate::db::Record;
+use crate::find::settings::{self, Settings};
+use crate::options::Options;
+use crate::schema::predicate;
+use crate::syntax::definition::{Module, index_terms};
+use crate::syntax::lexer::lex;
+use crate::syntax::trigger::Trigger;
+use crate::text::hold::Wording;
+use crate::text::json_path::JsonPath;
+use crate::text::normalize::fold;
+use crate::text::template::template;
+use crate::text::tokens::{Tokens, jaccard};
+use crate::triage::{line, tail};
+use crate::{limits, selection, time};
+
+pub fn selections(text: &str) {
+    if let Ok(keys) = selection::integers(text) {
+        assert!(keys.len() <= limits::SELECTION_KEYS);
+        let first = &keys[..keys.len().min(100)];
+        let listed = first.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+        assert_eq!(selection::integers(&listed).unwrap(), first);
+    }
+}
+
+pub fn options(text: &str) {
+    if let Ok(settings) = Options::parse(text, &[settings::OPTIONS]).and_then(|options| Settings::parse(&options)) {
+        assert!(settings.threshold > 0.0 && settings.threshold <= 1.0);
+    }
+    let (path, document) = text.split_once('\n').unwrap_or(("$", text));
+    for site in JsonPath::parse(path).ok().and_then(|path| path.sites(document)).unwrap_or_default() {
+        let items: Vec<_> = site.items.iter().skip(1).map(|_| Some("7".to_owned())).chain([None]).collect();
+        assert!(serde_json::from_str::<Json>(&site.rewritten(document, &items)).is_ok());
+    }
+}
+
+pub fn times(text: &str) {
+    if let Some(at) = time::parse(text) {
+        assert_eq!(time::parse(&time::iso(at)), Some(at));
+        time::Spelling::of(text.into()).unwrap().write(at);
+    }
+    assert!(time::parse_duration(text).is_none_or(|span| span >= 0));
+}
+
+pub fn log_lines(bytes: &[u8]) {
+    let mut check = |bytes: &[u8]| {
+        assert!(!matches!(line::parse(bytes), Ok(Some(line)) if line.lane.is_empty() || line.text.is_empty()));
+        Ok(())
+    };
+    assert_eq!(tail::each_line(bytes, true, &mut check).unwrap(), bytes.len() as u64);
+}
+
+pub fn schema_text(sql: &str) {
+    lex(sql).iter().for_each(|token| drop(token.name()));
+    let _ = (Trigger::parse(sql), Module::parse(sql), index_terms(sql));
+    if let Ok(contained) = predicate::contain("where", sql) {
+        assert!(lex(&contained).iter().all(|token| token.depth >= 0 && !token.is(";")));
+    }
+}
+
+pub fn texts(text: &str) {
+    let (a, b) = text.split_once('\n').unwrap_or((text, ""));
+    for (_, tokens) in Tokens::NAMES {
+        assert!((0.0..=1.0).contains(&jaccard(a, b, *tokens)));
+    }
+    template(text);
+    let (a, b) = (fold(a), fold(b));
+    assert!(Wording::of(&a).may_join(&Wording::of(&a)));
+    Wording::of(&a).difference(&Wording::of(&b));
+}
+
+pub fn journal_records(bytes: &[u8]) {
+    if let Some(record) = Record::parse(bytes) {
+        assert_eq!(record.values().collect::<Record>(), record);
+    }
+}
