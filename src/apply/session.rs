@@ -176,8 +176,10 @@ fn sweep(db: &Db, tracker: &RefCell<Tracker>, (table, from): &mut (Rc<Table>, us
 
 fn is_from_foreign_keys(error: &Error) -> bool {
     let message = error.to_string();
-    ["FOREIGN KEY constraint failed", "too many levels of trigger recursion", "foreign key mismatch"]
+    const TOO_DEEP: [&str; 2] = ["too many levels of trigger recursion", "triggers nested too deep"];
+    ["FOREIGN KEY constraint failed", "foreign key mismatch"]
         .iter()
+        .chain(&TOO_DEEP)
         .any(|cause| message.starts_with(cause))
 }
 

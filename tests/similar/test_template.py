@@ -1,0 +1,27 @@
+import pytest
+
+
+def test_counters_are_one_group(db):
+    assert db.texts("retry 1 of 5", "retry 2 of 5").groups(mode="template") == [(1, [2])]
+
+
+def test_ids_times_paths_and_addresses_are_masked(db):
+    db.texts(
+        "Job 550e8400-e29b-41d4-a716-446655440000 wrote /var/a.log at 2026-01-01T10:00:00Z from 10.0.0.1:80 in 5 ms",
+        "job deadbeefcafe wrote C:\\logs\\b.txt at Mon Jan 5 09:00:01 from build.example.com in 1.2 s",
+        "第3次重试失败",
+        "第12次重试失败",
+    )
+    assert db.groups(mode="template") == [(1, [2]), (3, [4])]
+
+
+def test_a_variable_is_learned_from_the_rows(db):
+    db.texts(*(f"login from host 7 user={name}" for name in ["root", "guest", "ada", "test", "admin"]))
+    assert db.groups(mode="template") == [(1, [2, 3, 4, 5])]
+
+
+@pytest.mark.parametrize("shape", ["job 7 {}", "job {} on host", "the job was={}", "job-7-{}", "run job {} at 5"])
+def test_outcomes_are_never_joined(db, shape):
+    others = ["alpha", "beta", "gamma", "delta", "omega", "17", "sigma", "kappa"]
+    db.texts(*(shape.format(word) for word in ["succeeded", "failed", *others]))
+    assert [group for group in db.groups(mode="template") if {1, 2} & {group[0], *group[1]}] == []

@@ -1,0 +1,144 @@
+"""The real hosts: Python's sqlite3 (the system's SQLite), apsw (a current SQLite) and the sqlite3 shell."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import apsw
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = str(ROOT / "dist" / "tidy0")
+ERRORS = (sqlite3.Error, apsw.Error)
+STRESS = bool(os.environ.get("TIDY_STRESS"))
+
+
+def bound(values):
+    return [json.dumps(value) if isinstance(value, (dict, list)) else value for value in values]
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Db:
+    """A connection in autocommit mode. Lists and dicts are bound as JSON."""
+
+    def __init__(self, host, path=":memory:", *, load=True, readonly=False):
+        self.host, self.path = host, str(path)
+        if host == "apsw":
+            flags = apsw.SQLITE_OPEN_READONLY if readonly else apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+            self.raw = apsw.Connection(self.path, flags=flags)
+        else:
+            name = f"file:{path}?mode=ro" if readonly else self.path
+            self.raw = sqlite3.connect(name, uri=readonly, isolation_level=None, timeout=0, check_same_thread=False)
+        if load:
+            self.load(LIBRARY)
+
+    def load(self, library):
+        self.raw.enable_load_extension(True)
+        self.raw.load_extension(library)
+
+    def another(self, **options):
+        return Db(self.host, self.path, **options)
+
+    def script(self, sql):
+        if self.host == "apsw":
+            list(self.raw.execute(sql))
+        else:
+            self.raw.executescript(sql)
+        return self
+
+    def rows(self, sql, *values):
+        return list(self.raw.execute(sql, bound(values)))
+
+    def column(self, sql, *values):
+        return [row[0] for row in self.rows(sql, *values)]
+
+    def one(self, sql, *values):
+        return self.rows(sql, *values)[0][0]
+
+    def insert(self, table, rows):
+        rows = [row if isinstance(row, tuple) else (None, row) for row in rows]
+        self.rows("SAVEPOINT fill")
+        self.raw.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        self.rows("RELEASE fill")
+        return self
+
+    def texts(self, *texts):
+        """Fills the table m(id, text)."""
+        self.rows("CREATE TABLE IF NOT EXISTS m (id INTEGER PRIMARY KEY, text TEXT)")
+        return self.insert("m", texts)
+
+    def call(self, function, *values, **options):
+        values += (options,) if options else ()
+        return json.loads(self.one(f"SELECT {function}({', '.join('?' * len(values))})", *values))
+
+    def apply(self, function, *values, **options):
+        """Previews, applies, and checks that the two agree and that the preview wrote nothing."""
+        changes = self.one("SELECT total_changes()")
+        preview = self.call(function, *values, **options)
+        assert self.one("SELECT total_changes()") == changes
+        report = self.call(function, *values, apply=True, **options)
+        assert (preview["applied"], preview["batch"], report["applied"]) == (False, None, True)
+        for key in ("rows", "ids", "references"):
+            assert preview.get(key) == report.get(key)
+        return report
+
+    def groups(self, table="m", **options):
+        rows = self.rows("SELECT keep_id, dup_ids FROM dup_groups(?, ?)", table, options)
+        return [(keep, json.loads(copies)) for keep, copies in rows]
+
+    def ids(self, table):
+        return self.column(f"SELECT id FROM {table} ORDER BY id")
+
+    def findings(self):
+        return self.rows("SELECT check_name, table_name, rows FROM tidy_doctor WHERE severity <> 'info'")
+
+    def snapshot(self, *tables):
+        """Every row of the host's tables, with its rowid and the types of its values."""
+        tables = tables or self.column(
+            "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' "
+            "AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'tidy%' AND name NOT GLOB 'vec*_*'"
+        )
+        snapshot = {}
+        for table in tables:
+            rowid = "" if self.one("SELECT wr FROM pragma_table_list(?)", table) else "_rowid_, "
+            snapshot[table] = sorted(map(repr, self.rows(f"SELECT {rowid}* FROM {quoted(table)}")))
+        return snapshot
+
+    def schema(self):
+        return sorted(self.rows("SELECT name, sql FROM sqlite_master"))
+
+    def check_index(self, index):
+        """The strict check, which compares the index with the table's text."""
+        self.rows(f"INSERT INTO {index} ({index}, rank) VALUES ('integrity-check', 1)")
+
+    def search(self, index, query):
+        return self.column(f"SELECT rowid FROM {index} WHERE {index} MATCH ? ORDER BY rowid", query)
+
+    def refuses(self, message, function, *values, **options):
+        """The call fails with this message, changes nothing and leaves the transaction as it was."""
+        before = self.snapshot(), self.schema(), self.raw.in_transaction
+        with pytest.raises(ERRORS, match=f"(?s){function}: .*{message}"):
+            self.call(function, *values, **options)
+        assert (self.snapshot(), self.schema(), self.raw.in_transaction) == before
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def shell(path, sql):
+    return run("sqlite3", "-bail", "-init", os.devnull, path, input=sql, cwd=ROOT)
+
+
+def python(script, *arguments):
+    """The command for a script that can import this module."""
+    start = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\nfrom support.hosts import *\n"
+    return [sys.executable, "-c", start + script, *map(str, arguments)]
