@@ -1,7 +1,7 @@
 //! Learns the variables that masking cannot see, such as user names, from the rows themselves.
 //!
 //! Templates that differ in one word are joined when the rows show that place to be a variable: elsewhere it holds a
-//! masked value or, after `=`, it takes many values. Words for outcomes, states and negation are never variables.
+//! masked value, or it takes many values. Words for outcomes, states and negation are never variables.
 
 use std::hash::BuildHasher;
 
@@ -13,9 +13,12 @@ use crate::error::Result;
 use crate::text::hold::is_negation;
 use crate::text::template::{MASK, is_outcome, pieces};
 
-/// Different words that make a place a variable, beside a masked value and without one.
+/// How many different words make a place a variable: where other rows have a masked value, after a noun such as
+/// `user`, after `=`, and anywhere in a line that has other variables.
 const WORDS_BESIDE_A_MASK: usize = 2;
+const WORDS_AFTER_A_NOUN: usize = 3;
 const WORDS_OF_A_FIELD: usize = 4;
+const WORDS_IN_A_LOG_LINE: usize = 5;
 const MOST_PIECES: usize = 400;
 
 type Class = (Record, Vec<ItemId>);
@@ -64,11 +67,7 @@ pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Resul
             .filter_map(filling)
             .collect();
         let has_mask = members.iter().any(|(_, word)| *word == MASK);
-        let field = model[..at].iter().rev().find(|word| !matches!(**word, " " | "\"" | "'" | "=" | ":"));
-        let is_state = field.is_some_and(|field| names_a_state(field));
-        let is_field = model[..at].iter().rev().find(|word| !matches!(**word, "\"" | "'")) == Some(&"=");
-        let names = members.len() - usize::from(has_mask);
-        if !is_state && (has_mask && names >= WORDS_BESIDE_A_MASK || is_field && names >= WORDS_OF_A_FIELD) {
+        if members.len() - usize::from(has_mask) >= words_needed(&model, at, has_mask) {
             joined_to.extend(members.iter().map(|(class, _)| (*class, members[0].0)));
         }
     }
@@ -80,18 +79,58 @@ pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Resul
     Ok(joined)
 }
 
+fn words_needed(words: &[&str], at: usize, has_mask: bool) -> usize {
+    let before =
+        |skipped: &[&str]| words[..at].iter().rev().find(|word| !skipped.contains(word)).copied().unwrap_or("");
+    let label = before(&[" ", "\"", "'", "=", ":"]);
+    match () {
+        () if names_a_state(label) => usize::MAX,
+        () if has_mask => WORDS_BESIDE_A_MASK,
+        // At the start of a line the noun is a subject, and what follows is what it did.
+        () if takes_a_name(label) && label != words[0] => WORDS_AFTER_A_NOUN,
+        () if before(&["\"", "'"]) == "=" => WORDS_OF_A_FIELD,
+        () if words.contains(&MASK) && !matches!(words[at + 1], ":" | "=") => WORDS_IN_A_LOG_LINE,
+        () => usize::MAX,
+    }
+}
+
+fn takes_a_name(noun: &str) -> bool {
+    matches!(
+        noun,
+        "user"
+            | "username"
+            | "account"
+            | "host"
+            | "hostname"
+            | "node"
+            | "table"
+            | "queue"
+            | "topic"
+            | "device"
+            | "interface"
+    )
+}
+
 /// A word that could be the name of something. Outcomes are only known in English, so it must be ASCII; and a word
 /// like `expired` or `pending` is more likely a state.
 fn is_name(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_alphabetic())
         && word.is_ascii()
         && !word.split(|c: char| !c.is_ascii_alphabetic()).any(|part| {
-            is_outcome(part)
-                || is_negation(part)
+            is_outcome(part) || is_negation(part) || is_action_or_state(part)
                 || part.contains("fail")
                 || part.contains("succe")
                 || part.len() > 4 && (part.ends_with("ed") || part.ends_with("ing"))
         })
+}
+
+#[rustfmt::skip]
+fn is_action_or_state(word: &str) -> bool {
+    matches!(word,
+        "start" | "stop" | "begin" | "end" | "open" | "close" | "read" | "write" | "create" | "update" | "delete"
+        | "add" | "remove" | "connect" | "disconnect" | "lock" | "unlock" | "login" | "logout" | "on" | "off"
+        | "done" | "ready" | "busy" | "idle" | "timeout" | "lost" | "dead" | "alive" | "active" | "inactive"
+        | "high" | "low" | "info" | "warn" | "fatal" | "critical")
 }
 
 fn names_a_state(field: &str) -> bool {

@@ -220,16 +220,27 @@ impl<'a> Ripple<'a> {
                         parents.iter().map(|&id| self.nodes[id].row.pick(&reference.targets)).collect();
                     for (at, row) in self.links[link].children(db, &values)? {
                         let child = self.node(&reference.child, row);
-                        self.nodes[child].parents.push((link, parents[at]));
-                        let cascades = self.outcome(link, parents[at]) == Outcome::Act(Action::Delete);
-                        if cascades && self.nodes[child].fate == Fate::Stays {
-                            self.remove(child, Fate::Cascaded(link), None)?;
+                        for child in [child].into_iter().chain(self.heir_filled_from(child, &reference.columns)) {
+                            self.nodes[child].parents.push((link, parents[at]));
+                            let cascades = self.outcome(link, parents[at]) == Outcome::Act(Action::Delete);
+                            if cascades && self.nodes[child].fate == Fate::Stays {
+                                self.remove(child, Fate::Cascaded(link), None)?;
+                            }
                         }
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    /// The canonical that `fill` has given this alias's pointer.
+    fn heir_filled_from(&self, alias: NodeId, columns: &[usize]) -> Option<NodeId> {
+        self.nodes[alias].heir.filter(|&heir| {
+            let Node { row, filled, .. } = &self.nodes[heir];
+            let filled = filled.as_ref().map(|filled| filled.pick(columns));
+            filled.is_some_and(|filled| filled != row.pick(columns) && filled == self.nodes[alias].row.pick(columns))
+        })
     }
 
     fn links_to(&mut self, table: &Rc<Table>) -> Result<std::ops::Range<LinkId>> {
@@ -336,7 +347,16 @@ impl<'a> Ripple<'a> {
                 self.warnings.push(format!("{label} is not JSON in {rows} row(s), which were left as they are"));
             }
         }
-        writes.changes = self.ordered_changes();
+        let turns = self.turns_to_delete();
+        let turn = |id: NodeId| turns.get(&Rc::as_ptr(&self.nodes[id].table));
+        // SQLite would update a row that is about to go, if its parent went first.
+        writes.pauses_foreign_keys |= self.removed.iter().any(|&id| {
+            self.nodes[id]
+                .parents
+                .iter()
+                .any(|&(link, parent)| self.reference(link).is_declared && turn(parent) <= turn(id))
+        });
+        writes.changes = self.ordered_changes(&turns);
         Ok((writes, self.warnings))
     }
 
@@ -346,17 +366,21 @@ impl<'a> Ripple<'a> {
             .is_some_and(|heir| self.nodes[heir].current().pick(targets) != self.nodes[heir].row.pick(targets))
     }
 
+    /// The tables that were reached last lose their rows first.
+    fn turns_to_delete(&self) -> HashMap<*const Table, usize> {
+        let mut turns = HashMap::default();
+        for &id in &self.removed {
+            let turn = usize::MAX - turns.len();
+            turns.entry(Rc::as_ptr(&self.nodes[id].table)).or_insert(turn);
+        }
+        turns
+    }
+
     /// Updates come first, so that no trigger or cascade takes a row that is to be kept. Deletes go from children to
     /// parents. Updates that need a value which a deleted row holds come last.
-    fn ordered_changes(&mut self) -> Vec<Change> {
-        let mut tables: Vec<*const Table> = Vec::new();
-        let mut order: Vec<(usize, usize, NodeId)> = Vec::new();
-        for &id in &self.removed {
-            let table = Rc::as_ptr(&self.nodes[id].table);
-            tables.extend((!tables.contains(&table)).then_some(table));
-            order.push((1, usize::MAX - tables.iter().position(|known| *known == table).unwrap_or_default(), id));
-        }
-        order.reverse();
+    fn ordered_changes(&mut self, turns: &HashMap<*const Table, usize>) -> Vec<Change> {
+        let deleted = |&id: &NodeId| (1, turns[&Rc::as_ptr(&self.nodes[id].table)], id);
+        let mut order: Vec<(usize, usize, NodeId)> = self.removed.iter().rev().map(deleted).collect();
         let updated =
             self.nodes.iter().enumerate().filter(|(_, node)| node.fate == Fate::Stays && *node.current() != node.row);
         order.extend(updated.map(|(id, node)| (if node.waits || node.filled.is_some() { 2 } else { 0 }, 0, id)));

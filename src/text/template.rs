@@ -10,17 +10,7 @@ pub const MASK: &str = "<*>";
 pub fn template(text: &str) -> String {
     let text = normalize(text);
     let pieces = pieces(&text);
-    let mut is_masked: Vec<bool> = pieces.iter().map(|piece| is_variable(piece)).collect();
-    // A day, month or unit is a variable only beside a number: `may` and `sat` are words too.
-    for at in (0..pieces.len()).rev().chain(0..pieces.len()) {
-        let neighbour = |step: isize| {
-            let mut others =
-                (1..=3).map_while(|distance| at.checked_add_signed(step * distance).filter(|&at| at < pieces.len()));
-            others.find(|&other| !matches!(pieces[other], " " | ",")).is_some_and(|other| is_masked[other])
-        };
-        is_masked[at] |= (is_calendar_word(pieces[at]) && (neighbour(1) || (pieces[at] != "may" && neighbour(-1))))
-            || (is_unit(pieces[at]) && neighbour(-1));
-    }
+    let is_masked = masks(&pieces);
     let mut template = String::with_capacity(text.len());
     // Where the latest mask ends, while only separators have followed it.
     let mut run_end = None;
@@ -43,6 +33,40 @@ pub fn template(text: &str) -> String {
     template
 }
 
+/// Which pieces are variables, by themselves or by what stands beside them.
+fn masks(pieces: &[&str]) -> Vec<bool> {
+    let mut is_masked: Vec<bool> = pieces.iter().map(|piece| is_variable(piece)).collect();
+    for at in (0..pieces.len()).rev().chain(0..pieces.len()) {
+        if is_masked[at] {
+            continue;
+        }
+        let piece = |step: isize| at.checked_add_signed(step).and_then(|at| pieces.get(at)).copied().unwrap_or(" ");
+        let is_mask = |step: isize| at.checked_add_signed(step).and_then(|at| is_masked.get(at)) == Some(&true);
+        let beside =
+            |side: isize| (1..=3).map(|n| n * side).find(|&n| !matches!(piece(n), " " | ",")).is_some_and(is_mask);
+        let is_chained = |side: isize| piece(side) == ":" && is_mask(2 * side);
+        let is_hex = |word: &str| word.len() == 2 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match pieces[at] {
+            " " => {}
+            // An aside on a variable that holds nothing else, as in `1200 (1.2 kB)`.
+            "(" if piece(-1) == " " && is_mask(-2) => {
+                let inside = (1..=8).take_while(|&n| is_mask(n) || piece(n) == " " || is_unit(piece(n))).count();
+                if piece(inside as isize + 1) == ")" {
+                    is_masked[at..=at + inside + 1].fill(true);
+                }
+            }
+            "<" | ">" => is_masked[at] = piece(-1) == " " && piece(1).starts_with(|c: char| c.is_ascii_digit()),
+            // A day, month or unit is a variable only beside a number: `may` and `sat` are words too.
+            word if is_calendar_word(word) => is_masked[at] = beside(1) || (word != "may" && beside(-1)),
+            word if is_unit(word) => is_masked[at] = beside(-1),
+            // Part of a hardware address, or a host or file before its port or line.
+            word if is_hex(word) => is_masked[at] = is_chained(1) || is_chained(-1),
+            word => is_masked[at] = is_chained(1) && word.trim_matches('.').contains('.'),
+        }
+    }
+    is_masked
+}
+
 /// Runs of the characters that words, ids and paths are made of, and every other character by itself.
 pub fn pieces(text: &str) -> Vec<&str> {
     let is_inner =
@@ -56,7 +80,7 @@ pub fn pieces(text: &str) -> Vec<&str> {
         let mut length = rest.find(|c| !is_inner(c) && !is_letter(c)).unwrap_or(rest.len());
         if rest.starts_with(MASK) {
             length = MASK.len();
-        } else if rest[length..].starts_with("://") || (length == 1 && rest[1..].starts_with(":\\")) {
+        } else if is_address(&rest[..length], &rest[length..]) {
             length = rest.find(|c: char| " \"'<>()[]{},".contains(c) || super::is_unspaced(c)).unwrap_or(rest.len());
         }
         let kept = if rest[..length].trim_end_matches('.').is_empty() {
@@ -69,6 +93,13 @@ pub fn pieces(text: &str) -> Vec<&str> {
         rest = after;
     }
     pieces
+}
+
+/// True at the start of a URL, of a path with a query, or of a Windows path.
+fn is_address(word: &str, after: &str) -> bool {
+    after.starts_with("://")
+        || (word.starts_with('/') && after.starts_with('?'))
+        || (word.len() == 1 && after.starts_with(":\\"))
 }
 
 fn is_variable(piece: &str) -> bool {
@@ -95,7 +126,9 @@ fn is_calendar_word(word: &str) -> bool {
 fn is_unit(word: &str) -> bool {
     matches!(
         word,
-        "b" | "kb"
+        "b" | "byte"
+            | "bytes"
+            | "kb"
             | "mb"
             | "gb"
             | "tb"
@@ -119,7 +152,12 @@ fn is_unit(word: &str) -> bool {
 /// The stem of an outcome inside a longer name, such as `fail` in `jobfailed`.
 fn outcome_in(word: &str) -> Option<&str> {
     const STEMS: [&str; 6] = ["unsuccess", "succe", "fail", "reject", "denied", "abort"];
-    if is_outcome(word) { Some(word) } else { STEMS.into_iter().find(|stem| word.contains(stem)) }
+    match word {
+        // In a name or a query these are settings.
+        "true" | "false" => None,
+        _ if is_outcome(word) || word == "on" || word == "off" => Some(word),
+        _ => STEMS.into_iter().find(|stem| word.contains(stem)),
+    }
 }
 
 /// Words that say how something ended or what state it is in.
@@ -179,6 +217,8 @@ mod tests {
             ("Retry 2 of 5 for /var/job.log.", "retry <*> of <*> for <*>"),
             ("at Sat Jun 18 02:08:10 2005 from https://a.example/x?y=z", "at <*> from <*>"),
             ("read 1.5 KB from C:\\data\\x", "read <*> from <*>"),
+            ("got 1200 bytes (1.2 kB) in <1 s from db.lan:5432 ()", "got <*> in <*> from <*>"),
+            ("GET /find?q=tea&all=true by 00:ab:cd:ef:10:ff (cached)", "get <*> by <*> (cached)"),
             ("第3次重试失败", "第<*>次重试失败"),
             ("it may read and/or write", "it may read and/or write"),
         ] {

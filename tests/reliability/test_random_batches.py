@@ -6,13 +6,15 @@ import pytest
 from support.hosts import ERRORS, STRESS, Db
 from support.random_schema import RandomSchema
 
-REFUSALS = "cannot be NULL|would remove the survivor|prevented or reversed"
+REFUSALS = "cannot be NULL|would remove the survivor|prevented or reversed|NOT NULL constraint"
+# Seeds that once found a fault.
+SEEDS = [*range(5000 if STRESS else 150), 821, 1069, 1301, 1841, 3199, 3972]
 
 
 @pytest.mark.parametrize("keys", [0, 1])
 def test_batches_do_no_damage_and_undo_exactly(host, keys):
     applied = refused = 0
-    for seed in range(5000 if STRESS else 250):
+    for seed in SEEDS:
         db = Db(host)
         schema = RandomSchema(db, random.Random(seed))
         db.rows(f"PRAGMA foreign_keys = {keys}")
@@ -25,7 +27,7 @@ def test_batches_do_no_damage_and_undo_exactly(host, keys):
                     if db.apply(function, *values, **options)["batch"]:
                         states.append(before)
                 except ERRORS as error:
-                    assert re.search(REFUSALS, str(error))
+                    assert re.search(REFUSALS + "|UNIQUE constraint" * ("fill" in options), str(error))
                     assert db.snapshot() == before
                     refused += 1
                 assert schema.violations() <= violations

@@ -20,6 +20,11 @@ def test_a_variable_is_learned_from_the_rows(db):
     assert db.groups(mode="template") == [(1, [2, 3, 4, 5])]
 
 
+def test_a_few_names_count_only_after_a_noun_that_takes_one(db):
+    db.texts(*(f"{start} {word}" for start in ["logout of user", "the user chose"] for word in ["ada", "bob", "eve"]))
+    assert db.groups(mode="template") == [(1, [2, 3])]
+
+
 @pytest.mark.parametrize("shape", ["job 7 {}", "job {} on host", "the job was={}", "job-7-{}", "run job {} at 5"])
 def test_outcomes_are_never_joined(db, shape):
     others = ["alpha", "beta", "gamma", "delta", "omega", "17", "sigma", "kappa"]

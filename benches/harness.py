@@ -1,0 +1,82 @@
+"""Runs each measurement in a fresh process, so that its peak memory is its own."""
+
+import json
+import resource
+import sqlite3
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT / "build" / "bench"
+REPEATS = 3
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    result: Any
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
+
+
+def connect(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None)
+    db.enable_load_extension(True)
+    db.load_extension(str(ROOT / "dist" / "tidy0"))
+    return db
+
+
+def query(path: Path, sql: str, *values: object) -> Any:
+    """The first value of a query on a new connection. Dicts are bound as JSON."""
+    bound = [json.dumps(value) if isinstance(value, dict) else value for value in values]
+    return connect(path).execute(sql, bound).fetchall()[0][0]
+
+
+def peak_megabytes() -> float:
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # On Linux, ru_maxrss starts from the parent's.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def timed(work: Callable[..., Any], *arguments: object) -> Run:
+    start = time.perf_counter()
+    result = work(*arguments)
+    return Run(time.perf_counter() - start, peak_megabytes(), result)
+
+
+def once(work: Callable[..., Any], *arguments: object) -> Run:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(timed, work, *arguments).result()
+
+
+def best(work: Callable[..., Any], *arguments: object) -> Run:
+    return fastest([once(work, *arguments) for _ in range(REPEATS)])
+
+
+def fastest(runs: list[Run]) -> Run:
+    return min(runs, key=lambda run: run.seconds)
+
+
+def cached(name: str, build: Callable[[Path], object]) -> Path:
+    """A generated input, built once."""
+    path = DATA / name
+    if not path.exists():
+        DATA.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.unlink(missing_ok=True)
+        build(partial)
+        partial.rename(path)
+    return path
+
+
+def report(name: str, *figures: object) -> None:
+    print(f"  {name:<44}", " | ".join(map(str, figures)), flush=True)
