@@ -8,6 +8,7 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
+use super::numbering::Numbering;
 use crate::db::Db;
 use crate::error::Result;
 use crate::parallel::{self, Tasks};
@@ -88,9 +89,9 @@ impl Corpus {
             None => Self::build_with(db, threads, texts, threshold, |text, numbers| {
                 tokens.each(text, |word| numbers.add(word))
             }),
-            Some(width) => Self::build_with(db, threads, texts, threshold, |text, numbers| {
-                each_gram(text, width, |gram| numbers.add(gram))
-            }),
+            Some(width) => {
+                Self::build_with(db, threads, texts, threshold, |text, numbers| numbers.add_grams(text, width))
+            }
         }
     }
 
@@ -103,12 +104,10 @@ impl Corpus {
     ) -> Result<Self> {
         let chunks: Vec<&[&str]> = texts.chunks(texts.len().div_ceil(threads).max(1)).collect();
         let numbered = parallel::map(db, threads, chunks, |texts, tasks| {
-            let mut numbering =
-                Numbering { numbers: HashMap::default(), uses: Vec::new(), tokens: Vec::new(), ends: Vec::new() };
-            numbering.tokens.reserve(texts.iter().map(|text| text.len()).sum::<usize>().min(1 << 24));
+            let mut numbering = Numbering::new(texts.iter().map(|text| text.len()).sum());
             for text in texts.iter().take_while(|_| !tasks.is_stopped()) {
                 split(text, &mut numbering);
-                numbering.ends.push(numbering.tokens.len());
+                numbering.end_text();
             }
             numbering
         })?;
@@ -116,7 +115,7 @@ impl Corpus {
         let mut all: HashMap<K, u32> = HashMap::default();
         let mut counts: Vec<u32> = Vec::new();
         let mut parts = Vec::new();
-        for Numbering { numbers, uses, tokens, ends } in numbered {
+        for Numbering { numbers, uses, tokens, ends, .. } in numbered {
             let mut keys: Vec<(u32, K)> = numbers.into_iter().map(|(key, number)| (number, key)).collect();
             keys.sort_unstable_by_key(|(number, _)| *number);
             let shared_number = |(number, key): (u32, K)| {
@@ -166,62 +165,15 @@ impl Corpus {
     pub fn fold_bitmap(&self, text: u32, folded: &mut [u64]) {
         let Extent { part, bitmap_at, words, .. } = self.extents[text as usize];
         let bitmap = &self.parts[part as usize].bitmaps[bitmap_at..][..words as usize];
-        let mask = folded.len() - 1;
-        folded.fill(0);
-        bitmap.iter().enumerate().for_each(|(at, word)| folded[at & mask] ^= word);
+        fold(bitmap, folded);
     }
 }
 
-struct Use {
-    texts: u32,
-    /// One more than the last text that had the token.
-    last_text: u32,
-}
-
-/// Numbers tokens as they come, and lists each text's distinct ones.
-struct Numbering<K> {
-    numbers: HashMap<K, u32>,
-    uses: Vec<Use>,
-    tokens: Vec<u32>,
-    ends: Vec<usize>,
-}
-
-impl<K: Eq + Hash> Numbering<K> {
-    #[inline(always)]
-    fn add(&mut self, token: K) {
-        let number = match self.numbers.get(&token) {
-            Some(&number) => number,
-            None => self.first_use(token),
-        };
-        let text = self.ends.len() as u32 + 1;
-        let used = &mut self.uses[number as usize];
-        // No branch: whether a token repeats within a text is too irregular to predict.
-        let is_new = used.last_text != text;
-        (used.texts, used.last_text) = (used.texts + u32::from(is_new), text);
-        self.tokens.push(number);
-        self.tokens.truncate(self.tokens.len() - usize::from(!is_new));
-    }
-
-    #[cold]
-    fn first_use(&mut self, token: K) -> u32 {
-        let number = self.uses.len() as u32;
-        self.uses.push(Use { texts: 0, last_text: 0 });
-        self.numbers.insert(token, number);
-        number
-    }
-}
-
-/// The tokens of [`Tokens::each`], each packed into a number at 21 bits a character.
 #[inline(always)]
-fn each_gram(text: &str, width: usize, mut visit: impl FnMut(u64)) {
-    let mask = u64::MAX >> (64 - 21 * width);
-    let mut chars = text.chars();
-    let push = |gram: u64, c: char| (gram << 21 | (u64::from(c) + 1)) & mask;
-    let mut gram = chars.by_ref().take(width).fold(0, push);
-    while gram != 0 {
-        visit(gram);
-        gram = chars.next().map_or(0, |c| push(gram, c));
-    }
+pub fn fold(bitmap: &[u64], folded: &mut [u64]) {
+    let mask = folded.len() - 1;
+    folded.fill(0);
+    bitmap.iter().enumerate().for_each(|(at, word)| folded[at & mask] ^= word);
 }
 
 fn lay_out(

@@ -9,12 +9,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use multiversion::multiversion;
 
-use super::corpus::{Corpus, Overlap};
+use super::corpus::{Corpus, Overlap, fold};
 use crate::db::Db;
 use crate::error::Result;
 use crate::parallel::{self, Tasks};
 
 const LANES: usize = 8;
+/// Enough bitmap for texts of a few lines.
+const INLINE_WORDS: usize = 4;
 /// Allowances are in 256ths of a token.
 const FRACTION_BITS: u32 = 8;
 const LISTS_PER_TASK: usize = 8;
@@ -35,16 +37,20 @@ struct Posting {
     position: u32,
 }
 
+/// All that a list needs of a text, in one place, since fetching it is most of the cost of a search.
 #[derive(Clone, Copy)]
 struct Text {
-    scope: u32,
-    size: u32,
     id: u32,
+    /// A position in [`Join::classes`].
+    class: u32,
+    bitmap: [u64; INLINE_WORDS],
 }
 
-/// What the threshold means for one size of set.
+/// The texts of one scope and size, and what the threshold means for them.
 #[derive(Clone, Copy)]
-struct Bounds {
+struct Class {
+    scope: u32,
+    size: u32,
     smallest_partner: u32,
     prefix_for_larger: u32,
     words: u32,
@@ -53,10 +59,73 @@ struct Bounds {
 
 struct Join<'a> {
     corpus: &'a Corpus,
-    order: Vec<(Text, Bounds)>,
+    order: Vec<Text>,
+    classes: Vec<Class>,
     accept: &'a (dyn Fn(u32, u32) -> bool + Sync),
     found: AtomicUsize,
     most: usize,
+}
+
+/// The texts by scope and size, and their classes.
+fn arrange(corpus: &Corpus, scopes: &[u32]) -> (Vec<Text>, Vec<Class>) {
+    let threshold = corpus.threshold;
+    let class_of = |id: u32| u64::from(scopes[id as usize]) << 32 | corpus.size(id) as u64;
+    let mut ids: Vec<(u64, u32)> = (0..corpus.len() as u32).map(|id| (class_of(id), id)).collect();
+    ids.sort_unstable_by_key(|(class, _)| *class);
+    let (mut order, mut classes) = (Vec::with_capacity(ids.len()), Vec::new());
+    for alike in ids.chunk_by(|a, b| a.0 == b.0) {
+        order.extend(alike.iter().map(|&(_, id)| {
+            let mut bitmap = [0; INLINE_WORDS];
+            corpus.fold_bitmap(id, &mut bitmap);
+            Text { id, class: classes.len() as u32, bitmap }
+        }));
+        let size = corpus.size(alike[0].1);
+        classes.push(Class {
+            scope: scopes[alike[0].1 as usize],
+            size: size as u32,
+            smallest_partner: threshold.smallest_partner(size) as u32,
+            prefix_for_larger: threshold.prefix_for_larger(size) as u32,
+            words: threshold.bitmap_words(size) as u32,
+            allowance: (size as f64 * threshold.difference_share() * f64::from(1 << FRACTION_BITS)) as u64 + 1,
+        });
+    }
+    (order, classes)
+}
+
+/// The lists of the tokens, for one stretch of [`Join::order`]. Threads build one each.
+struct Index {
+    postings: Vec<Posting>,
+    ends: Vec<usize>,
+}
+
+impl Index {
+    fn build(corpus: &Corpus, texts: &[Text], first_place: usize, tasks: &Tasks) -> Self {
+        // Copied out first, so that the misses of the cache overlap.
+        let (mut tokens, mut lengths) = (Vec::new(), Vec::with_capacity(texts.len()));
+        for prefix in texts.iter().map(|text| corpus.prefix(text.id)) {
+            tokens.extend_from_slice(prefix);
+            lengths.push(prefix.len() as u32);
+        }
+        let list_of = |token: u32| token.checked_sub(corpus.first_shared).map(|list| list as usize);
+        let mut ends = vec![0; corpus.token_count - corpus.first_shared as usize + 1];
+        tokens.iter().filter_map(|&token| list_of(token)).for_each(|list| ends[list + 1] += 1);
+        (1..ends.len()).for_each(|list| ends[list] += ends[list - 1]);
+        let mut postings = vec![Posting::default(); ends[ends.len() - 1]];
+        let mut tokens = tokens.into_iter();
+        for (place, length) in (first_place as u32..).zip(lengths).take_while(|_| !tasks.is_stopped()) {
+            for (position, token) in (0..length).zip(tokens.by_ref()) {
+                if let Some(list) = list_of(token) {
+                    postings[ends[list]] = Posting { place, position };
+                    ends[list] += 1;
+                }
+            }
+        }
+        Self { postings, ends }
+    }
+
+    fn list(&self, list: usize) -> &[Posting] {
+        &self.postings[list.checked_sub(1).map_or(0, |previous| self.ends[previous])..self.ends[list]]
+    }
 }
 
 /// `None` if there are more than `most` pairs. Only pairs that `accept` passes count.
@@ -68,45 +137,30 @@ pub fn pairs(
     most: usize,
     accept: &(dyn Fn(u32, u32) -> bool + Sync),
 ) -> Result<Option<Vec<Pair>>> {
-    let threshold = corpus.threshold;
-    let mut texts: Vec<Text> = (0..corpus.len() as u32)
-        .map(|id| Text { scope: scopes[id as usize], size: corpus.size(id) as u32, id })
-        .collect();
-    texts.sort_unstable_by_key(|text| (u64::from(text.scope) << 32 | u64::from(text.size), text.id));
-    let bounds = |size: usize| Bounds {
-        smallest_partner: threshold.smallest_partner(size) as u32,
-        prefix_for_larger: threshold.prefix_for_larger(size) as u32,
-        words: threshold.bitmap_words(size) as u32,
-        allowance: (size as f64 * threshold.difference_share() * f64::from(1 << FRACTION_BITS)) as u64 + 1,
-    };
-    let order = texts.iter().map(|&text| (text, bounds(text.size as usize))).collect();
+    let (order, classes) = arrange(corpus, scopes);
+    let stretch = order.len().div_ceil(threads).max(1);
+    let indexes = parallel::map(db, threads, order.chunks(stretch).enumerate().collect(), |(at, texts), tasks| {
+        Index::build(corpus, texts, at * stretch, tasks)
+    })?;
+    let length = |list: usize| indexes.iter().map(|index| index.list(list).len()).sum::<usize>();
+    // The commonest tokens first, so that threads finish together.
+    let lists: Vec<usize> =
+        (0..corpus.token_count - corpus.first_shared as usize).rev().filter(|&list| length(list) > 1).collect();
 
-    let mut ends = vec![0usize; corpus.token_count + 1];
-    let shared = |id: u32| corpus.prefix(id).iter().enumerate().filter(|(_, token)| **token >= corpus.first_shared);
-    (0..corpus.len() as u32).flat_map(shared).for_each(|(_, &token)| ends[token as usize + 1] += 1);
-    (1..ends.len()).for_each(|token| ends[token] += ends[token - 1]);
-    let mut postings = vec![Posting::default(); ends[corpus.token_count]];
-    for (place, text) in texts.iter().enumerate() {
-        db.tick()?;
-        for (position, &token) in shared(text.id) {
-            postings[ends[token as usize]] = Posting { place: place as u32, position: position as u32 };
-            ends[token as usize] += 1;
-        }
-    }
-    let starts = [0].into_iter().chain(ends.iter().copied());
-    let mut lists: Vec<&[Posting]> =
-        starts.zip(&ends).map(|(start, &end)| &postings[start..end]).filter(|list| list.len() > 1).collect();
-    // The longest first, so that threads finish together.
-    lists.sort_unstable_by_key(|list| std::cmp::Reverse(list.len()));
-
-    let join = Join { corpus, order, accept, found: AtomicUsize::new(0), most };
+    let join = Join { corpus, order, classes, accept, found: AtomicUsize::new(0), most };
     let task_count = lists.len().div_ceil(LISTS_PER_TASK);
     let found = parallel::run(db, threads, task_count, |tasks| {
         let mut worker =
             Worker { join: &join, overlap: Overlap::new(corpus), partners: Partners::default(), pairs: Vec::new() };
+        let mut entries: Vec<Entry> = Vec::new();
         while let Some(task) = tasks.take() {
-            for list in lists.iter().skip(task).step_by(task_count) {
-                search_list(&mut worker, list, tasks);
+            for &list in lists.iter().skip(task).step_by(task_count) {
+                entries.clear();
+                for postings in indexes.iter().map(|index| index.list(list)) {
+                    entries
+                        .extend(postings.iter().map(|posting| (join.order[posting.place as usize], posting.position)));
+                }
+                search_list(&mut worker, &entries, tasks);
             }
         }
         worker.pairs
@@ -114,10 +168,14 @@ pub fn pairs(
     Ok((join.found.into_inner() <= most).then(|| found.into_iter().flatten().collect()))
 }
 
+/// A text in a list, with the token's position in its prefix.
+type Entry = (Text, u32);
+
 /// The texts of a list so far that can be the smaller of a pair, with their bitmaps in blocks of eight.
 #[derive(Default)]
 struct Partners {
-    postings: Vec<Posting>,
+    /// Positions in the list.
+    entries: Vec<u32>,
     sizes: Vec<u32>,
     /// For each block, the allowances and then each word of the bitmaps.
     blocks: Vec<Lanes>,
@@ -125,20 +183,20 @@ struct Partners {
 
 impl Partners {
     fn clear(&mut self) {
-        self.postings.clear();
+        self.entries.clear();
         self.sizes.clear();
         self.blocks.clear();
     }
 
     #[inline(always)]
-    fn push(&mut self, posting: Posting, size: u32, allowance: u64, bitmap: &[u64]) {
+    fn push(&mut self, entry: u32, size: u32, allowance: u64, bitmap: &[u64]) {
         let (block, lane) = (self.sizes.len() / LANES * (bitmap.len() + 1), self.sizes.len() % LANES);
         if lane == 0 {
             self.blocks.resize(block + bitmap.len() + 1, [0; LANES]);
         }
         self.blocks[block][lane] = allowance;
         self.blocks[block + 1..].iter_mut().zip(bitmap).for_each(|(lanes, word)| lanes[lane] = *word);
-        self.postings.push(posting);
+        self.entries.push(entry);
         self.sizes.push(size);
     }
 }
@@ -155,12 +213,12 @@ struct Worker<'a> {
     "x86_64+avx2+popcnt+bmi1+bmi2",
     "x86_64+popcnt"
 ))]
-fn search_list(worker: &mut Worker, list: &[Posting], tasks: &Tasks) {
-    let order = &worker.join.order;
-    let layout = |posting: &Posting| (order[posting.place as usize].0.scope, order[posting.place as usize].1.words);
+fn search_list(worker: &mut Worker, list: &[Entry], tasks: &Tasks) {
+    let classes = &worker.join.classes;
+    let layout = |(text, _): &Entry| (classes[text.class as usize].scope, classes[text.class as usize].words);
     let mut start = 0;
     while start < list.len() {
-        let end = start + list[start..].partition_point(|posting| layout(posting) == layout(&list[start]));
+        let end = start + list[start..].partition_point(|entry| layout(entry) == layout(&list[start]));
         // A length known when compiling lets the common widths unroll.
         match layout(&list[start]).1 {
             1 => search_band(worker, &list[..end], start, &mut [0; 1], tasks),
@@ -175,28 +233,27 @@ fn search_list(worker: &mut Worker, list: &[Posting], tasks: &Tasks) {
 
 /// Finds the smaller partners of the texts from `start` on, which share a scope and a width of bitmap.
 #[inline(always)]
-fn search_band(worker: &mut Worker, list: &[Posting], start: usize, bitmap: &mut [u64], tasks: &Tasks) {
+fn search_band(worker: &mut Worker, list: &[Entry], start: usize, bitmap: &mut [u64], tasks: &Tasks) {
     let join = worker.join;
     let sizes_per_overlap = 1.0 / join.corpus.threshold.overlap_share().max(1e-9);
-    let (first, first_bounds) = join.order[list[start].place as usize];
-    let reach = list[..start].partition_point(|posting| {
-        let text = join.order[posting.place as usize].0;
-        (text.scope, text.size) < (first.scope, first_bounds.smallest_partner)
-    });
+    let class_of = |(text, _): &Entry| &join.classes[text.class as usize];
+    let first = class_of(&list[start]);
+    let reach = list[..start]
+        .partition_point(|entry| (class_of(entry).scope, class_of(entry).size) < (first.scope, first.smallest_partner));
     worker.partners.clear();
     let mut low = 0;
-    for (at, &posting) in list.iter().enumerate().skip(reach) {
+    for (at, entry @ (text, position)) in list.iter().enumerate().skip(reach) {
         if at % 64 == 0 && (join.found.load(Relaxed) > join.most || tasks.is_stopped()) {
             return;
         }
-        let (text, bounds) = join.order[posting.place as usize];
+        let class = class_of(entry);
         let sizes = &worker.partners.sizes;
-        while sizes.get(low).is_some_and(|&size| size < bounds.smallest_partner) {
+        while sizes.get(low).is_some_and(|&size| size < class.smallest_partner) {
             low += 1;
         }
         // Only the tokens from this one on can be shared, which caps the partner's size.
-        let largest = (f64::from(text.size - posting.position) * sizes_per_overlap - f64::from(text.size)) as u32;
-        let is_partner = posting.position < bounds.prefix_for_larger;
+        let largest = (f64::from(class.size - position) * sizes_per_overlap - f64::from(class.size)) as u32;
+        let is_partner = *position < class.prefix_for_larger;
         let high = match () {
             () if at < start => low,
             () if is_partner => sizes.len(),
@@ -205,18 +262,22 @@ fn search_band(worker: &mut Worker, list: &[Posting], start: usize, bitmap: &mut
         if high == low && !is_partner {
             continue;
         }
-        join.corpus.fold_bitmap(text.id, bitmap);
+        if bitmap.len() <= INLINE_WORDS {
+            fold(&text.bitmap, bitmap)
+        } else {
+            join.corpus.fold_bitmap(text.id, bitmap)
+        }
         let mut block = low / LANES;
         while let Some((hit_block, hits)) =
-            next_hits(&worker.partners.blocks, block, high.div_ceil(LANES), bitmap, bounds.allowance)
+            next_hits(&worker.partners.blocks, block, high.div_ceil(LANES), bitmap, class.allowance)
         {
             let lanes =
                 (hit_block * LANES..).zip(hits).filter(|&(partner, is_hit)| is_hit && (low..high).contains(&partner));
-            lanes.for_each(|(partner, _)| worker.verify(posting, worker.partners.postings[partner]));
+            lanes.for_each(|(partner, _)| worker.verify(entry, &list[worker.partners.entries[partner] as usize]));
             block = hit_block + 1;
         }
         if is_partner {
-            worker.partners.push(posting, text.size, bounds.allowance, bitmap);
+            worker.partners.push(at as u32, class.size, class.allowance, bitmap);
         }
     }
 }
@@ -249,15 +310,15 @@ fn next_hits(
 
 impl Worker<'_> {
     #[inline(never)]
-    fn verify(&mut self, larger: Posting, smaller: Posting) {
-        let Join { corpus, order, accept, found, .. } = self.join;
-        let (a, b) = (order[larger.place as usize].0, order[smaller.place as usize].0);
-        let needed = f64::from(a.size + b.size) * corpus.threshold.overlap_share();
-        if f64::from(b.size - smaller.position) < needed {
+    fn verify(&mut self, larger: &Entry, smaller: &Entry) {
+        let Join { corpus, classes, accept, found, .. } = self.join;
+        let (a, b) = (&larger.0, &smaller.0);
+        let size = |text: &Text| classes[text.class as usize].size;
+        if f64::from(size(b) - smaller.1) < f64::from(size(a) + size(b)) * corpus.threshold.overlap_share() {
             return;
         }
-        let earlier = |text: Text, posting: Posting| &corpus.tokens(text.id)[..posting.position as usize];
-        if !intersect(earlier(a, larger), earlier(b, smaller))
+        let earlier = |(text, position): &Entry| &corpus.tokens(text.id)[..*position as usize];
+        if !intersect(earlier(larger), earlier(smaller))
             && let Some(score) = self.overlap.score(a.id, b.id)
             && accept(a.id, b.id)
         {

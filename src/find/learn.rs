@@ -117,7 +117,9 @@ fn is_name(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_alphabetic())
         && word.is_ascii()
         && !word.split(|c: char| !c.is_ascii_alphabetic()).any(|part| {
-            is_outcome(part) || is_negation(part) || is_action_or_state(part)
+            is_outcome(part)
+                || is_negation(part)
+                || is_action_or_state(part)
                 || part.contains("fail")
                 || part.contains("succe")
                 || part.len() > 4 && (part.ends_with("ed") || part.ends_with("ing"))

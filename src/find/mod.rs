@@ -7,6 +7,7 @@ pub mod aliases;
 mod corpus;
 mod join;
 mod learn;
+mod numbering;
 pub mod pairs;
 mod runs;
 pub mod settings;

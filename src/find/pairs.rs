@@ -3,7 +3,7 @@
 use super::corpus::{Corpus, Threshold};
 use super::join::{self, Pair};
 use super::settings::Settings;
-use super::similar::{fold_all, is_long_enough};
+use super::similar::{Folded, is_long_enough};
 use super::source::{self, Source};
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
@@ -13,9 +13,9 @@ use crate::text::tokens::{overlap, score};
 pub fn all(source: &Source, settings: &Settings) -> Result<(Vec<Record>, Vec<Pair>)> {
     let mut items = source.all()?;
     items.sort_by(|a, b| a.key.cmp(&b.key));
-    let (folded, scopes) = (fold_all(source, settings, &items)?, source.scope_ids(&items)?);
+    let (folded, scopes) = (Folded::of(source, settings, &items)?, source.scope_ids(&items)?);
     let keys: Vec<Record> = items.into_iter().map(|item| item.key).collect();
-    let texts: Vec<&str> = folded.iter().map(String::as_str).collect();
+    let texts = folded.texts();
     let threads = settings.threads_for(texts.len());
     let corpus = Corpus::build(source.db, threads, &texts, settings.tokens, Threshold(settings.threshold))?;
     let accept = |a: u32, b: u32| may_match(texts[a as usize], texts[b as usize], settings);
@@ -44,7 +44,9 @@ pub struct Match {
 pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<Match>> {
     let (table, profile) = (source.table(), source.profile);
     profile.require_text()?;
-    let query = source::folded(query.values())?;
+    let mut folded = String::new();
+    source::push_folded(query.values(), &mut folded)?;
+    let query = folded.clone();
     let wanted = settings.tokens.set(&query);
     let threshold = Threshold(settings.threshold);
     let columns = [table.quoted(&table.key), table.quoted(&profile.text)].concat();
@@ -52,7 +54,8 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
     let condition = format!("{} AND NOT {}", source.condition, profile.excluded);
     source.db.scan(&columns, &table.sql_name, &condition, NO_PARAMS, |values| {
         let (key, texts) = values.split_at(table.key.len());
-        let folded = source::folded(texts.iter().copied())?;
+        folded.clear();
+        source::push_folded(texts.iter().copied(), &mut folded)?;
         // Counting repeats too gives an upper bound without building the set.
         let mut most_shared = 0;
         settings.tokens.each(&folded, |token| most_shared += usize::from(wanted.binary_search(&token).is_ok()));

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::corpus::{Corpus, Threshold};
 use super::runs::Splitter;
 use super::settings::Settings;
+use super::source::push_folded;
 use super::survivors::{Next, Survivors};
 use super::{Group, Held, Item, ItemId, Source, join};
 use crate::db::Db;
@@ -21,17 +22,27 @@ const DEFAULT_MIN_LENGTH: usize = 8;
 /// With more pairs than this for each text, the input is a flood and only survivors are indexed.
 const PAIRS_PER_TEXT: usize = 4;
 
-pub fn fold_all(source: &Source, settings: &Settings, items: &[Item]) -> Result<Vec<String>> {
-    let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
-    let chunks: Vec<&[Item]> = items.chunks(items.len().div_ceil(threads).max(1)).collect();
-    let folded = parallel::map(source.db, threads, chunks, |items, tasks| {
-        items
-            .iter()
-            .take_while(|_| !tasks.is_stopped())
-            .map(|item| item.folded(scope_width))
-            .collect::<Result<Vec<_>>>()
-    })?;
-    Ok(folded.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+/// The items' folded texts. Each thread writes its own into one buffer, and notes where each starts and ends.
+pub struct Folded(Vec<(String, Vec<usize>)>);
+
+impl Folded {
+    pub fn of(source: &Source, settings: &Settings, items: &[Item]) -> Result<Self> {
+        let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
+        let chunks: Vec<&[Item]> = items.chunks(items.len().div_ceil(threads).max(1)).collect();
+        let buffers = parallel::map(source.db, threads, chunks, |items, tasks| {
+            let (mut buffer, mut bounds) = (String::new(), vec![0]);
+            for item in items.iter().take_while(|_| !tasks.is_stopped()) {
+                push_folded(item.compared().skip(scope_width), &mut buffer)?;
+                bounds.push(buffer.len());
+            }
+            Ok((buffer, bounds))
+        })?;
+        buffers.into_iter().collect::<Result<_>>().map(Self)
+    }
+
+    pub fn texts(&self) -> Vec<&str> {
+        self.0.iter().flat_map(|(buffer, bounds)| bounds.windows(2).map(|span| &buffer[span[0]..span[1]])).collect()
+    }
 }
 
 pub fn is_long_enough(text: &str, min_length: usize) -> bool {
@@ -44,7 +55,8 @@ pub fn groups(
     items: &[Item],
     splitter: &Splitter,
 ) -> Result<(Vec<Group>, Vec<Held>)> {
-    let (folded, scopes) = (fold_all(source, settings, items)?, source.scope_ids(items)?);
+    let (folded, scopes) = (Folded::of(source, settings, items)?, source.scope_ids(items)?);
+    let folded = folded.texts();
     let mut rows: Vec<ItemId> = (0..items.len()).collect();
     splitter.sort_for_keeping(&mut rows);
     let (mut pending, held) = cluster(source.db, settings, &folded, &scopes, &rows)?;
@@ -177,17 +189,17 @@ fn fact_shelves(db: &Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
 fn cluster(
     db: &Db,
     settings: &Settings,
-    folded: &[String],
+    folded: &[&str],
     scopes: &[u32],
     rows: &[ItemId],
 ) -> Result<(Vec<Group>, Vec<Held>)> {
     let mut texts = Texts { texts: Vec::new(), scopes: Vec::new(), wordings: Vec::new(), hold: settings.hold };
     let mut numbers: HashMap<(u32, &str), u32> = HashMap::default();
     let number = |&row: &ItemId| {
-        *numbers.entry((scopes[row], &folded[row])).or_insert_with(|| {
+        *numbers.entry((scopes[row], folded[row])).or_insert_with(|| {
             // A short text gets no tokens, so it can only be equal.
-            let is_long = is_long_enough(&folded[row], settings.min_length.unwrap_or(DEFAULT_MIN_LENGTH));
-            texts.texts.push(if is_long { &folded[row] } else { "" });
+            let is_long = is_long_enough(folded[row], settings.min_length.unwrap_or(DEFAULT_MIN_LENGTH));
+            texts.texts.push(if is_long { folded[row] } else { "" });
             texts.scopes.push(scopes[row]);
             texts.texts.len() as u32 - 1
         })

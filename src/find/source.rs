@@ -49,11 +49,6 @@ impl Item {
         let fields = names.iter().zip(self.compared()).map(|(name, value)| (name.to_string(), value::to_json(value)));
         fields.collect::<Json>().to_string()
     }
-
-    /// The text as `similar` compares it: its columns folded, with a space between.
-    pub fn folded(&self, scope_width: usize) -> Result<String> {
-        folded(self.compared().skip(scope_width))
-    }
 }
 
 /// The text columns that hold something, a line each.
@@ -62,19 +57,19 @@ pub fn shown<'v>(texts: impl Iterator<Item = ValueRef<'v>>) -> String {
     quote::join(parts.map(|part| String::from_utf8_lossy(&part).into_owned()), "\n")
 }
 
-pub fn folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>) -> Result<String> {
-    let mut folded = String::new();
+/// Appends the text as `similar` compares it: its columns folded, with a space between.
+pub fn push_folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>, folded: &mut String) -> Result<()> {
+    let first = folded.len();
     for part in texts.map(to_bytes) {
         let length = folded.len();
-        folded.reserve_exact(part.len() + 1);
-        folded.extend((length > 0).then_some(' '));
+        folded.extend((length > first).then_some(' '));
         let start = folded.len();
-        fold_into(&text::decode(&part)?, &mut folded);
+        fold_into(&text::decode(&part)?, folded);
         if folded.len() == start {
             folded.truncate(length);
         }
     }
-    Ok(folded)
+    Ok(())
 }
 
 pub struct Source<'a> {
@@ -215,6 +210,9 @@ impl<'a> Source<'a> {
 
     /// A number for each item's scope.
     pub fn scope_ids(&self, items: &[Item]) -> Result<Vec<u32>> {
+        if self.profile.scope.is_empty() {
+            return Ok(vec![0; items.len()]);
+        }
         let mut ids: HashMap<Record, u32> = HashMap::default();
         let mut scope = Record::default();
         let id = |item: &Item| {

@@ -279,7 +279,8 @@ impl<'a> Ripple<'a> {
         let differing = edit.row.differences(self.nodes[id].current());
         let profile = self.survey.profile(&self.nodes[id].table)?;
         let has_moved = !differing.is_empty() && profile.is_pointed_at(self.survey.catalog, &differing)?;
-        self.nodes[id].edited = Some(edit.row).filter(|row| *row != self.nodes[id].row);
+        let node = &mut self.nodes[id];
+        node.edited = Some(edit.row).filter(|row| row != node.filled.as_ref().unwrap_or(&node.row));
         if has_moved && !self.nodes[id].is_explored {
             self.unexplored.push(id);
         }

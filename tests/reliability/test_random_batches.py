@@ -6,9 +6,9 @@ import pytest
 from support.hosts import ERRORS, STRESS, Db
 from support.random_schema import RandomSchema
 
-REFUSALS = "cannot be NULL|would remove the survivor|prevented or reversed|NOT NULL constraint"
+REFUSALS = "cannot be NULL|would remove the survivor|prevented or reversed|cannot delete rows.*constraint failed"
 # Seeds that once found a fault.
-SEEDS = [*range(5000 if STRESS else 150), 821, 1069, 1301, 1841, 3199, 3972]
+SEEDS = [*range(5000 if STRESS else 150), 821, 1069, 1301, 1841, 3199, 3972, 6965]
 
 
 @pytest.mark.parametrize("keys", [0, 1])
