@@ -74,7 +74,10 @@ fn dup_groups(db: &Db, args: &Arguments) -> Result<Rows> {
             match column {
                 0 => table.key_value(&keep.key),
                 1 => Record::one(ValueRef::Integer(group.copies.len() as i64 + 1)),
-                2 => text(copies().map(|copy| table.key_json(&copy.key)).collect::<Json>().to_string()),
+                2 => text(
+                    serde_json::to_string(&copies().map(|copy| table.key_json(&copy.key)).collect::<Json>())
+                        .unwrap_or_default(),
+                ),
                 3 => real(group.copies.iter().map(|(_, score)| *score).fold(1.0, f64::min)),
                 4 => text(keep.text(scope.len())),
                 5 => text(keep.scope_json(&table.names(&scope))),

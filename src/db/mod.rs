@@ -168,7 +168,8 @@ impl Query<'_> {
         let width = self.0.column_count();
         let mut rows = self.0.raw_query();
         while let Some(row) = rows.next()? {
-            let values: SmallVec<[ValueRef; 24]> = (0..width).map(|at| row.get_ref_unwrap(at)).collect();
+            let mut values = SmallVec::<[ValueRef; 24]>::new();
+            (0..width).for_each(|at| values.push(row.get_ref_unwrap(at)));
             if !visit(&values)? {
                 break;
             }
@@ -187,7 +188,7 @@ impl Query<'_> {
     pub fn first<'v>(&mut self, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<Option<Record>> {
         let mut first = None;
         self.visit_while(params, |values| {
-            first = Some(values.iter().copied().collect());
+            first = Some(Record::of(values));
             Ok(false)
         })?;
         Ok(first)
@@ -196,7 +197,7 @@ impl Query<'_> {
     pub fn all<'v>(&mut self, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<Vec<Record>> {
         let mut rows = Vec::new();
         self.each(params, |values| {
-            rows.push(values.iter().copied().collect());
+            rows.push(Record::of(values));
             Ok(())
         })?;
         Ok(rows)

@@ -12,8 +12,21 @@ use smallvec::SmallVec;
 pub struct Record(SmallVec<[u8; 16]>);
 
 impl Record {
+    #[inline]
+    pub fn of(values: &[ValueRef]) -> Self {
+        // Sizing first avoids regrowing, which would also leave spare room in each of millions of rows.
+        let size = |value: &ValueRef| match value {
+            ValueRef::Null => 1,
+            ValueRef::Integer(_) | ValueRef::Real(_) => 9,
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => 5 + bytes.len(),
+        };
+        let mut record = Self(SmallVec::with_capacity(values.iter().map(size).sum()));
+        values.iter().for_each(|value| record.push(*value));
+        record
+    }
+
     pub fn one(value: ValueRef) -> Self {
-        [value].into_iter().collect()
+        Self::of(&[value])
     }
 
     /// Accepts stored bytes only if they are whole.
@@ -33,18 +46,27 @@ impl Record {
 
     #[inline]
     pub fn push(&mut self, value: ValueRef) {
-        let mut tagged = |tag: u8, head: &[u8], body: &[u8]| {
-            self.0.reserve(1 + head.len() + body.len());
-            self.0.push(tag);
-            self.0.extend_from_slice(head);
-            self.0.extend_from_slice(body);
-        };
         match value {
-            ValueRef::Null => tagged(0, &[], &[]),
-            ValueRef::Integer(number) => tagged(1, &number.to_le_bytes(), &[]),
-            ValueRef::Real(number) => tagged(2, &number.to_le_bytes(), &[]),
-            ValueRef::Text(bytes) => tagged(3, &(bytes.len() as u32).to_le_bytes(), bytes),
-            ValueRef::Blob(bytes) => tagged(4, &(bytes.len() as u32).to_le_bytes(), bytes),
+            ValueRef::Null => self.0.push(0),
+            ValueRef::Integer(number) => self.append(1, number.to_le_bytes(), &[]),
+            ValueRef::Real(number) => self.append(2, number.to_le_bytes(), &[]),
+            ValueRef::Text(bytes) => self.append(3, (bytes.len() as u32).to_le_bytes(), bytes),
+            ValueRef::Blob(bytes) => self.append(4, (bytes.len() as u32).to_le_bytes(), bytes),
+        }
+    }
+
+    /// Runs for every value of every row, where three calls of `extend_from_slice` would cost more than the scan.
+    #[inline(always)]
+    fn append<const N: usize>(&mut self, tag: u8, head: [u8; N], body: &[u8]) {
+        let (length, added) = (self.0.len(), 1 + N + body.len());
+        self.0.reserve(added);
+        // SAFETY: room for `added` bytes was just reserved, and all of them are written before the length grows.
+        unsafe {
+            let end = self.0.as_mut_ptr().add(length);
+            end.write(tag);
+            end.add(1).cast::<[u8; N]>().write(head);
+            end.add(1 + N).copy_from_nonoverlapping(body.as_ptr(), body.len());
+            self.0.set_len(length + added);
         }
     }
 
@@ -75,6 +97,9 @@ impl Record {
     }
 
     pub fn pick(&self, columns: &[usize]) -> Self {
+        if let [only] = columns {
+            return Self::one(self.get(*only));
+        }
         columns.iter().map(|&at| self.get(at)).collect()
     }
 
@@ -94,22 +119,20 @@ impl Record {
 
 impl<'a> FromIterator<ValueRef<'a>> for Record {
     fn from_iter<I: IntoIterator<Item = ValueRef<'a>>>(values: I) -> Self {
-        // Sizing first avoids regrowing, which would also leave spare room in each of millions of rows.
-        let values: SmallVec<[ValueRef; 24]> = values.into_iter().collect();
-        let size = |value: &ValueRef| match value {
-            ValueRef::Null => 1,
-            ValueRef::Integer(_) | ValueRef::Real(_) => 9,
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => 5 + bytes.len(),
-        };
-        let mut record = Self(SmallVec::with_capacity(values.iter().map(size).sum()));
-        values.into_iter().for_each(|value| record.push(value));
-        record
+        let mut gathered = SmallVec::<[ValueRef; 24]>::new();
+        values.into_iter().for_each(|value| gathered.push(value));
+        Self::of(&gathered)
     }
 }
 
 /// SQLite's order: nulls, numbers, text, blobs.
 impl Ord for Record {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
+        let lone_integer = |record: &Self| Some(i64::from_le_bytes(record.0.strip_prefix(&[1])?.try_into().ok()?));
+        if let (Some(a), Some(b)) = (lone_integer(self), lone_integer(other)) {
+            return a.cmp(&b);
+        }
         let unequal = self.values().zip(other.values()).map(|(a, b)| compare(a, b)).find(|order| order.is_ne());
         unequal.unwrap_or_else(|| self.0.cmp(&other.0))
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use rusqlite::types::{Value, ValueRef};
+use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::text::{hex, unhex};
@@ -27,6 +28,18 @@ pub fn to_json(value: ValueRef) -> Json {
         ValueRef::Real(number) => number.into(),
         ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
         ValueRef::Blob(bytes) => json!({"hex": hex(bytes)}),
+    }
+}
+
+/// Writes what [`to_json`] gives, without building it first.
+pub struct Serialized<'a>(pub ValueRef<'a>);
+
+impl Serialize for Serialized<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            ValueRef::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => text.serialize(serializer),
+            other => to_json(other).serialize(serializer),
+        }
     }
 }
 

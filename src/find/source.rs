@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use rusqlite::types::ValueRef;
-use serde_json::Value as Json;
+use serde::Serializer;
 
 use super::settings::Mode;
 use crate::db::value::{self, to_bytes};
@@ -46,15 +46,22 @@ impl Item {
     }
 
     pub fn scope_json(&self, names: &[&str]) -> String {
-        let fields = names.iter().zip(self.compared()).map(|(name, value)| (name.to_string(), value::to_json(value)));
-        fields.collect::<Json>().to_string()
+        let fields = names.iter().zip(self.compared().map(value::Serialized));
+        let mut json = Vec::with_capacity(128);
+        serde_json::Serializer::new(&mut json)
+            .collect_map(fields)
+            .map_or(String::new(), |()| String::from_utf8(json).unwrap_or_default())
     }
 }
 
 /// The text columns that hold something, a line each.
 pub fn shown<'v>(texts: impl Iterator<Item = ValueRef<'v>>) -> String {
-    let parts = texts.map(to_bytes).filter(|part| !part.is_empty());
-    quote::join(parts.map(|part| String::from_utf8_lossy(&part).into_owned()), "\n")
+    let mut shown = Vec::new();
+    for part in texts.map(to_bytes).filter(|part| !part.is_empty()) {
+        shown.extend((!shown.is_empty()).then_some(b'\n'));
+        shown.extend_from_slice(&part);
+    }
+    String::from_utf8(shown).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
 }
 
 /// Appends the text as `similar` compares it: its columns folded, with a space between.
@@ -131,8 +138,8 @@ impl<'a> Source<'a> {
             let (key, values) = values.split_at(table.key.len());
             if self.has_text(&values[2..]) && !key.contains(&ValueRef::Null) {
                 items.push(Item {
-                    key: key.iter().copied().collect(),
-                    values: values[1..].iter().copied().collect(),
+                    key: Record::of(key),
+                    values: Record::of(&values[1..]),
                     at: time::read(values[1]),
                     is_protected: values[0] == ValueRef::Integer(1),
                 });

@@ -103,6 +103,9 @@ fn is_address(word: &str, after: &str) -> bool {
 }
 
 fn is_variable(piece: &str) -> bool {
+    if piece.len() < 8 && piece.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b' ') {
+        return false;
+    }
     let has_letter = || piece.chars().any(char::is_alphanumeric);
     let slashes = piece.matches(['/', '\\']).count();
     let dots = piece.split('.').filter(|part| !part.is_empty()).count().saturating_sub(1);
@@ -116,11 +119,12 @@ fn is_variable(piece: &str) -> bool {
 }
 
 fn is_calendar_word(word: &str) -> bool {
-    const NAMES: &str = "january february march april may june july august september october november december \
-                         monday tuesday wednesday thursday friday saturday sunday";
-    word.len() >= 3
-        && word.len() <= 9
-        && NAMES.split(' ').any(|name| name == word || (word.len() == 3 && name.starts_with(word)))
+    #[rustfmt::skip]
+    const NAMES: [&str; 19] = [
+        "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november",
+        "december", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday",
+    ];
+    NAMES.iter().any(|name| *name == word || name[..3] == *word)
 }
 
 fn is_unit(word: &str) -> bool {
