@@ -69,7 +69,10 @@ def floods() -> None:
         "dup_rows": "SELECT count(why) FROM dup_rows('notes', ?)",
         "tidy_dedupe": "SELECT tidy_dedupe('notes', ?)",
     }
-    lines = {"equal": "Upload of the nightly report failed", "counter": "Upload of the nightly report failed, attempt {}"}
+    lines = {
+        "equal": "Upload of the nightly report failed",
+        "counter": "Upload of the nightly report failed, attempt {}",
+    }
     modes: list[dict[str, object]] = [{"mode": mode} for mode in ("exact", "normalized", "template", "similar")]
     for (kind, line), options in itertools.product(lines.items(), [*modes, {"mode": "similar", "hold": False}]):
         paths = [texts.notes(kind, map(line.format, itertools.count()), count) for count in (10_000, 100_000)]

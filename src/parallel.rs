@@ -1,11 +1,11 @@
 //! Runs numbered tasks on worker threads. Only the calling thread touches SQLite, to watch for an interrupt.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::db::Db;
 use crate::error::Result;
@@ -54,7 +54,12 @@ pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks)
             (0..if threads.min(count) > 1 { threads.min(count) } else { 0 }).filter_map(spawn).collect();
         drop(alive);
         if workers.is_empty() {
-            return vec![work(&Tasks { next: &next, count, is_stopped: &|| watch(db.tick()) })];
+            let checked_at = Cell::new(Instant::now());
+            let check = || match checked_at.get().elapsed() < INTERRUPT_CHECK_INTERVAL {
+                true => Ok(()),
+                false => db.check_interrupt().map(|()| checked_at.set(Instant::now())),
+            };
+            return vec![work(&Tasks { next: &next, count, is_stopped: &|| watch(check()) })];
         }
         while all_done.recv_timeout(INTERRUPT_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             watch(db.check_interrupt());

@@ -74,6 +74,11 @@ impl Db {
         self.all(&format!("PRAGMA {}({})", quote::qualified(schema, pragma), quote::string(object)), NO_PARAMS)
     }
 
+    /// `main`, then `temp` if it is in use, then what is attached.
+    pub fn schemas(&self) -> Result<Vec<String>> {
+        Ok(self.all("PRAGMA database_list", NO_PARAMS)?.iter().map(|row| row.string(1)).collect())
+    }
+
     /// Fails if the host has interrupted the call. Any statement sees an interrupt, on every SQLite version.
     pub fn check_interrupt(&self) -> Result<()> {
         self.first("SELECT 1", NO_PARAMS).map(drop)

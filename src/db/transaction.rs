@@ -70,6 +70,8 @@ impl Db {
                 other => other?,
             }
             has_savepoint = !is_own;
+            self.load_schemas()?;
+            self.disarm()?;
             self.arm()?;
             let result = work()?;
             self.disarm()?;
@@ -98,6 +100,11 @@ impl Db {
         self.disarm()?;
         self.define(sql)?;
         self.arm()
+    }
+
+    /// Catches up with other connections' DDL, which a current SQLite fails to do once the tripwire is half run.
+    fn load_schemas(&self) -> Result<()> {
+        self.schemas()?.iter().try_for_each(|schema| self.read(schema, || Ok(())))
     }
 
     fn arm(&self) -> Result<()> {

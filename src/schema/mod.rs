@@ -104,7 +104,7 @@ impl<'db> Catalog<'db> {
 
     /// Splits `schema.table`. A bare name is looked for in `main`, then in the other schemas.
     pub fn locate(db: &Db, name: &str) -> Result<(String, String)> {
-        let schemas: Vec<String> = db.all("PRAGMA database_list", NO_PARAMS)?.iter().map(|row| row.string(1)).collect();
+        let schemas = db.schemas()?;
         let unquoted = |part: &str| match lex(part).as_slice() {
             [only] => only.name(),
             _ => part.trim().to_owned(),

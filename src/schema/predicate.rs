@@ -95,7 +95,7 @@ pub fn vet(catalog: &Catalog, what: &str, sql: &str) -> Result<()> {
             db.all("PRAGMA module_list", NO_PARAMS)?.iter().map(|row| row.string(0)).collect();
         outside.retain(|module| module != "json_each" && module != "json_tree");
         outside.extend(catalog.modules().iter().filter(|(_, module)| !module.is_known()).map(|(name, _)| name.clone()));
-        for schema in db.all("PRAGMA database_list", NO_PARAMS)?.iter().map(|row| row.string(1)) {
+        for schema in db.schemas()? {
             if schema != catalog.schema {
                 let sql =
                     format!("SELECT name FROM {}.sqlite_master WHERE type IN ('table', 'view')", quote::name(&schema));

@@ -1,0 +1,160 @@
+"""Whatever stops a call, the database holds all of its batch or none."""
+
+import os
+import random
+import shutil
+import signal
+import time
+from collections import Counter
+
+import pytest
+
+from support.hosts import ERRORS, STRESS, Db
+
+SCHEMA = """
+CREATE TABLE m (id INTEGER PRIMARY KEY, text, is_deleted DEFAULT 0);
+CREATE TABLE child (owner INTEGER REFERENCES m ON DELETE CASCADE, note);
+CREATE TABLE tag (owner);
+CREATE VIRTUAL TABLE f USING fts5(text, content=m, content_rowid=id);
+CREATE TRIGGER added AFTER INSERT ON m BEGIN INSERT INTO f (rowid, text) VALUES (new.id, new.text); END;
+CREATE TRIGGER removed AFTER DELETE ON m BEGIN DELETE FROM tag WHERE owner = old.id; END;
+"""
+OPERATIONS = ["dedupe", "purge", "merge", "undo", "triage"]
+
+
+class Scene:
+    """A database before one operation, and its state before and after."""
+
+    def __init__(self, host, folder, operation, rows, journal="delete"):
+        self.host, self.original, self.path = host, folder / "original.db", folder / "work.db"
+        db = Db(host, self.original).script(f"PRAGMA journal_mode = {journal};" + SCHEMA)
+        db.insert("m", [(n, f"line {n % (rows // 2)} " + "word " * 40, 0) for n in range(1, rows + 1)])
+        db.script("INSERT INTO child SELECT id, text FROM m; INSERT INTO tag SELECT id FROM m WHERE id % 9 = 0")
+        log = folder / "events.log"
+        log.write_text("".join(f"{1767225600 + n} lane{n % 7} BLOCKED {n // 9}\n" for n in range(rows * 3)))
+        purge = ("tidy_purge", "m", {"where": "id % 2"}, {"apply": True, "backup": False})
+        self.call = {
+            "dedupe": ("tidy_dedupe", "m", {"apply": True, "mode": "similar"}),
+            "purge": purge,
+            "merge": ("tidy_merge", "m", [[n, n + 1] for n in range(1, rows, 2)], {"apply": True, "backup": False}),
+            "undo": ("tidy_undo",),
+            "triage": ("triage_poll", str(log)),
+        }[operation]
+        if operation == "undo":
+            db.call(*purge)
+            db.rows("VACUUM")
+        self.before = self.state(db)
+        db.raw.close()
+        db = self.open()
+        start = time.perf_counter()
+        db.call(*self.call)
+        self.seconds, self.after = time.perf_counter() - start, self.state(db)
+        db.raw.close()
+        assert self.before != self.after
+
+    def open(self):
+        shutil.copy(self.original, self.path)
+        return Db(self.host, self.path).script("PRAGMA foreign_keys = ON; PRAGMA cache_size = 10")
+
+    def state(self, db):
+        assert db.one("PRAGMA integrity_check") == "ok"
+        ours = db.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'tidy%'")
+        counts = {table: db.one(f"SELECT count(*) FROM {table}") for table in ours}
+        return db.snapshot(), db.schema(), counts, db.search("f", "word")
+
+    def outcome(self, db):
+        """Says which state the database is in, and shows that the call still works where it did not happen."""
+        assert not db.raw.in_transaction
+        state = self.state(db)
+        if state == self.before:
+            db.call(*self.call)
+        assert self.state(db) == self.after
+        db.check_index("f")
+        db.raw.close()
+        return "none" if state == self.before else "all"
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_a_killed_process(host, tmp_path, operation, journal):
+    scene, rng, outcomes = Scene(host, tmp_path, operation, 600, journal), random.Random(1), Counter()
+    for _ in range(50 if STRESS else 3):
+        ready, signal_ready = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                db = scene.open()
+                os.write(signal_ready, b".")
+                db.call(*scene.call)
+                time.sleep(60)
+            finally:
+                os._exit(1)
+        os.close(signal_ready)
+        os.read(ready, 1)
+        os.close(ready)
+        time.sleep(rng.uniform(0, 1.2) * scene.seconds)
+        os.kill(child, signal.SIGKILL)
+        assert os.WIFSIGNALED(os.waitpid(child, 0)[1])
+        outcomes[scene.outcome(Db(host, scene.path))] += 1
+    print("kills:", dict(outcomes))
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_a_full_disk(host, tmp_path, operation):
+    scene, failures = Scene(host, tmp_path, operation, 200), 0
+    for room in range(0, 500, 1 if STRESS else 5):
+        db = scene.open()
+        db.rows(f"PRAGMA max_page_count = {db.one('PRAGMA page_count') + room}")
+        try:
+            db.call(*scene.call)
+            break
+        except ERRORS as error:
+            assert "free some space" in str(error)
+        db.rows("PRAGMA max_page_count = 1000000")
+        assert db.one("PRAGMA foreign_keys") == 1
+        assert scene.outcome(db) == "none"
+        failures += 1
+    assert scene.outcome(db) == "all"
+    assert failures > 0
+    print("full disks:", failures)
+
+
+def run_until(db, call, stop_at, how):
+    """Runs a call, and stops it at the given step. Returns how many steps it took."""
+    steps = 0
+
+    def step():
+        nonlocal steps
+        steps += 1
+        if steps == stop_at and how == "interrupt":
+            db.raw.interrupt()
+        return steps == stop_at and how == "progress handler"
+
+    db.raw.set_progress_handler(step, 1)
+    try:
+        db.call(*call)
+    except ERRORS as error:
+        assert "interrupted" in str(error).lower() or "vtable constructor failed" in str(error)
+    db.raw.set_progress_handler(None, 1)
+    return steps
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("how", ["interrupt", "progress handler"])
+@pytest.mark.parametrize("is_in_transaction", [False, True])
+def test_an_interrupt(host, tmp_path, operation, how, is_in_transaction):
+    scene, outcomes = Scene(host, tmp_path, operation, 10), Counter()
+    db = scene.open()
+    total = run_until(db, scene.call, 0, how)
+    db.raw.close()
+    # The last steps are the commit, so each of those is tried.
+    for stop_at in [*random.Random(1).sample(range(1, total), 400 if STRESS else 8), *range(total - 12, total + 1)]:
+        db = scene.open()
+        db.rows("PRAGMA synchronous = OFF")
+        db.rows("BEGIN" if is_in_transaction else "SELECT 1")
+        run_until(db, scene.call, stop_at, how)
+        if is_in_transaction and db.raw.in_transaction:
+            db.rows("COMMIT")
+        assert db.one("PRAGMA foreign_keys") == 1
+        outcomes[scene.outcome(db)] += 1
+    assert outcomes["none"] > 0
+    print("interrupts:", dict(outcomes))
