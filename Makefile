@@ -11,6 +11,7 @@ LIBRARY := dist/tidy0.$(SUFFIX)
 CARGO_TARGET_DIR ?= target
 PREFIX ?= /usr/local
 VENV := .venv/bin
+NODE_BIN := tests/node_modules/.bin
 PYTEST := $(VENV)/python -m pytest
 
 # The first Python 3.10+ whose sqlite3 can load extensions. Those of pyenv and of macOS often cannot.
@@ -41,24 +42,26 @@ demo: library
 	$(VENV)/pip install --quiet -r tests/requirements.txt
 	@touch $@
 
-node_modules/ready: package.json package-lock.json
+tests/node_modules/ready: tests/package.json tests/package-lock.json
 	$(call need,npm,install Node.js 20 or later)
-	npm ci --include=dev
+	cd tests && npm ci --include=dev
 	@touch $@
 
-test: library .venv/ready node_modules/ready
+test: dist tests/node_modules/ready
 	$(call need,sqlite3,apt install sqlite3 or brew install sqlite)
+	$(VENV)/pip install --quiet --force-reinstall --no-deps dist/sqlite_tidy-*.whl
 	cargo test --locked
 	$(PYTEST) -n auto
 
-lint: .venv/ready node_modules/ready
+lint: .venv/ready tests/node_modules/ready
 	cargo fmt --check
 	rustfmt --check --edition 2024 fuzz/targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	$(VENV)/ruff check .
 	$(VENV)/ruff format --check .
 	$(VENV)/mypy
-	npm run lint
+	$(NODE_BIN)/eslint --config tests/eslint.config.mjs .
+	$(NODE_BIN)/tsc --project tests
 
 stress: library .venv/ready
 	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/reliability
@@ -73,13 +76,15 @@ bench: library .venv/ready
 	$(VENV)/pip install --quiet -r benches/requirements.txt
 	$(VENV)/python -m benches $(ONLY)
 
-dist: library .venv/ready node_modules/ready
-	$(VENV)/python -m build --outdir dist
-	npm pack --pack-destination dist
+dist: library .venv/ready
+	$(call need,npm,install Node.js 20 or later)
+	rm -f dist/sqlite_tidy-* dist/sqlite-tidy-*
+	$(VENV)/python -m build --no-isolation --sdist --wheel --outdir dist
+	npm pack --silent --pack-destination dist
 
 install: library
 	install -d $(DESTDIR)$(PREFIX)/lib
 	install -m 755 $(LIBRARY) $(DESTDIR)$(PREFIX)/lib/
 
 clean:
-	rm -rf dist build $(CARGO_TARGET_DIR) .venv node_modules
+	rm -rf dist build $(CARGO_TARGET_DIR) .venv tests/node_modules bindings/node/lib bindings/python/sqlite_tidy/tidy0.*

@@ -44,6 +44,15 @@ CREATE TABLE main.triage_sources ( /* sqlite-tidy */
   rule_alerts  INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 
+-- How far the sqlite-tidy command has written each of its files.
+CREATE TABLE main.triage_outputs ( /* sqlite-tidy */
+  kind    TEXT NOT NULL,
+  path    TEXT NOT NULL,
+  last_id INTEGER NOT NULL, -- the last event written
+  size    INTEGER NOT NULL, -- the file's bytes after it
+  PRIMARY KEY (kind, path)
+) WITHOUT ROWID;
+
 -- Patterns are in the syntax of Rust's regex crate. {operator} stands for the names that count as the operator.
 CREATE TABLE main.triage_rules ( /* sqlite-tidy */
   name    TEXT NOT NULL PRIMARY KEY,

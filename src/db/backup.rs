@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, ffi};
 
 use super::Db;
 use crate::error::{Error, Result, fail};
@@ -18,6 +18,10 @@ const PAGES_PER_STEP: i32 = 4096;
 /// Returns the backup's path, or `None` for a database that has no file.
 pub fn write(db: &Db, chosen: Option<&str>) -> Result<Option<PathBuf>> {
     let Some(source) = db.path()? else { return Ok(None) };
+    // BEGIN IMMEDIATE passes on a read-only connection, which must not get as far as writing a file.
+    if db.connection.is_readonly(rusqlite::MAIN_DB)? {
+        return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_READONLY), None).into());
+    }
     let target = chosen.map_or_else(|| unused_name(&source), PathBuf::from);
     copy(db, &source, &target).map_err(|error| {
         error

@@ -150,6 +150,14 @@ CREATE TABLE triage_sources ( /* sqlite-tidy */
   rule_alerts  INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 INSERT INTO triage_sources VALUES('',NULL,0,NULL,1,1,1,0,1,1);
+CREATE TABLE triage_outputs ( /* sqlite-tidy */
+  kind    TEXT NOT NULL,
+  path    TEXT NOT NULL,
+  last_id INTEGER NOT NULL, -- the last event written
+  size    INTEGER NOT NULL, -- the file's bytes after it
+  PRIMARY KEY (kind, path)
+) WITHOUT ROWID;
+INSERT INTO triage_outputs VALUES('flags_file','/var/log/flags',1,45);
 CREATE TABLE triage_rules ( /* sqlite-tidy */
   name    TEXT NOT NULL PRIMARY KEY,
   pattern TEXT NOT NULL,

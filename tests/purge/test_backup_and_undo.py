@@ -77,3 +77,8 @@ def test_forget_erases_for_good(db):
     assert b"secret" not in Path(db.path).read_bytes()
     db.refuses("forgotten", "tidy_undo", 2)
     assert db.call("tidy_restore", "m", 2)["rows"] == 1
+
+
+def test_a_read_only_connection_never_starts_a_backup(flood, tmp_path):
+    reader = flood.another(readonly=True)
+    reader.refuses("open it for writing", "tidy_purge", "events", 77, apply=True, backup=str(tmp_path / "no/copy"))

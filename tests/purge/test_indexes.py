@@ -126,7 +126,8 @@ def test_each_finding_comes_with_sql_that_mends_it(flood):
     flood.call("tidy_setup", "events")
     flood.script("""
         DROP TRIGGER tidy_events_deleted; UPDATE decisions SET event_id = 999;
-        CREATE TABLE notes (event_id INTEGER); INSERT INTO notes VALUES (74); CREATE INDEX by_event ON notes (event_id)""")
+        CREATE TABLE notes (event_id INTEGER); INSERT INTO notes VALUES (74);
+        CREATE INDEX by_event ON notes (event_id)""")
     checks = {"dangling_reference", "missing_trigger", "suspected_reference", "duplicates", "unindexed_reference"}
     assert set(flood.column("SELECT check_name FROM tidy_doctor")) == checks
     mend(flood)

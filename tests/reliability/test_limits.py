@@ -72,5 +72,6 @@ def test_plain_cascades_have_no_limit():
 
 @pytest.mark.parametrize("mode", ["similar", "template"])
 def test_texts_near_the_limit_in_every_mode(mode):
-    rows = f"CREATE TABLE t AS SELECT {WORDS} AS text; INSERT INTO t SELECT substr(text, 1, 1e7) || ' ' || substr(text, 1e7 + 1) FROM t;"
+    rows = f"CREATE TABLE t AS SELECT {WORDS} AS text;"
+    rows += "INSERT INTO t SELECT substr(text, 1, 1e7) || ' ' || substr(text, 1e7 + 1) FROM t;"
     assert capped(rows + f"""SELECT count(*) FROM dup_rows('t', '{{"mode":"{mode}"}}')""") == "2"

@@ -24,7 +24,8 @@ def test_a_flood_is_one_group(flood):
 
 def test_groups_are_those_of_a_plain_group_by(flood):
     expected = flood.rows(
-        "SELECT min(id), count(*) FROM events GROUP BY agent_id, event_type, summary HAVING count(*) > 1 ORDER BY 2 DESC"
+        "SELECT min(id), count(*) FROM events GROUP BY agent_id, event_type, summary "
+        "HAVING count(*) > 1 ORDER BY 2 DESC"
     )
     options = {"scope": ["agent_id", "event_type"], "text": "summary", "include_types": "session_start"}
     assert flood.rows("SELECT keep_id, n FROM dup_groups('events', ?)", options) == expected == [(78, 31), (72, 2)]

@@ -12,6 +12,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = str(ROOT / "dist" / "tidy0")
+# `make test` installs the wheel beside this Python.
+PROGRAMS = Path(sys.executable).parent
 ERRORS = (sqlite3.Error, apsw.Error)
 STRESS = bool(os.environ.get("TIDY_STRESS"))
 
@@ -138,7 +140,7 @@ def shell(path, sql):
     return run("sqlite3", "-bail", "-init", os.devnull, path, input=sql, cwd=ROOT)
 
 
-def python(script, *arguments):
-    """The command for a script that can import this module."""
-    start = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\nfrom support.hosts import *\n"
-    return [sys.executable, "-c", start + script, *map(str, arguments)]
+def packed(pattern):
+    """One of the files that `make dist` built."""
+    (path,) = (ROOT / "dist").glob(pattern)
+    return path

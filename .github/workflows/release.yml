@@ -1,0 +1,84 @@
+# Builds and smoke-tests every platform. For a tag, it also drafts a release that holds the files.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { platform: linux-x64, runner: ubuntu-22.04 }
+          - { platform: linux-arm64, runner: ubuntu-22.04-arm }
+          - { platform: darwin-x64, runner: macos-15-intel }
+          - { platform: darwin-arm64, runner: macos-15 }
+          - { platform: win32-x64, runner: windows-2025 }
+          - { platform: win32-arm64, runner: windows-11-arm }
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: { python-version: "3.13" }
+      - uses: actions/setup-node@v4
+        with: { node-version: "22" }
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - name: Build the wheel and the library for npm
+        run: |
+          python -m pip install build
+          python -m build --wheel
+          node bindings/node/build.mjs
+      - name: Tag the wheel with the glibc that it needs
+        if: runner.os == 'Linux'
+        run: |
+          python -m pip install auditwheel patchelf
+          auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+          rm dist/*-linux_*.whl
+      - name: Load the library from Python and from Node
+        run: |
+          python -m pip install dist/*.whl
+          python -c "import sqlite3; sqlite3.connect('smoke.db').executescript(open('examples/data/flood.sql').read())"
+          python -m sqlite_tidy clean smoke.db --apply | grep 'Purged 30 rows'
+          python -m sqlite_tidy undo smoke.db
+          node examples/hosts/with_node_sqlite.mjs smoke.db | grep '31 Disk almost full'
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: |
+            dist/*.whl
+            bindings/node/lib
+
+  package:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: { merge-multiple: true }
+      - name: Pack each library, the sdist, and one npm package for all platforms
+        run: |
+          for folder in bindings/node/lib/*; do
+            tar -czf "dist/tidy0-$(basename "$folder").tar.gz" -C "$folder" .
+          done
+          pipx run build --sdist
+          # Packing would otherwise replace the tested library with one built here.
+          npm pkg delete scripts.prepare
+          npm pack --pack-destination dist
+      - uses: actions/upload-artifact@v4
+        with: { name: release, path: dist }
+      - if: github.ref_type == 'tag'
+        run: gh release create "$GITHUB_REF_NAME" dist/* --draft --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

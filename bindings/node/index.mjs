@@ -1,0 +1,2 @@
+export { getLoadablePath, load } from "./index.cjs";
+export { default } from "./index.cjs";

@@ -1,0 +1,133 @@
+"""`sqlite-tidy clean`: previews or removes a table's duplicates, or the rows that `--ids` names."""
+
+import json
+import shlex
+from argparse import Namespace
+from typing import Any
+
+from sqlite_tidy.cli.database import Database, Row
+from sqlite_tidy.cli.status import Exit, Failure
+from sqlite_tidy.cli.terminal import counted, print_json, print_section, warn_of
+
+# What tidy_dedupe takes and the finders do not.
+WRITER_OPTIONS = {"reason", "actor", "expect", "backup", "repoint"}
+
+
+def run(args: Namespace) -> Exit:
+    options = gather_options(args)
+    with Database(args.database, args, writes=args.apply) as db, db.transaction(writes=args.apply):
+        report = remove_duplicates(db, args, options) if args.ids is None else remove_listed(db, args, options)
+    if report["batch"] is not None:
+        loads = [word for library in args.load for word in ("--load", library)]
+        report["undo"] = shlex.join(["sqlite-tidy", "undo", str(args.database), str(report["batch"]), *loads])
+    if args.json:
+        print_json(report)
+    else:
+        show(report, args)
+    return Exit.OK
+
+
+def gather_options(args: Namespace) -> Row:
+    finding = {"mode": args.mode, "threshold": args.threshold, "keep": args.keep, "min_group": args.min_group}
+    finding = {key: value for key, value in finding.items() if value is not None}
+    if args.include_event_types:
+        finding["include_types"] = [name.strip() for name in args.include_event_types.split(",") if name.strip()]
+    if args.ids is not None and finding:
+        raise Failure("--ids names the rows itself; drop it, or drop the flags that find duplicates", Exit.USAGE)
+    if {"apply", "purge"} & set(args.options):
+        raise Failure('--options cannot hold "apply" or "purge"; use --apply and --soft', Exit.USAGE)
+    options = {**args.options, **finding}
+    if "threshold" in options and str(options.setdefault("mode", "similar")).lower() != "similar":
+        raise Failure("--threshold is for --mode similar; drop one of them", Exit.USAGE)
+    if args.reason:
+        options["reason"] = args.reason
+    return options
+
+
+def activity(args: Namespace) -> str:
+    return "Planning" if not args.apply else "Retiring" if args.soft else "Backing up and purging"
+
+
+def remove_duplicates(db: Database, args: Namespace, options: Row) -> Row:
+    finding = {key: value for key, value in options.items() if key not in WRITER_OPTIONS}
+    groups = db.work("Finding duplicates", "SELECT * FROM dup_groups(?, ?)", args.table, finding)
+    for group in groups:
+        group.update(dup_ids=json.loads(group["dup_ids"]), scope=json.loads(group["scope"]))
+    holds = []
+    if str(options.get("mode")).lower() == "similar":
+        sql = "SELECT id, keep_id, score, why, text FROM dup_rows(?, ?) WHERE action = 'hold'"
+        holds = db.work("Finding held rows", sql, args.table, finding)
+    report = db.call(
+        activity(args), "tidy_dedupe", args.table, {**options, "purge": not args.soft, "apply": args.apply}
+    )
+    return {**report, "duplicates": groups, "holds": holds}
+
+
+def remove_listed(db: Database, args: Namespace, options: Row) -> Row:
+    function = "tidy_retire" if args.soft else "tidy_purge"
+    texts = read_texts(db, args, options, db.call("Planning", function, args.table, args.ids, options)["ids"])
+    report = db.call(activity(args), function, args.table, args.ids, {**options, "apply": args.apply})
+    return {**report, "listed": texts}
+
+
+def read_texts(db: Database, args: Namespace, options: Row, ids: list[Any]) -> list[Row]:
+    """So that the preview shows what the keys stand for."""
+    profile = db.call("Planning", "tidy_profile", args.table, {"text": options["text"]} if "text" in options else {})
+    if not profile["text"]:
+        return [{"id": key} for key in ids]
+    columns = ", ".join(f"CAST({quote(column)} AS BLOB) AS part{at}" for at, column in enumerate(profile["text"]))
+    matches = " AND ".join(f"{quote(column)} = ?" for column in profile["key"])
+    encoding = db.rows("PRAGMA encoding")[0]["encoding"]
+    listed = []
+    for key in ids:
+        values = map(from_json, key if isinstance(key, list) else [key])
+        rows = db.rows(f"SELECT {columns} FROM {quote(profile['table'])} WHERE {matches}", *values)
+        parts = [from_json(part).decode(encoding, "replace") for row in rows for part in row.values() if part]
+        listed.append({"id": key, "text": " ".join(parts)})
+    return listed
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def from_json(value: Any) -> Any:
+    return bytes.fromhex(value["hex"]) if isinstance(value, dict) else value
+
+
+def ranges(keys: list[Any]) -> str:
+    """Like `95, 99-101`."""
+    if not all(isinstance(key, int) for key in keys):
+        return ", ".join(map(str, keys))
+    runs: list[list[int]] = []
+    for key in sorted(keys):
+        if runs and runs[-1][1] == key - 1:
+            runs[-1][1] = key
+        else:
+            runs.append([key, key])
+    return ", ".join(str(low) if low == high else f"{low}-{high}" for low, high in runs)
+
+
+def show(report: Row, args: Namespace) -> None:
+    groups = [
+        {"rows": group["n"], "keep": group["keep_id"], "copies": ranges(group["dup_ids"]), "text": group["text"]}
+        for group in report.get("duplicates", [])
+    ]
+    print_section("Duplicates", groups, ["rows", "keep", "copies", "text"])
+    print_section("Rows", report.get("listed", []), ["id", "text"])
+    print_section("Held, as they may say something else", report.get("holds", []), ["id", "keep_id", "why", "text"])
+    print_section("Skipped", report.get("skipped", []), ["id", "why"])
+    print_section("References", report.get("references", []), ["table", "column", "action", "rows"])
+    print_section("Changed by the database's triggers", report.get("side_effects", []), ["table", "action", "rows"])
+    warn_of(report)
+
+    verb, rows = "retire" if args.soft else "purge", f"{counted(report['rows'], 'row')} of {args.table}"
+    if not report["rows"]:
+        print(f"Nothing to {verb} in {args.table}.")
+    elif not args.apply:
+        print(f"Would {verb} {rows}. Nothing was changed; add --apply to do it.")
+    else:
+        print(f"{verb.capitalize()}d {rows}, as batch {report['batch']}.")
+        if "backup" in report:
+            print(f"Backup: {report['backup']}")
+        print(f"To undo: {report['undo']}")

@@ -1,0 +1,59 @@
+"""The JSON files that triage replaces whole: its counts and its alert state. Nothing reads them back."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlite_tidy.cli.database import Database, Row
+from sqlite_tidy.cli.terminal import complain
+
+
+def stats(db: Database) -> Row:
+    columns = "lines AS events, emitted AS changes, rule_matches AS crit_raw, rule_alerts AS crit_emitted"
+    return db.rows(f"SELECT {columns} FROM triage_stats")[0]
+
+
+def alert_state(db: Database) -> Row:
+    sql = "SELECT lane_id, rule, signature, alerted_at_us / 1e6 AS alerted_at FROM triage_alerts"
+    return {"written_by": "sqlite-tidy", "alerts": db.rows(sql)}
+
+
+# Each kind's content, and a key by which an existing file shows that it is of that kind.
+KINDS: dict[str, tuple[Callable[[Database], Row], str]] = {
+    "stats_file": (stats, "events"),
+    "alert_state_file": (alert_state, "written_by"),
+}
+
+
+def is_replaceable(path: Path, key: str) -> bool:
+    if not path.is_file():
+        return not path.exists()
+    text = path.read_bytes()
+    try:
+        return not text.strip() or key in json.loads(text).keys()  # noqa: SIM118 - a list has no keys
+    except (ValueError, AttributeError):
+        return False
+
+
+class Snapshot:
+    def __init__(self, db: Database, kind: str, path: Path) -> None:
+        self.db, self.path = db, path.resolve()
+        self.content, key = KINDS[kind]
+        self.is_ours = is_replaceable(self.path, key)
+        self.written_for: Row | None = None
+        if not self.is_ours:
+            complain(f"warning: {path} holds another program's data, so it is left alone; the state is in {db.path}")
+
+    def refresh(self) -> None:
+        counts = stats(self.db)
+        if not self.is_ours or (counts == self.written_for and self.path.exists()):
+            return
+        # A reader sees the old file or the new one, never half of either.
+        partial = self.path.with_name(f".{self.path.name}.{os.getpid()}")
+        try:
+            partial.write_text(json.dumps(self.content(self.db), indent=2) + "\n")
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
+        self.written_for = counts

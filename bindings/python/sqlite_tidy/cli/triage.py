@@ -1,0 +1,105 @@
+"""`sqlite-tidy triage`: polls a log, and keeps the output files up with the state database."""
+
+import itertools
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from sqlite_tidy.cli import feeds, snapshots
+from sqlite_tidy.cli.database import Database, Row, is_same_file
+from sqlite_tidy.cli.status import Exit, Failure, is_stopping
+from sqlite_tidy.cli.terminal import complain, counted, print_json
+
+DATABASE_HEADER = b"SQLite format 3\0"
+OUTPUTS = [*feeds.FORMATS, *snapshots.KINDS]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def start_of(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(len(DATABASE_HEADER))
+
+
+def check_paths(paths: dict[str, Path]) -> None:
+    """Runs before the database opens, since closing a file drops this process's locks on it."""
+    for (name, path), (other_name, other) in itertools.combinations(paths.items(), 2):
+        if is_same_file(path, other) and (path.is_file() or not path.exists()):
+            raise Failure(f"{flag(name)} and {flag(other_name)} are both {path}; give each its own file", Exit.USAGE)
+    state = paths["state_file"]
+    if start_of(state) not in (b"", DATABASE_HEADER):
+        raise Failure(
+            f"{state} is not a SQLite database, so it was left alone; if it is a JSON state file, "
+            f"give --state-file a new path such as {state.with_suffix('.sqlite')}"
+        )
+    for name in OUTPUTS:
+        if name in paths and start_of(paths[name]) == DATABASE_HEADER:
+            raise Failure(f"{flag(name)} is a database, {paths[name]}; give it a file of its own", Exit.USAGE)
+
+
+def run(args: Namespace) -> Exit:
+    paths = {name: path for name in ["events_log", "state_file", *OUTPUTS] if (path := getattr(args, name))}
+    check_paths(paths)
+    for name in paths.keys() - {"events_log"}:
+        paths[name].parent.mkdir(parents=True, exist_ok=True)
+    with Database(args.state_file, args, writes=True, may_create=True) as db:
+        try:
+            Poller(db, args, paths).run()
+        except Failure as failure:
+            # A signal is how a service is meant to end. The poll that it cut short is read again next time.
+            if failure.status != Exit.INTERRUPTED or args.once:
+                raise
+    return Exit.OK
+
+
+class Poller:
+    def __init__(self, db: Database, args: Namespace, paths: dict[str, Path]) -> None:
+        self.db, self.args = db, args
+        # With no lines, this installs the tables, and fails now on a bad option or rule.
+        db.call("Starting", "triage_feed", "", args.options)
+        self.feeds = [feeds.Feed(db, name, paths[name]) for name in feeds.FORMATS if name in paths]
+        self.snapshots = [snapshots.Snapshot(db, name, paths[name]) for name in snapshots.KINDS if name in paths]
+        self.troubles: list[str] = []
+
+    def run(self) -> None:
+        if self.args.once:
+            self.tell(self.poll())
+        while not self.args.once and not is_stopping():
+            try:
+                self.tell(self.poll())
+            except (Failure, OSError) as error:
+                # Nothing is lost while the lock, the rule or the disk is put right.
+                if not is_stopping():
+                    self.tell({"warnings": [f"{error}; polling goes on"]})
+            wake_at = time.monotonic() + self.args.poll_seconds
+            while not is_stopping() and (left := wake_at - time.monotonic()) > 0:
+                time.sleep(min(left, 0.1))
+
+    def poll(self) -> Row:
+        report = self.db.call("Reading the log", "triage_poll", str(self.args.events_log), self.args.options)
+        for feed in self.feeds:
+            feed.catch_up()
+        for snapshot in self.snapshots:
+            snapshot.refresh()
+        return report
+
+    def tell(self, report: Row) -> None:
+        """A lasting trouble is told once, and an empty poll not at all."""
+        troubles = report.get("warnings", [])
+        for trouble in troubles:
+            if trouble not in self.troubles:
+                complain(f"warning: {trouble}")
+        self.troubles = troubles
+        for sample in report.get("malformed_sample", []):
+            complain(f"malformed line ({sample['why']}): {sample['line']}")
+        if not (self.args.once or report.get("lines")):
+            return
+        if self.args.json:
+            print_json(report)
+        else:
+            counts = [(report["lines"], "line"), (report["emitted"], "change"), (report["alerts"], "alert")]
+            print(*itertools.starmap(counted, counts), f"{report['malformed']:,} malformed", sep=", ")

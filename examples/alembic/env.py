@@ -1,0 +1,26 @@
+import sqlite3
+
+from alembic import context
+from sqlalchemy import Connection, create_engine, event
+
+import sqlite_tidy
+
+engine = create_engine(context.config.get_main_option("sqlalchemy.url", ""))
+
+
+@event.listens_for(engine, "connect")
+def load_extension(connection: sqlite3.Connection, _record: object) -> None:
+    sqlite_tidy.load(connection)
+    connection.isolation_level = None
+
+
+@event.listens_for(engine, "begin")
+def begin(connection: Connection) -> None:
+    # Left alone, sqlite3 opens no transaction for a SELECT, so a migration that fails would keep its batch.
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+with engine.connect() as connection:
+    context.configure(connection=connection, transactional_ddl=True)
+    with context.begin_transaction():
+        context.run_migrations()

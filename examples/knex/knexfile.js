@@ -1,0 +1,17 @@
+// Beside a memory.db made by ../data/flood.sql: npx knex migrate:latest, then npx knex migrate:rollback
+const sqliteTidy = require("sqlite-tidy");
+
+module.exports = {
+  client: "better-sqlite3",
+  connection: { filename: "memory.db" },
+  useNullAsDefault: true,
+  pool: {
+    afterCreate(connection, done) {
+      sqliteTidy.load(connection);
+      // A rebuild drops the old table, which would set off its foreign keys. They cannot be switched off later,
+      // inside the migration's transaction.
+      connection.pragma("foreign_keys = OFF");
+      done(null, connection);
+    },
+  },
+};

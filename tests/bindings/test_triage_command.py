@@ -1,0 +1,157 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.hosts import ROOT, STRESS, Db
+
+LINES = """\
+2026-01-01T00:00:00Z a working
+2026-01-01T00:00:01Z a working
+2026-01-01T00:00:02Z a step 2 | BLOCKED on disk | waiting on you
+2026-01-01T00:00:03Z b IDLE 十分钟
+2026-01-01T00:00:04Z a step 3 | BLOCKED on disk
+"""
+QUEUE = """\
+2026-01-01T00:00:00Z\tINFO\ta\t-\tworking
+2026-01-01T00:00:02Z\tCRIT\ta\tneeds_operator,blocked\twaiting on you
+2026-01-01T00:00:03Z\tIDLE\tb\tidle\tIDLE 十分钟
+2026-01-01T00:00:04Z\tCRIT\ta\tblocked\tBLOCKED on disk
+"""
+FLAGS = """\
+CRIT 2026-01-01T00:00:02Z a needs_operator: waiting on you
+CRIT 2026-01-01T00:00:02Z a blocked: BLOCKED on disk
+IDLE 2026-01-01T00:00:03Z b idle: IDLE 十分钟
+"""
+BASE = ["triage", "--events-log", "events.log", "--state-file", "state.db"]
+FEEDS = ["--triage-log", "triage.jsonl", "--queue-file", "queue.tsv", "--flags-file", "flags.log"]
+SNAPSHOTS = ["--stats-file", "stats.json", "--alert-state-file", "alerts.json"]
+ONCE = [*BASE, *FEEDS, *SNAPSHOTS, "--once"]
+
+
+def append(text, name="events.log"):
+    with open(name, "a") as file:
+        file.write(text)
+
+
+def read(name):
+    return Path(name).read_text()
+
+
+def check_outputs(folder="."):
+    assert (read(f"{folder}/queue.tsv"), read(f"{folder}/flags.log")) == (QUEUE, FLAGS)
+    assert json.loads(read(f"{folder}/stats.json")) == {"events": 5, "changes": 4, "crit_raw": 3, "crit_emitted": 2}
+    state = Db("sqlite3", next(Path(folder).glob("*.db")))
+    assert read(f"{folder}/triage.jsonl").splitlines() == state.column("SELECT line FROM triage_jsonl")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_once_writes_every_file_and_repeats_nothing(tidy):
+    append(LINES)
+    assert tidy(*ONCE).stdout == "5 lines, 4 changes, 1 alert, 0 malformed\n"
+    assert tidy(*ONCE, "--json")["lines"] == 0
+    check_outputs()
+    assert [alert["rule"] for alert in json.loads(read("alerts.json"))["alerts"]] == ["blocked", "needs_operator"]
+
+
+def test_the_systemd_units_variables(tidy, monkeypatch):
+    unit = (ROOT / "examples/systemd/sqlite-tidy-triage.service").read_text().splitlines()
+    for _, name, path in (line.split("=") for line in unit if line.startswith("Environment=")):
+        monkeypatch.setenv(name, "." + path)
+    monkeypatch.setenv("CHITRA_TRIAGE_ALERT_STATE_FILE", "alerts.json")
+    Path("var/log/agents").mkdir(parents=True)
+    append(LINES, "var/log/agents/events.log")
+    tidy("triage", "--once")
+    check_outputs("var/lib/sqlite-tidy")
+    assert json.loads(read("alerts.json"))["alerts"]
+
+
+def test_json_state_is_never_overwritten(tidy):
+    append(LINES)
+    for name in ("state.json", "alerts.json"):
+        append('{"a": "digest"}', name)
+    assert "JSON state file" in tidy(*ONCE, "--state-file", "state.json", status=1).stderr
+    assert tidy(*ONCE, "--stats-file", "state.json").stderr.count("left alone") == 2
+    assert read("state.json") == read("alerts.json") == '{"a": "digest"}'
+    assert read("queue.tsv") == QUEUE
+
+
+@pytest.mark.parametrize("path", ["events.log", "./state.db", "flags.log", "memory.db"])
+def test_an_output_cannot_be_another_file(tidy, memory, path):
+    append(LINES)
+    assert "own" in tidy(*ONCE, "--queue-file", path, status=2).stderr
+    assert sorted(os.listdir()) == ["events.log", "memory.db"]
+
+
+def test_missing_paths_and_bad_lines(tidy):
+    assert "--state-file" in tidy("triage", "--events-log", "events.log", status=2).stderr
+    assert "does not exist" in tidy(*ONCE).stderr
+    append("no time here\n")
+    assert "malformed line (it does not start with an ISO 8601 time): no time here" in tidy(*ONCE).stderr
+
+
+@pytest.mark.parametrize("kept", [0, 40, len(QUEUE.encode())])
+def test_a_crash_between_a_write_and_its_commit(tidy, kept):
+    append(LINES)
+    tidy(*ONCE)
+    os.truncate("queue.tsv", kept)
+    Db("sqlite3", "state.db").script("UPDATE triage_outputs SET last_id = 0, size = 0")
+    tidy(*ONCE)
+    check_outputs()
+
+
+@pytest.mark.parametrize("left", ["", "a consumer's note\n" * 30])
+def test_a_consumer_may_change_the_queue(tidy, left):
+    append(LINES)
+    tidy(*ONCE)
+    Path("queue.tsv").write_text(left)
+    append("2026-01-01T00:00:05Z c up\n")
+    printed = tidy(*ONCE, "--flags-file", "/dev/null", "--triage-log", "/dev/stdout").stdout
+    assert read("queue.tsv") == left + "2026-01-01T00:00:05Z\tINFO\tc\t-\tup\n"
+    assert [json.loads(line)["event"] for line in printed.splitlines()[:-1]] == ["up"]
+
+
+def test_two_services_outlive_a_bad_rule_and_stop_on_sigterm(tidy):
+    tidy(*ONCE)
+    command = ["sqlite-tidy", *ONCE[:-1], "--poll-seconds", "0.02"]
+    services = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    try:
+        assert all("does not exist" in service.stderr.readline() for service in services)
+        state = Db("sqlite3", "state.db").script("PRAGMA busy_timeout = 60000")
+        state.rows("INSERT INTO triage_rules VALUES ('mine', '(', 1)")
+        append(LINES)
+        assert all('"mine" has a bad pattern' in service.stderr.readline() for service in services)
+        state.rows("DELETE FROM triage_rules WHERE name = 'mine'")
+        wait_until(lambda: json.loads(read("stats.json"))["events"] == 5)
+    finally:
+        for service in services:
+            service.send_signal(signal.SIGTERM)
+    assert [(service.communicate()[1], service.returncode) for service in services] == [("", 0)] * 2
+    check_outputs()
+
+
+def test_kills_lose_and_repeat_no_output(tidy):
+    rng, count = random.Random(1), 0
+    tidy(*ONCE)
+    for _ in range(100 if STRESS else 4):
+        append("".join(f"{1767225600 + count + n} a BLOCKED {count + n}\n" for n in range(3000)))
+        count, size = count + 3000, os.path.getsize("triage.jsonl")
+        with subprocess.Popen(["sqlite-tidy", *ONCE], stdout=subprocess.DEVNULL) as process:
+            wait_until(lambda size=size: os.path.getsize("triage.jsonl") > size)
+            time.sleep(rng.uniform(0, 0.1))
+            process.kill()
+    tidy(*ONCE)
+    for name in ("queue.tsv", "flags.log"):
+        assert [int(line.split()[-1]) for line in read(name).splitlines()] == list(range(count))
+    assert len(read("triage.jsonl").splitlines()) == count
