@@ -33,9 +33,8 @@ CREATE INDEX main.triage_alerts_by_age ON triage_alerts (alerted_at_us);
 
 CREATE TABLE main.triage_sources ( /* sqlite-tidy */
   source       TEXT NOT NULL PRIMARY KEY,
-  file_id      TEXT,                       -- the inode or its like
-  position     INTEGER NOT NULL DEFAULT 0, -- bytes read
-  fingerprint  TEXT,                       -- the SHA-256 of the first and last bytes read
+  position     TEXT, -- JSON: the file's inode and time, the bytes read, and the SHA-256 of the first and last of them
+  previous     TEXT, -- JSON: the same for the file that was rotated away, which its writer may not have left yet
   lines        INTEGER NOT NULL DEFAULT 0,
   emitted      INTEGER NOT NULL DEFAULT 0,
   alerts       INTEGER NOT NULL DEFAULT 0,
@@ -54,6 +53,7 @@ CREATE TABLE main.triage_outputs ( /* sqlite-tidy */
 ) WITHOUT ROWID;
 
 -- Patterns are in the syntax of Rust's regex crate. {operator} stands for the names that count as the operator.
+-- A match of the group `unless` does not count.
 CREATE TABLE main.triage_rules ( /* sqlite-tidy */
   name    TEXT NOT NULL PRIMARY KEY,
   pattern TEXT NOT NULL,
@@ -62,22 +62,30 @@ CREATE TABLE main.triage_rules ( /* sqlite-tidy */
 
 INSERT INTO main.triage_rules (name, pattern) VALUES
   ('needs_operator',
-   '(?i)\b(needs?|requires?|awaiting|waiting (on|for)|blocked on) (an? |the )?@?({operator}|(input|approval)\b)'),
+   '(?i)(?<unless>\b(no longer|not|never|nothing|no) (needs?|requires?|awaiting|waiting|blocked)\b|\bno \w+ \w+ (needed|required)' ||
+   '|\b(needs?|requires?) (an? )?(human-\w+|input (validation|sanit|file|param)))' ||
+   '|\b(needs?|requires?|awaiting|waiting (on|for)|blocked on) (an? |the )?@?({operator}|(user )?(input|approval|confirmation)\b)' ||
+   '|(\buser|(^|\W){operator}) (input|approval|review|decision|action) (is )?(needed|required)\b'),
   ('merge_landed',
-   '(?i)\bmerged:? ((PR|MR|pull request) ?[#!]?|[#!])\d' ||
-   '|(\b(PR|MR|pull request) ?[#!]?|#)\d+ ((was|is|got|has been) )?merged\b|"state"\s*:\s*"merged"'),
+   '(?i)(?<unless>(\b(not|never)|n[''’]t)( yet| been| be)* merged)' ||
+   '|\bmerged:? ((PR|MR|pull request) ?([\w./-]*#|!)?|[#!])\d' ||
+   '|(\b(PR|MR|pull request) ?[#!]?|#)\d+ ((was|is|got|has|been|now|just|successfully) )*merged\b|"state"\s*:\s*"merged"'),
   ('crash',
-   '(?i)\btraceback \(most recent call|\bpanic: |\bpanicked at\b|\bfatal( error\b|: )' ||
-   '|\bsegmentation fault\b|\bcore dumped\b|^crash(ed\b|:)|\b(process|worker|agent|server|service|job) (\S*\d\S* )?crashed\b'),
+   '(?i)(?<unless>\b(non-?|no )fatal|^crash: (none|no|0)\b|(\b(not|never|nothing|none|no \w+|0)|n[''’]t) crashed)' ||
+   '|\btraceback \(most recent call|\bpanic: |\bpanicked at\b|\bfatal( error\b|: )' ||
+   '|\bsegmentation fault\b|\bsegfault\b|\bSIG(SEGV|ABRT)\b|\bcore dumped\b|^crash:|\bcrashed\b'),
   ('ci_red',
-   '(?i)\b(CI|required (status )?checks?)\b[^,;]{0,80}?\b(failed|failing|failure|red)\b' ||
-   '|(^|[^0 ] ?)\b(failed|failing):? (CI|required (status )?checks?)\b'),
+   '(?i)(?<unless>\b(no|0|fixed( the)?) (fail(ed|ing) )?(CI|(required )?checks?)\b|\bCI:? (is )?(passed|green)\b|\bCI\b[^,;]*\b0 fail)' ||
+   '|\b(CI|required (status )?checks?)\b[^,;]{0,80}?\b(fail(ed|ing|s|ure)|red)\b' ||
+   '|\bfail(ed|ing):? (CI|required (status )?checks?)\b|\bchecks (have |are )?fail(ed|ing)\b'),
   ('blocked',
-   '\bBLOCKED\b|(?i:^blocked\b)'),
+   '(?<unless>(?i:(\b(no longer|not|never)|n[''’]t) blocked|\bblocked ?[=:] ?(0|none|no|false)\b))' ||
+   '|\bBLOCKED\b|(?i:^blocked\b|\b(stat(us|e) ?[=:]|I am|I[''’]m|still) ?blocked\b)'),
   ('rate_limit',
-   '(?i)(^|[^\d.])(8[5-9]|9\d|100)(\.\d+)? ?%[^%]{0,40}\b(rate.?limit|usage limit|quota)' ||
-   '|\b(rate.?limit|usage limit|quota)[^%]{0,40}[^\d.%](8[5-9]|9\d|100)(\.\d+)? ?%' ||
-   '|\b(rate.?limit|usage limit|quota) (exceeded|reached|exhausted)\b');
+   '(?i)(?<unless>(\b(rate.?limit|usage limit|quota)[^%]{0,40})?\d[\d.]* ?% (remaining|left)|\b(not|no longer) rate.?limited)' ||
+   '|(^|[^\d.])(8[5-9]|9\d|[1-9]\d\d)(\.\d+)? ?%[^%,;]{0,40}\b(rate.?limit|usage limit|quota)' ||
+   '|\b(rate.?limit|usage limit|quota)[^%]{0,40}[^\d.%](8[5-9]|9\d|[1-9]\d\d)(\.\d+)? ?%' ||
+   '|\b(rate.?limit|usage limit|quota) (exceeded|reached|exhausted)\b|\brate.?limited\b|\bhit (the|a|my) (rate|usage).?limit');
 
 CREATE VIEW main.triage_jsonl AS /* sqlite-tidy */
 SELECT id, json_object(

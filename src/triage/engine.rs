@@ -1,4 +1,4 @@
-//! Turns lines into events and alerts. The clock is the lines' own, so the result does not depend on when they are read.
+//! Turns lines into events and alerts. The clock is the lines' own, not the time at which they are read.
 
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
@@ -103,10 +103,10 @@ impl<'a> Engine<'a> {
         if line.at < self.horizon {
             self.newest = self.newest.max(Some(line.at));
         }
-        if !self.lanes.contains_key(line.lane) {
+        if !self.lanes.contains_key(&*line.lane) {
             self.load_lane(line)?;
         }
-        let Some(lane) = self.lanes.get_mut(line.lane) else { return Ok(()) };
+        let Some(lane) = self.lanes.get_mut(&*line.lane) else { return Ok(()) };
         let has_lapsed = line.at.saturating_sub(lane.last_seen) > self.settings.evict_after;
         let is_idle = line.text.starts_with("IDLE ");
         lane.last_seen = if lane.last_seen < self.horizon { lane.last_seen.max(line.at) } else { line.at };
@@ -123,14 +123,14 @@ impl<'a> Engine<'a> {
             self.save_lanes()?;
         }
         let sql = "SELECT event, changed_at, last_seen_us FROM main.triage_lanes WHERE lane_id = ?";
-        let stored = self.db.first(sql, [line.lane.into()])?.unwrap_or_default();
+        let stored = self.db.first(sql, [(&*line.lane).into()])?.unwrap_or_default();
         let lane = Lane {
             text: stored.string(0),
             changed_at: time::read(stored.get(1)).unwrap_or(line.at),
             last_seen: stored.integer(2).unwrap_or(line.at),
         };
         self.cached_bytes += BYTES_PER_LANE + line.lane.len() + lane.text.len();
-        self.lanes.insert(line.lane.to_owned(), lane);
+        self.lanes.insert(line.lane.to_string(), lane);
         Ok(())
     }
 
@@ -172,7 +172,7 @@ impl<'a> Engine<'a> {
         };
         let (timestamp, flags_json, matches) =
             (time::iso(line.at), json!(flags).to_string(), Json::from(matches).to_string());
-        let texts = [&*timestamp, line.lane, &line.text, &flags_json, severity, &matches, self.source];
+        let texts = [&*timestamp, &line.lane, &line.text, &flags_json, severity, &matches, self.source];
         self.db.run(
             "INSERT INTO main.triage_events (timestamp, lane_id, event, critical_flags, severity, matches, source, alert) \
              VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -191,7 +191,7 @@ impl<'a> Engine<'a> {
                    ON CONFLICT (lane_id, rule, signature) DO UPDATE SET alerted_at_us = ?4 WHERE abs(?4 - alerted_at_us) >= ?5";
         let signature = digest(statement);
         let times = [line.at, self.settings.window].map(ValueRef::Integer);
-        Ok(self.db.run(sql, [line.lane, rule, &signature].into_iter().map(ValueRef::from).chain(times))? > 0)
+        Ok(self.db.run(sql, [&line.lane, rule, &signature].into_iter().map(ValueRef::from).chain(times))? > 0)
     }
 
     /// Saves the lanes and the counts, and drops idle state.

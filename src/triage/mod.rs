@@ -5,19 +5,22 @@
 
 mod engine;
 pub mod line;
+mod rotation;
 mod rules;
+pub mod statements;
 pub mod tail;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use rusqlite::types::ValueRef;
 use serde_json::{Value as Json, json};
 
 use self::engine::{Counts, Engine, Settings};
+use self::rotation::{Bookmark, Unread};
 use self::tail::{Log, Position, unreadable};
 use crate::db::Db;
 use crate::db::store::Part;
+use crate::db::value::optional_text;
 use crate::error::{Result, fail};
 use crate::options::Options;
 use crate::time::{DAY, SECOND};
@@ -76,15 +79,22 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
     };
     let missing = || report(Counts::default(), false, Some(format!("{source} does not exist; nothing was read")));
 
+    let unread = |log: &Log, bookmark: Option<&Bookmark>| {
+        bookmark
+            .map_or(Ok(Unread::default()), |bookmark| rotation::unread(log, bookmark, is_off_limits))
+            .map_err(unreadable)
+    };
+
     let idle_report = db.read("main", || {
         if !STORE.is_installed(db, "main")? {
             return Ok(None);
         }
         let Some(log) = open()? else { return Ok(Some(missing())) };
-        let Some(position) = stored_position(db, source)? else { return Ok(None) };
-        let is_idle =
-            log.continues(&position).and_then(|continues| Ok(continues && !log.has_line_after(position.offset)?));
-        Ok(is_idle.map_err(unreadable)?.then(|| report(Counts::default(), false, None)))
+        let Some(bookmark) = bookmark(db, source)? else { return Ok(None) };
+        let unread = unread(&log, Some(&bookmark))?;
+        let has_work =
+            unread.is_rotation() || unread.late.is_some() || log.has_line_after(unread.start).map_err(unreadable)?;
+        Ok((!has_work).then(|| report(Counts::default(), false, None)))
     })?;
     if let Some(report) = idle_report {
         return Ok(report);
@@ -92,42 +102,34 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
     db.write(|| {
         STORE.install(db)?;
         let Some(log) = open()? else { return Ok(missing()) };
+        adopt_if_moved(db, source, &log)?;
+        let bookmark = bookmark(db, source)?;
+        let unread = unread(&log, bookmark.as_ref())?;
         let mut engine = Engine::new(db, &settings, source)?;
-        let (mut start, mut rotated, mut warning) = (0, false, None);
-        match stored_position(db, source)? {
-            Some(position) if log.continues(&position).map_err(unreadable)? => start = position.offset,
-            Some(position) => {
-                rotated = true;
-                let predecessors = tail::predecessors(&path, &position, is_off_limits);
-                if predecessors.is_empty() {
-                    warning = Some(format!(
-                        "{source} was rotated and the old file is not beside it, so any unread lines of that are lost"
-                    ));
-                }
-                for (old, offset) in predecessors {
-                    old.read_lines(offset, true, &mut |line| engine.take(line))?;
-                }
+        let mut read = |log: &Log, start: u64, is_final: bool| {
+            let before = log.position(start).map_err(unreadable)?;
+            let position =
+                log.position(log.read_lines(start, is_final, &mut |line| engine.take(line))?).map_err(unreadable)?;
+            // A truncation during the read leaves nothing to recognise the file by, so the next poll must see it afresh.
+            if log.position(start).map_err(unreadable)? != before {
+                fail!("{source} was truncated while it was being read; poll again");
             }
-            None => {}
+            Ok(position.to_json())
+        };
+        let mut previous = bookmark.and_then(|bookmark| bookmark.previous).map(|previous| previous.to_json());
+        for (old, start) in unread.late.iter().chain(&unread.rotated) {
+            previous = Some(read(old, *start, unread.is_rotation())?);
         }
-        let before = log.position(start).map_err(unreadable)?;
-        let end = log.read_lines(start, false, &mut |line| engine.take(line))?;
-        let position = log.position(end).map_err(unreadable)?;
-        // A truncation during the read leaves nothing to recognise the file by, so the next poll must see it afresh.
-        if log.position(start).map_err(unreadable)? != before {
-            fail!("{source} was truncated while it was being read; poll again");
-        }
+        let position = read(&log, unread.start, false)?;
         let counts = engine.finish()?;
         db.run(
-            "UPDATE main.triage_sources SET file_id = ?, fingerprint = ?, position = ? WHERE source = ?",
-            [
-                position.file_id.as_str().into(),
-                position.fingerprint.as_str().into(),
-                ValueRef::Integer(end as i64),
-                source.into(),
-            ],
+            "UPDATE main.triage_sources SET position = ?, previous = ? WHERE source = ?",
+            [position.as_str().into(), optional_text(previous.as_deref()), source.into()],
         )?;
-        Ok(report(counts, rotated, warning))
+        let warning = unread.is_lost.then(|| {
+            format!("{source} was rotated and the old file is not beside it, so any unread lines of that are lost")
+        });
+        Ok(report(counts, unread.is_rotation(), warning))
     })
 }
 
@@ -140,11 +142,27 @@ fn resolved(path: &str) -> Result<PathBuf> {
     })
 }
 
-fn stored_position(db: &Db, source: &str) -> Result<Option<Position>> {
-    let sql = "SELECT file_id, position, fingerprint FROM main.triage_sources WHERE source = ? AND file_id IS NOT NULL";
-    Ok(db.first(sql, [source.into()])?.map(|row| Position {
-        file_id: row.string(0),
-        offset: row.integer(1).unwrap_or(0).max(0) as u64,
-        fingerprint: row.string(2),
+fn bookmark(db: &Db, source: &str) -> Result<Option<Bookmark>> {
+    let row = db.first("SELECT position, previous FROM main.triage_sources WHERE source = ?", [source.into()])?;
+    Ok(row.and_then(|row| {
+        Some(Bookmark { position: Position::parse(&row.string(0))?, previous: Position::parse(&row.string(1)) })
     }))
+}
+
+/// A log that was moved to another folder keeps its position.
+fn adopt_if_moved(db: &Db, source: &str, log: &Log) -> Result<()> {
+    let sql =
+        "SELECT source, position FROM main.triage_sources WHERE ?1 NOT IN (SELECT source FROM main.triage_sources)";
+    let has_moved = |old: Position| {
+        old.offset > 0
+            && old.path.file_name() == log.path.file_name()
+            && log.continues(&old).unwrap_or(false)
+            && !old.path.exists()
+    };
+    if let Some(old) =
+        db.all(sql, [source.into()])?.iter().find(|row| Position::parse(&row.string(1)).is_some_and(has_moved))
+    {
+        db.run("UPDATE main.triage_sources SET source = ? WHERE source = ?", [source.into(), old.get(0)])?;
+    }
+    Ok(())
 }

@@ -1,28 +1,16 @@
 //! Matches a transition's statements against the rows of `triage_rules`.
 
-use std::sync::LazyLock;
-
 use regex::Regex;
 
+use super::statements;
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Error, Result, fail};
 use crate::text::is_unspaced;
 
 const OPERATOR_SLOT: &str = "{operator}";
+/// A match in which the group of this name takes part does not count. It stands in for look-behind.
+const UNLESS: &str = "unless";
 const OPERATORS: [&str; 4] = ["you", "your", "operator", "human"];
-
-/// A prompt, a tool that agents poll with, or shell syntax. A colon after a tool's name starts its answer.
-static ECHO: LazyLock<Regex> = LazyLock::new(|| {
-    let forms = [
-        r"^[$%>❯➜] ",
-        r"^(gh|glab) [a-z]+([^:]|:[^ ])*$",
-        r"^(git|curl|cargo|npm|make|docker|kubectl) ([^:]* )?--?[a-zA-Z]([^:]|:[^ ])*$",
-        r"^(grep|egrep|rg|jq|awk|sed|echo|printf) ([^:]|:[^ ])*$",
-        r#"^(grep|egrep|rg|jq|awk|sed|echo|printf|tail|head) ['"-]"#,
-        r"^(until|while|if) \[|; (do|then) |\$\(|&& (echo|sleep) ",
-    ];
-    Regex::new(&forms.join("|")).expect("the patterns are valid")
-});
 
 pub struct Rules(Vec<(String, Regex)>);
 
@@ -58,13 +46,15 @@ impl Rules {
 
     /// Each rule that matches, with a statement that it matches.
     pub fn matches<'a>(&'a self, text: &'a str) -> Vec<(&'a str, &'a str)> {
+        let statements = statements::of(text);
         let mut matches = Vec::new();
         for (name, regex) in &self.0 {
-            let statements = text
-                .split('|')
-                .map(str::trim)
-                .filter(|statement| regex.is_match(statement) && !ECHO.is_match(statement));
-            matches.extend(statements.map(|statement| (name.as_str(), statement)));
+            let counts = |seen: &str| {
+                regex.is_match(seen) && regex.captures_iter(seen).any(|found| found.name(UNLESS).is_none())
+            };
+            matches.extend(
+                statements.iter().filter(|(_, seen)| counts(seen)).map(|(statement, _)| (name.as_str(), *statement)),
+            );
         }
         matches
     }

@@ -1,4 +1,4 @@
-//! Follows a log file through rotation.
+//! Reads the lines of one file, and recognises it again.
 //!
 //! A [`Position`] names a file by its inode and by the bytes already read from it. So a rename shows, and so does a
 //! truncation, even when the file has since grown past its old size.
@@ -6,27 +6,54 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
+use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 use crate::limits::LINE_BYTES;
 use crate::text::hex;
+use crate::time::Micros;
 
 const FINGERPRINT_BYTES: u64 = 1024;
 
 #[derive(Clone, PartialEq)]
 pub struct Position {
+    pub path: PathBuf,
     pub file_id: String,
+    pub modified: Micros,
     pub offset: u64,
-    pub fingerprint: String,
+    fingerprint: String,
+}
+
+impl Position {
+    pub fn to_json(&self) -> String {
+        let Self { path, file_id, modified, offset, fingerprint } = self;
+        let path = path.to_string_lossy();
+        json!({"path": path, "file_id": file_id, "modified_us": modified, "offset": offset, "fingerprint": fingerprint})
+            .to_string()
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let json: Json = serde_json::from_str(text).ok()?;
+        Some(Self {
+            path: json["path"].as_str()?.into(),
+            file_id: json["file_id"].as_str()?.into(),
+            modified: json["modified_us"].as_i64()?,
+            offset: json["offset"].as_u64()?,
+            fingerprint: json["fingerprint"].as_str()?.into(),
+        })
+    }
 }
 
 pub struct Log {
     file: File,
-    id: String,
+    pub path: PathBuf,
+    pub id: String,
+    pub modified: Micros,
     /// Lines written after it was opened wait for the next poll, so a poll ends however fast the writer is.
-    length: u64,
+    pub length: u64,
 }
 
 /// The device is left out, because its number can change at a reboot.
@@ -48,7 +75,10 @@ impl Log {
             }
             let file = File::open(path)?;
             if file_id(path)? == id {
-                return Ok(Self { length: file.metadata()?.len(), file, id });
+                let metadata = file.metadata()?;
+                let modified =
+                    metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as Micros;
+                return Ok(Self { file, path: path.to_owned(), id, modified, length: metadata.len() });
             }
         }
     }
@@ -63,10 +93,12 @@ impl Log {
     pub fn position(&self, offset: u64) -> io::Result<Position> {
         let head = self.read_range(0, offset.min(FINGERPRINT_BYTES))?;
         let tail = self.read_range(offset.saturating_sub(FINGERPRINT_BYTES), offset)?;
-        Ok(Position { file_id: self.id.clone(), offset, fingerprint: hex(&Sha256::digest([head, tail].concat())) })
+        let fingerprint = hex(&Sha256::digest([head, tail].concat()));
+        Ok(Position { path: self.path.clone(), file_id: self.id.clone(), modified: self.modified, offset, fingerprint })
     }
 
-    fn has_read_bytes(&self, position: &Position) -> io::Result<bool> {
+    /// True if this file starts with the bytes that were read, whichever file they were read from.
+    pub fn has_read_bytes(&self, position: &Position) -> io::Result<bool> {
         Ok(self.length >= position.offset && self.position(position.offset)?.fingerprint == position.fingerprint)
     }
 
@@ -84,8 +116,8 @@ impl Log {
     }
 
     pub fn has_line_after(&self, offset: u64) -> io::Result<bool> {
-        let skipped = self.reader(offset)?.skip_until(b'\n')? as u64;
-        Ok(skipped > 0 && self.read_range(offset + skipped - 1, offset + skipped)? == b"\n")
+        let end = self.reader(offset)?.bytes().find(|byte| matches!(byte, Err(_) | Ok(b'\n' | b'\r')));
+        Ok(end.transpose()?.is_some())
     }
 
     /// Returns the offset after the last line taken. A last line with no end is taken only from a file that `is_final`.
@@ -99,17 +131,25 @@ pub fn unreadable(error: io::Error) -> Error {
 }
 
 /// Returns the bytes taken. A line past the limit is cut just beyond it, so memory stays flat.
+///
+/// A lone CR ends a line if a time could follow it. Other ones are a progress bar's, and stay in the text.
 pub fn each_line(mut reader: impl BufRead, is_final: bool, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
     let (mut line, mut taken, mut pending) = (Vec::new(), 0, 0);
     loop {
         let buffer = reader.fill_buf().map_err(unreadable)?;
-        let end = memchr::memchr(b'\n', buffer);
-        let piece = &buffer[..end.unwrap_or(buffer.len())];
-        line.extend_from_slice(&piece[..piece.len().min(LINE_BYTES + 2 - line.len())]);
-        let (is_at_end, used) = (buffer.is_empty(), piece.len() + usize::from(end.is_some()));
+        let piece = &buffer[..memchr::memchr2(b'\n', b'\r', buffer).map_or(buffer.len(), |end| end + 1)];
+        let (last, used) = (piece.last().copied(), piece.len());
+        let text = piece.strip_suffix(b"\n").unwrap_or(piece);
+        line.extend_from_slice(&text[..text.len().min(LINE_BYTES + 2 - line.len())]);
         reader.consume(used);
         pending += used as u64;
-        if end.is_some() || (is_at_end && is_final) {
+        let is_at_end = last.is_none();
+        let is_complete = match last {
+            None => is_final,
+            Some(b'\r') => matches!(reader.fill_buf().map_err(unreadable)?.first(), None | Some(b'0'..=b'9' | b'[')),
+            Some(byte) => byte == b'\n',
+        };
+        if is_complete {
             take(line.strip_suffix(b"\r").unwrap_or(&line))?;
             line.clear();
             taken += std::mem::take(&mut pending);
@@ -118,42 +158,4 @@ pub fn each_line(mut reader: impl BufRead, is_final: bool, take: &mut dyn FnMut(
             return Ok(taken);
         }
     }
-}
-
-/// The rotated files beside a log that still have lines for us, oldest first, each with where to start: the file that
-/// was being read, renamed or copied, and after `events.log.3` also `events.log.2` and `events.log.1`.
-pub fn predecessors(path: &Path, position: &Position, is_off_limits: impl Fn(&Path) -> bool) -> Vec<(Log, u64)> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let entries = path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-    let siblings: Vec<PathBuf> =
-        entries.map(|entry| entry.path()).filter(|other| other != path && !is_off_limits(other)).collect();
-    let is_renamed = |other: &&PathBuf| file_id(other).is_ok_and(|id| id == position.file_id);
-    let may_be_copy =
-        |other: &&PathBuf| position.offset > 0 && name(other).starts_with(&*stem) && !is_database(&name(other));
-    let open = |other: &PathBuf| {
-        Log::open(other).ok().filter(|log| log.has_read_bytes(position).unwrap_or(false)).map(|log| (name(other), log))
-    };
-    let renamed = siblings.iter().filter(is_renamed).find_map(open);
-    let copied = || siblings.iter().filter(may_be_copy).filter_map(open).max_by_key(|(_, log)| log.length);
-    let Some((old_name, old)) = renamed.or_else(copied) else { return Vec::new() };
-
-    let prefix = format!("{}.", name(path));
-    let number = |name: &str| name.strip_prefix(&prefix)?.parse::<u32>().ok();
-    let modified = |log: &Log| log.file.metadata().and_then(|metadata| metadata.modified()).ok();
-    let mut newer: Vec<(u32, Log)> = siblings
-        .iter()
-        .filter_map(|other| {
-            let rank = number(&name(other)).filter(|&rank| Some(rank) < number(&old_name))?;
-            // Some tools number upwards, and then a lower number is an older file.
-            Some((rank, Log::open(other).ok().filter(|log| modified(log) >= modified(&old))?))
-        })
-        .collect();
-    newer.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
-    [(old, position.offset)].into_iter().chain(newer.into_iter().map(|(_, log)| (log, 0))).collect()
-}
-
-/// Closing any descriptor of a file drops the process's POSIX locks on it, so no database is opened on a guess.
-fn is_database(name: &str) -> bool {
-    [".db", ".sqlite", ".sqlite3", "-wal", "-shm", "-journal"].iter().any(|suffix| name.ends_with(suffix))
 }

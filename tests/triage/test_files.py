@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -55,6 +56,55 @@ def test_rotation_to_a_larger_file(db, log, how):
     assert not db.call("triage_poll", str(log))["rotated"]
 
 
+def test_a_writer_that_is_slow_to_leave_the_old_file(db, log):
+    old = log.with_name("events.log.1")
+    append(log, lines("one"))
+    db.call("triage_poll", str(log))
+    log.rename(old)
+    log.touch()
+    assert db.call("triage_poll", str(log))["rotated"]
+    append(old, lines("late"))
+    append(log, lines("new"))
+    assert [db.call("triage_poll", str(log))["lines"] for _ in range(2)] == [2, 0]
+    assert events(db) == ["one", "late", "new"]
+
+
+@pytest.mark.parametrize("name", ["events.log-2026010{}", "events-2026-01-0{}.log"])
+def test_dated_files_between_two_polls(db, log, name):
+    append(log, lines("one"))
+    db.call("triage_poll", str(log))
+    for day, text in enumerate(["two", "three", "four"], 1):
+        log.rename(log.with_name(name.format(day)))
+        append(log, lines(text))
+    db.call("triage_poll", str(log))
+    assert events(db) == ["one", "two", "three", "four"]
+
+
+def test_a_copy_and_truncate_while_the_log_was_empty(db, log):
+    log.touch()
+    os.utime(log, (1, 1))
+    db.call("triage_poll", str(log))
+    append(log, lines("one"))
+    shutil.copy(log, log.with_name("events.log.1"))
+    log.write_text(lines("two"))
+    db.call("triage_poll", str(log))
+    assert events(db) == ["one", "two"]
+
+
+@pytest.mark.parametrize("how", ["replaced by a longer copy", "moved"])
+def test_the_same_log_is_not_read_twice(db, tmp_path, how):
+    log = tmp_path / "logs/events.log"
+    log.parent.mkdir()
+    append(log, lines("one", "two"))
+    db.call("triage_poll", str(log))
+    if how == "moved":
+        log = log.parent.rename(tmp_path / "elsewhere") / log.name
+    else:
+        shutil.copy(log, tmp_path / "copy").replace(log)
+    append(log, lines("three"))
+    assert db.call("triage_poll", str(log))["lines"] == 1
+
+
 def test_a_missing_file_and_several_logs(db, log):
     assert "does not exist" in db.call("triage_poll", str(log))["warnings"][0]
     other = log.with_name("other.log")
@@ -82,6 +132,9 @@ def test_an_idle_poll_takes_no_write_lock(db, log):
         "2026-01-01T01:00:00.000+01:00  车道  état ok\n",
         "2025-12-31 19:00:00,000 -0500 车道 état ok\n",
         "[2026-01-01 00:00:00 UTC] 车道 état ok\n",
+        "2026-01-01 1:00:00 CET 车道 état ok\n",
+        "20260101000000 车道 état\u00a0ok\r",
+        "\x1b[2m2026-01-01T00:00:00Z\x1b[0m 车道 \x1b[32métat ok\x1b[0m\n",
     ],
 )
 def test_variety_gives_the_same_event(db, log, text):
