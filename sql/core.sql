@@ -4,7 +4,7 @@ CREATE TABLE main.tidy_tables ( /* sqlite-tidy */
   table_name TEXT NOT NULL COLLATE NOCASE PRIMARY KEY,
   profile    TEXT, -- JSON; NULL until tidy_setup
   installed  TEXT, -- JSON: the views and triggers asked for, and whether they are torn down
-  witness    TEXT  -- JSON: the columns that the ledger's row_time and row_text come from
+  witness    TEXT  -- JSON: the columns that the ledger's row_time and row_text come from, and the mark
 ) WITHOUT ROWID;
 
 CREATE TABLE main.tidy_batches ( /* sqlite-tidy */
@@ -35,7 +35,8 @@ CREATE TABLE main.tidy_ledger ( /* sqlite-tidy */
   mark_before,
   by_table    TEXT,    -- set when the survivor or successor is in another table
   by_key,
-  by_stamp,            -- the survivor's time, or its text in a table without one
+  by_time,
+  by_digest   INTEGER, -- of that row's text; NULL where it equals row_text
   PRIMARY KEY (table_name, row_key)
 ) WITHOUT ROWID;
 
@@ -44,7 +45,8 @@ CREATE TABLE main.tidy_ledger_past ( /* sqlite-tidy */
   ended_by   INTEGER NOT NULL,
   table_name TEXT NOT NULL COLLATE NOCASE,
   row_key    NOT NULL,
-  state, mark_column, row_time, row_text, reason, at, batch, written_by, mark_before, by_table, by_key, by_stamp,
+  state, mark_column, row_time, row_text, reason, at, batch, written_by, mark_before, by_table, by_key,
+  by_time, by_digest,
   PRIMARY KEY (ended_by, table_name, row_key)
 ) WITHOUT ROWID;
 

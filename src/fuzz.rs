@@ -14,7 +14,7 @@ use crate::text::json_path::JsonPath;
 use crate::text::normalize::fold;
 use crate::text::template::template;
 use crate::text::tokens::{Tokens, jaccard};
-use crate::triage::{line, tail};
+use crate::triage::{line, statements, tail};
 use crate::{limits, selection, time};
 
 pub fn selections(text: &str) {
@@ -47,7 +47,10 @@ pub fn times(text: &str) {
 
 pub fn log_lines(bytes: &[u8]) {
     let mut check = |bytes: &[u8]| {
-        assert!(!matches!(line::parse(bytes), Ok(Some(line)) if line.lane.is_empty() || line.text.is_empty()));
+        if let Ok(Some(line)) = line::parse(bytes) {
+            assert!(!line.lane.is_empty() && !line.text.is_empty());
+            assert!(statements::of(&line.text).iter().all(|(statement, _)| line.text.contains(statement)));
+        }
         Ok(())
     };
     assert_eq!(tail::each_line(bytes, true, &mut check).unwrap(), bytes.len() as u64);

@@ -68,7 +68,7 @@ pub fn run(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied> {
             new.description
         );
     }
-    journal::write(survey, batch, &effects, &was_dangling)?;
+    journal::write(survey, batch, &plan.writes.changes, &effects, &was_dangling)?;
 
     if let Some(ledger) = survey.root().map(|table| survey.ledger(table)).transpose()? {
         match &plan.ledger {

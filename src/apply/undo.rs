@@ -10,8 +10,8 @@ use rusqlite::types::ValueRef;
 use super::journal::{self, Rows};
 use super::session::Session;
 use super::{tally, while_our_triggers_rest};
-use crate::db::{NO_PARAMS, Record};
-use crate::error::{Result, fail};
+use crate::db::{NO_PARAMS, Record, quote};
+use crate::error::{Result, excerpt, fail};
 use crate::plan::{Change, Survey, Tally, Writes, dangling};
 use crate::schema::Table;
 use crate::{ledger, time};
@@ -32,12 +32,15 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
         omitted: HashMap::default(),
         vacated: HashSet::default(),
         displaced: Vec::new(),
+        left_to_triggers: HashSet::default(),
         warnings: Vec::new(),
     };
-    // Ours in reverse, which puts parents first. A trigger's rows were seen parents first already.
     let (side_effects, planned): (Vec<Rows>, Vec<Rows>) =
         journal.rows.into_iter().partition(|rows| rows.is_side_effect);
-    for mut rows in planned.into_iter().rev().chain(side_effects) {
+    let (usurpers, side_effects): (Vec<Rows>, Vec<Rows>) = side_effects.into_iter().partition(|rows| rows.is_insert);
+    let own_tables: HashSet<String> = planned.iter().map(|rows| rows.table.to_ascii_lowercase()).collect();
+    // Ours in reverse, which puts parents first. A trigger's rows were seen parents first already.
+    for mut rows in usurpers.into_iter().chain(planned.into_iter().rev()).chain(side_effects) {
         if !rows.is_side_effect {
             rows.rows.reverse();
         }
@@ -45,16 +48,15 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
     }
     reversal.renumber()?;
 
-    let Reversal { writes, omitted, warnings, .. } = reversal;
+    let Reversal { writes, omitted, mut warnings, left_to_triggers, .. } = reversal;
     let effects = while_our_triggers_rest(db, || {
         let mut session = Session::new(survey);
         (session.notes, session.omitted) = (&journal.notes, omitted);
         let effects = session.run(&writes)?;
-        let changes = writes
-            .changes
-            .iter()
-            .zip(&effects.changes)
-            .filter_map(|(wanted, actual)| leftover(&session, wanted, actual));
+        let changes =
+            writes.changes.iter().zip(&effects.changes).enumerate().filter_map(|(position, (wanted, actual))| {
+                leftover(&session, wanted, actual, |at| left_to_triggers.contains(&(position, at)))
+            });
         let corrections = Writes { changes: changes.collect(), ..Writes::default() };
         let mut quiet = Session::new(survey);
         quiet.mutes_triggers = true;
@@ -62,6 +64,17 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
         Ok(effects)
     })?;
 
+    let side_effects = &effects.changes[effects.planned..];
+    let mut deleted = side_effects.iter().filter(|change| change.after.is_none());
+    if let Some(lost) = deleted.clone().find(|change| own_tables.contains(&change.table.name.to_ascii_lowercase())) {
+        fail!(
+            "conflict: a trigger would delete {} as the old rows return; purge that row first, or drop the trigger meanwhile",
+            lost.table.label(lost.row())
+        );
+    }
+    warnings.extend(deleted.next().map(|first| {
+        format!("triggers deleted rows as the old ones returned, such as {}", first.table.label(first.row()))
+    }));
     let was_dangling: HashSet<&Record> = journal.was_dangling.iter().collect();
     let dangling = dangling::among(survey, &writes.changes, &[], true)?;
     if let Some(new) = dangling.iter().find(|dangling| !was_dangling.contains(&dangling.identity)) {
@@ -73,11 +86,11 @@ pub fn run(survey: &Survey, batch: i64) -> Result<Undone> {
         "UPDATE main.tidy_batches SET undone_at = ? WHERE batch = ?",
         [now.as_str().into(), ValueRef::Integer(batch)],
     )?;
-    Ok(Undone { side_effects: tally(&effects.changes[effects.planned..]), warnings })
+    Ok(Undone { side_effects: tally(side_effects), warnings })
 }
 
 /// The host's triggers fire during an undo too, and may have altered a restored value, such as `updated_at`.
-fn leftover(session: &Session, wanted: &Change, actual: &Change) -> Option<Change> {
+fn leftover(session: &Session, wanted: &Change, actual: &Change, is_left: impl Fn(usize) -> bool) -> Option<Change> {
     let (table, goal, now) = (&wanted.table, wanted.after.as_ref()?, actual.after.as_ref()?);
     if goal == now || table.module.is_some() {
         return None;
@@ -87,6 +100,7 @@ fn leftover(session: &Session, wanted: &Change, actual: &Change) -> Option<Chang
     let stands = |at: usize| {
         let is_equal = table.comparable(&[at], [goal.get(at)]) == table.comparable(&[at], [now.get(at)]);
         is_omitted(at)
+            || is_left(at)
             || table.columns[at].is_generated
             || (is_equal && goal.get(at).data_type() != now.get(at).data_type())
     };
@@ -102,11 +116,13 @@ struct Reversal<'a> {
     vacated: HashSet<(String, Record)>,
     /// Positions of restored rows whose unnamed rowid is taken.
     displaced: Vec<usize>,
+    /// The position of a change, and a column of its row.
+    left_to_triggers: HashSet<(usize, usize)>,
     warnings: Vec<String>,
 }
 
 impl Reversal<'_> {
-    fn add(&mut self, part: Rows) -> Result<()> {
+    fn add(&mut self, mut part: Rows) -> Result<()> {
         let catalog = self.survey.catalog;
         if !catalog.has_table(&part.table) {
             fail!("conflict: the table {} is gone; create it again, or give it back its name", part.table);
@@ -136,7 +152,17 @@ impl Reversal<'_> {
         };
         let mut by_key = catalog.db.prepare(&table.select(&table.matching(&table.key)))?;
         let mut by_locator = catalog.db.prepare(&table.by_locator)?;
-        for (before, after) in part.rows {
+        for (before, after) in std::mem::take(&mut part.rows) {
+            if part.is_insert {
+                let row = current_form(before);
+                // Not by its rowid, which a VACUUM may have changed.
+                let is_same = |now: &Record| now.pick(&table.declared()) == row.pick(&table.declared());
+                if let Some(row) = by_key.first(row.pick(&table.key).values())?.filter(is_same) {
+                    self.vacated.insert((table.name.clone(), row.pick(&table.locator)));
+                    self.writes.changes.push(Change { table: table.clone(), before: Some(row), after: None });
+                }
+                continue;
+            }
             let other = |at| after.as_ref().map_or(ValueRef::Null, |after| after.get(at));
             if let Some(&at) = lost.iter().find(|&&at| before.get(at) != other(at)) {
                 fail!(
@@ -153,14 +179,14 @@ impl Reversal<'_> {
                 } else {
                     by_key.first(key.values())
                 };
-                self.revert(&table, &before, &after, now?, part.is_side_effect)?;
+                self.revert(&table, &before, &after, now?, &part)?;
                 continue;
             }
             let is_in_the_way = |row: &Record| !self.vacated.contains(&(table.name.clone(), row.pick(&table.locator)));
             let locator = before.pick(&table.locator);
             let has_rival = !table.is_keyless() && by_key.first(key.values())?.as_ref().is_some_and(is_in_the_way);
-            let is_displaced =
-                table.has_bare_rowid && (locator.has_null() || by_locator.first(locator.values())?.is_some());
+            let is_displaced = table.has_bare_rowid
+                && (locator.has_null() || by_locator.first(locator.values())?.as_ref().is_some_and(is_in_the_way));
             if has_rival || (is_displaced && part.rowid_is_key) {
                 let what = if has_rival { "key" } else { "rowid" };
                 fail!(
@@ -183,7 +209,7 @@ impl Reversal<'_> {
         before: &Record,
         after: &Record,
         now: Option<Record>,
-        is_side_effect: bool,
+        part: &Rows,
     ) -> Result<()> {
         let label = || table.label(after);
         let Some(now) = now else {
@@ -195,27 +221,30 @@ impl Reversal<'_> {
         let profile = self.survey.profile(table).ok();
         let mut identity: Vec<usize> =
             profile.iter().flat_map(|profile| profile.text.iter().chain(&profile.time)).copied().collect();
-        if identity.is_empty() && table.key == table.locator && !is_side_effect {
+        if identity.is_empty() && table.key == table.locator && !part.is_side_effect {
             identity = table.declared();
         }
         identity.retain(|at| !table.columns[*at].is_generated && after.get(*at) != ValueRef::Null);
-        let mut goal = now.clone();
+        let (mut goal, mut left) = (now.clone(), Vec::new());
         for at in changed.iter().chain(&identity).copied() {
-            let is_number = |row: &Record| matches!(row.get(at), ValueRef::Integer(_) | ValueRef::Real(_));
             let name = &table.columns[at].name;
+            let is_kept_by_triggers =
+                changed.contains(&at) && !part.written.iter().any(|own| own.eq_ignore_ascii_case(name));
+            let is_count_or_time = |row: &Record| time::read(row.get(at)).is_some() || row.integer(at).is_some();
             if now.get(at) == after.get(at) || now.get(at) == before.get(at) {
                 goal = goal.with(at, before.get(at));
-            } else if is_side_effect && [before, after, &now].into_iter().all(is_number) && changed.contains(&at) {
+            } else if is_kept_by_triggers && is_count_or_time(after) && is_count_or_time(&now) {
                 let warning = format!(
                     "{}.{name} was changed by a trigger and has moved on since, so it is left to the triggers",
                     table.name
                 );
                 self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
-                return Ok(());
+                left.push(at);
             } else {
                 fail!(
-                    "conflict: {name} of {} has since been changed; undo the later batch first, or set that value back",
-                    label()
+                    "conflict: {name} of {} has since been changed; undo the later batch first, or set it back to {}",
+                    label(),
+                    excerpt(&quote::literal(after.get(at)))
                 );
             }
         }
@@ -224,6 +253,7 @@ impl Reversal<'_> {
             self.writes.pauses_foreign_keys = true;
         }
         if goal != now {
+            self.left_to_triggers.extend(left.into_iter().map(|at| (self.writes.changes.len(), at)));
             self.writes.changes.push(Change { table: table.clone(), before: Some(now), after: Some(goal) });
         }
         Ok(())

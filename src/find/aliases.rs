@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Source;
 use super::settings::{Mode, Settings};
@@ -37,6 +38,17 @@ struct Name {
 }
 
 impl Name {
+    /// Without accents, and without gaps except between numbers: `Open AI` is `openai`, but `1.12` is not `11.2`.
+    fn squashed(&self) -> String {
+        let mut squashed = String::new();
+        for word in &self.words {
+            squashed
+                .extend((squashed.ends_with(char::is_numeric) && word.starts_with(char::is_numeric)).then_some(' '));
+            squashed.extend(word.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)));
+        }
+        squashed
+    }
+
     fn is_tidy(&self) -> bool {
         identity(&self.written) == self.written
     }
@@ -108,10 +120,10 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
         Ok(())
     };
 
-    let mut spellings: HashMap<(&Record, &[String]), &Name> = HashMap::default();
+    let mut spellings: HashMap<(&Record, String), &Name> = HashMap::default();
     let mut distinct = Vec::new();
     for name in &names {
-        let first = *spellings.entry((&name.kind, &name.words)).or_insert(name);
+        let first = *spellings.entry((&name.kind, name.squashed())).or_insert(name);
         if first.key == name.key {
             distinct.push(name)
         } else {

@@ -10,15 +10,17 @@ use foldhash::HashMap;
 use super::ItemId;
 use crate::db::{Db, Record};
 use crate::error::Result;
-use crate::text::hold::is_negation;
-use crate::text::template::{MASK, is_outcome, pieces};
+
+use crate::text::template::{MASK, pieces};
+use crate::text::words::{is_action_or_state, is_negation, is_outcome, names_a_state, takes_a_name};
 
 /// How many different words make a place a variable: where other rows have a masked value, after a noun such as
-/// `user`, after `=`, and anywhere in a line that has other variables.
+/// `user`, after `=`, and anywhere in a line that has other variables. The last is more than a list of states
+/// has, in any language.
 const WORDS_BESIDE_A_MASK: usize = 2;
 const WORDS_AFTER_A_NOUN: usize = 3;
-const WORDS_OF_A_FIELD: usize = 4;
-const WORDS_IN_A_LOG_LINE: usize = 5;
+const WORDS_OF_A_FIELD: usize = 6;
+const WORDS_IN_A_LOG_LINE: usize = 12;
 const MOST_PIECES: usize = 400;
 
 type Class = (Record, Vec<ItemId>);
@@ -94,23 +96,6 @@ fn words_needed(words: &[&str], at: usize, has_mask: bool) -> usize {
     }
 }
 
-fn takes_a_name(noun: &str) -> bool {
-    matches!(
-        noun,
-        "user"
-            | "username"
-            | "account"
-            | "host"
-            | "hostname"
-            | "node"
-            | "table"
-            | "queue"
-            | "topic"
-            | "device"
-            | "interface"
-    )
-}
-
 /// A word that could be the name of something. Outcomes are only known in English, so it must be ASCII; and a word
 /// like `expired` or `pending` is more likely a state.
 fn is_name(word: &str) -> bool {
@@ -124,20 +109,4 @@ fn is_name(word: &str) -> bool {
                 || part.contains("succe")
                 || part.len() > 4 && (part.ends_with("ed") || part.ends_with("ing"))
         })
-}
-
-#[rustfmt::skip]
-fn is_action_or_state(word: &str) -> bool {
-    matches!(word,
-        "start" | "stop" | "begin" | "end" | "open" | "close" | "read" | "write" | "create" | "update" | "delete"
-        | "add" | "remove" | "connect" | "disconnect" | "lock" | "unlock" | "login" | "logout" | "on" | "off"
-        | "done" | "ready" | "busy" | "idle" | "timeout" | "lost" | "dead" | "alive" | "active" | "inactive"
-        | "high" | "low" | "info" | "warn" | "fatal" | "critical")
-}
-
-fn names_a_state(field: &str) -> bool {
-    ["status", "state", "result", "outcome", "level", "severity", "verdict", "reason", "error"]
-        .iter()
-        .any(|name| field.ends_with(name))
-        || matches!(field, "is" | "was" | "are" | "were")
 }

@@ -20,7 +20,7 @@ use crate::text::hold::Wording;
 
 const DEFAULT_MIN_LENGTH: usize = 8;
 /// With more pairs than this for each text, the input is a flood and only survivors are indexed.
-const PAIRS_PER_TEXT: usize = 4;
+const PAIRS_PER_TEXT: usize = 16;
 
 /// The items' folded texts. Each thread writes its own into one buffer, and notes where each starts and ends.
 pub struct Folded(Vec<(String, Vec<usize>)>);
@@ -126,7 +126,7 @@ impl Verdict {
 enum Neighbours<'a> {
     /// Each pair both ways round, in order.
     Listed(Vec<(u32, Match)>),
-    /// Texts can only join if their numbers and negations agree, so those that do share a second, smaller shelf.
+    /// Texts can only join if their numbers, negations and signs agree, so those that do share a second, smaller shelf.
     Indexed { survivors: Survivors<'a>, fact_shelves: Vec<Option<u64>> },
 }
 

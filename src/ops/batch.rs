@@ -107,6 +107,8 @@ impl<'a> Batch<'a> {
         if let Some(path) = &*self.backup.borrow() {
             report = report.with("backup", path.to_string_lossy());
         }
-        Ok(report.with_list("warnings", plan.warnings))
+        let profile = survey.root().map(|table| survey.profile(table)).transpose()?;
+        Ok(report
+            .with_list("warnings", profile.iter().flat_map(|profile| profile.warnings.clone()).chain(plan.warnings)))
     }
 }

@@ -10,13 +10,16 @@ use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::Result;
 use crate::find::settings::Settings;
 use crate::find::{self, Source};
+use crate::ledger::{DUPLICATE, Standing};
 use crate::options::Options;
-use crate::plan::{Survey, dangling, suspects};
+use crate::plan::{Survey, cautions, dangling, suspects};
 use crate::profile::reference::{self, Action, Reference};
 use crate::profile::{Profile, stored};
 use crate::schema::Table;
 use crate::schema::search::{SearchIndex, Storage};
 use crate::syntax::trigger::Event;
+
+const AS_THE_MESSAGE_SAYS: &str = "-- Do as the message says, then ask tidy_doctor again.";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -76,10 +79,23 @@ pub fn examine(db: &Db) -> Result<Vec<Finding>> {
             Examination::suspects,
             Examination::indexes,
             Examination::set_up,
+            Examination::survivors,
         ];
+        for name in setup::left_over(catalog) {
+            let message =
+                format!("{name} was dropped or renamed, and the views of its set-up can block other migrations");
+            exam.report(
+                Severity::Warning,
+                "left_over_view",
+                &name,
+                None,
+                message,
+                format!("SELECT tidy_teardown({});", quote::string(&name)),
+            );
+        }
         for name in catalog.user_tables().map(|table| &table.name) {
             for check in checks {
-                let fix = "-- Do as the message says, then ask tidy_doctor again.".to_owned();
+                let fix = AS_THE_MESSAGE_SAYS.to_owned();
                 exam.attempt(name, "not_checked", fix, |exam| check(exam, &catalog.table(name)?))?;
             }
         }
@@ -217,13 +233,11 @@ impl Examination<'_> {
                 self.dangling(&suspect, Some(option.clone()))?;
             }
             if rows > 0 {
-                let last = setup::last_settings(self.survey.catalog, &table.name)?.unwrap_or_default();
-                let kept = |key| last.get(key).cloned().unwrap_or(false.into());
-                let fix = call(
-                    "tidy_setup",
-                    Some(&table.name),
-                    &json!({"references": option, "views": kept("views"), "triggers": kept("triggers")}),
-                );
+                let mut options = json!({"references": option});
+                if setup::last_settings(self.survey.catalog, &table.name)?.is_none() {
+                    (options["views"], options["triggers"]) = (false.into(), false.into());
+                }
+                let fix = call("tidy_setup", Some(&table.name), &options);
                 let message = format!(
                     "{} looks like a reference to {}, which a purge would not follow; {} of its {rows} value(s) match a row",
                     suspect.label(),
@@ -286,7 +300,22 @@ impl Examination<'_> {
         Ok(())
     }
 
+    fn survivors(&mut self, table: &Rc<Table>) -> Result<()> {
+        let mut stranded = self.survey.ledger(table)?.followers(self.survey.catalog.db)?;
+        stranded.retain(|follower| follower.state == DUPLICATE && follower.standing != Standing::Intact);
+        if let Some(message) = cautions::last_copies(table, stranded.iter()) {
+            let keys: Json = stranded.iter().map(|follower| table.key_json(&follower.key)).collect();
+            let (fix, message) =
+                (call("tidy_restore", Some(&table.name), &keys), format!("in {}, {message}", table.name));
+            self.report(Severity::Info, "lost_survivor", &table.name, Some(stranded.len()), message, fix);
+        }
+        Ok(())
+    }
+
     fn set_up(&mut self, table: &Rc<Table>) -> Result<()> {
+        for message in self.survey.profile(table)?.warnings.clone() {
+            self.report(Severity::Warning, "outdated_profile", &table.name, None, message, AS_THE_MESSAGE_SAYS.into());
+        }
         let lost = setup::lost_objects(self.survey.catalog, &table.name)?;
         if !lost.is_empty() {
             let message = format!(

@@ -11,12 +11,15 @@ use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::Result;
 use crate::plan::Survey;
+use crate::profile::stored::{self, Field};
 use crate::schema::search::{SearchIndex, Storage};
 use crate::syntax::trigger::Event;
 
 /// Where update triggers exist, the text of about this many rows is checked. Each check is a query.
 const TEXTS_SAMPLED: usize = 10_000;
 const ROWS_PER_WRITE: usize = 4_096;
+/// Under this key, set-up notes the indexes that held every row in full. No later gap in one is the application's choice.
+pub const WHOLE_INDEXES: &str = "whole";
 
 pub struct Health<'a> {
     db: &'a Db,
@@ -37,6 +40,19 @@ pub struct Health<'a> {
 
 impl<'a> Health<'a> {
     pub fn of(survey: &Survey<'a>, index: &'a SearchIndex) -> Result<Self> {
+        Self::examine(survey, index, false)
+    }
+
+    /// As [`Self::of`], but an empty index is to be filled with every row.
+    pub fn at_set_up(survey: &Survey<'a>, index: &'a SearchIndex) -> Result<Self> {
+        Self::examine(survey, index, index.effects.is_empty())
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.entries.index.effects.is_empty() && !self.is_partial && self.shortened.is_empty()
+    }
+
+    fn examine(survey: &Survey<'a>, index: &'a SearchIndex, fills_empty: bool) -> Result<Self> {
         let db = survey.catalog.db;
         let (host, entries) = (&index.host, Entries::of(db, index));
         let mut held: HashMap<Record, Vec<Record>> = HashMap::default();
@@ -52,6 +68,10 @@ impl<'a> Health<'a> {
         let rowid_of = |entry: &Record| entry.values().last().and_then(|rowid| rowid.as_i64().ok()).unwrap_or_default();
         let is_miscounted =
             !is_standalone && !db.may_have_unsaved_writes() && entries.believed_rows()? != held.len() as u64;
+        let settings = stored::get(survey.catalog, &host.name, Field::Installed)?.unwrap_or_default();
+        let is_whole = (fills_empty && held.is_empty())
+            || settings.list(WHOLE_INDEXES)?.is_some_and(|names| names.contains(&index.fts.name.as_str()));
+        let is_kept_by_hand = index.effects.is_empty() && !is_whole;
         let tracks_updates = index.on(Event::Update).next().is_some();
         let stride = if tracks_updates { held.len().div_ceil(TEXTS_SAMPLED).max(1) } else { 1 };
 
@@ -68,7 +88,12 @@ impl<'a> Health<'a> {
             is_miscounted,
             is_partial: false,
         };
-        let is_live = survey.profile(host)?.mark.as_ref().map_or("1".to_owned(), |mark| mark.is_live_sql(host, "new"));
+        let is_live = survey
+            .profile(host)?
+            .mark
+            .as_ref()
+            .filter(|_| !is_whole)
+            .map_or("1".to_owned(), |mark| mark.is_live_sql(host, "new"));
         let sql = format!(
             "SELECT {0}, {1} AND {is_live}, {2} FROM {3} AS new ORDER BY {4}",
             host.fields("new", &[index.host_link])[0],
@@ -101,7 +126,7 @@ impl<'a> Health<'a> {
                 false => health.entries.agrees_with(&expected, cut),
             };
             if is_due && !is_current(false)? {
-                if index.effects.is_empty() && is_current(true)? {
+                if is_kept_by_hand && is_current(true)? {
                     health.shortened.extend(found.iter().map(rowid_of));
                 } else {
                     health.outdated.extend(found.iter().map(rowid_of));
@@ -114,7 +139,7 @@ impl<'a> Health<'a> {
         health.orphaned = held.values().flatten().map(rowid_of).collect();
         // With no trigger to go by, gaps among the indexed rows are the application's choice. Rows after the last
         // indexed one are simply not indexed yet.
-        if index.effects.is_empty() && has_gaps {
+        if is_kept_by_hand && has_gaps {
             health.is_partial = true;
         } else {
             health.missing = absent.len();

@@ -2,13 +2,11 @@
 
 use std::rc::Rc;
 
-use serde_json::Value as Json;
-
+use crate::db::NO_PARAMS;
 use crate::db::quote::{self, fill};
-use crate::db::{NO_PARAMS, store};
 use crate::error::{Result, fail};
 use crate::ledger::{ENTRY, Ledger};
-use crate::options::{Options, as_flag};
+
 use crate::plan::Survey;
 use crate::profile::Profile;
 use crate::profile::reference::{self, Action};
@@ -16,12 +14,9 @@ use crate::schema::search::{SearchIndex, Storage};
 use crate::schema::{Object, Table};
 use crate::syntax::lexer::lex;
 use crate::syntax::trigger::Event;
-use crate::time::SECOND;
-
-const EARLIER: &str = "tidy_earlier";
 
 /// An object as `sqlite_master` will hold it. `{name}` is filled in for the template.
-fn object(kind: &str, name: &str, table: &Table, template: &str, slots: &[(&str, &str)]) -> Object {
+pub fn object(kind: &str, name: &str, table: &Table, template: &str, slots: &[(&str, &str)]) -> Object {
     let (quoted, table_sql) = (quote::name(name), quote::name(&table.name));
     let definition = fill(template, &[slots, &[("name", &quoted), ("table", &table_sql)]].concat());
     let owner = if kind == "view" { name } else { &table.name };
@@ -39,7 +34,7 @@ pub fn view_names(table: &str) -> Vec<String> {
     [format!("{table}_active"), format!("{table}_audit")].into_iter().chain(orient).collect()
 }
 
-fn seconds_sql(field: &str) -> String {
+pub fn seconds_sql(field: &str) -> String {
     fill(include_str!("../../sql/seconds.sql"), &[("time", field)])
 }
 
@@ -131,6 +126,10 @@ pub fn delete_trigger(
             ));
             continue;
         }
+        if !table.is_indexed(survey.catalog.db, &reference.columns, reference.condition.as_deref())? {
+            let label = reference.label();
+            warnings.push(format!("{label} has no index, so each row that the application deletes scans the table; tidy_doctor gives the index"));
+        }
         let pairs = table.quoted(&reference.columns).into_iter().zip(table.fields("old", &reference.targets));
         let points_at_old = pairs.map(|(column, old)| format!("{column} = {old}")).chain(reference.condition.clone());
         let nulls = table.quoted(&nullable).into_iter().map(|column| column + " = NULL");
@@ -152,102 +151,20 @@ pub fn delete_trigger(
     ))
 }
 
-/// The guard's trigger, and the index by which it finds an earlier copy.
-pub fn guard(profile: &Profile, ledger: &Ledger, json: &Json) -> Result<Vec<Object>> {
-    let options = match as_flag(json) {
-        Some(false) => return Ok(Vec::new()),
-        Some(true) => Options::default(),
-        None => Options::from_json("\"guard\"", json, &[&["window", "action"]])?,
-    };
-    profile.require_text()?;
-    let table = &*profile.table;
-    let compared: Vec<usize> = profile.text.iter().chain(&profile.scope).copied().collect();
-    let collation = |at: usize| if profile.text.contains(&at) { " COLLATE BINARY" } else { "" };
-    let same = compared.iter().map(|&at| format!("{0} IS new.{0}{1}", table.list(&[at]), collation(at)));
-    let locator = |row: &str| format!("({})", table.fields(row, &table.locator).join(", "));
-    let own = table.list(&table.locator);
-    let mut is_repeated = format!(
-        "{} = (\n    SELECT {own} FROM {}\n    WHERE {} AND ({own}) <> {}\n    ORDER BY {} LIMIT 1)",
-        locator(EARLIER),
-        ledger.row(),
-        quote::join(same, " AND "),
-        locator("new"),
-        quote::join(table.quoted(&table.locator).into_iter().map(|column| column + " DESC"), ", ")
-    );
-    if let Some(window) = options.duration("window")? {
-        let Some(time) = profile.time else {
-            fail!("the guard's \"window\" needs a time column in {}; name one in \"time\"", table.name)
-        };
-        let seconds = |row| seconds_sql(&table.fields(row, &[time])[0]);
-        is_repeated +=
-            &format!("\n  AND abs({}\n  - {}) <= {}", seconds("new"), seconds(EARLIER), window as f64 / SECOND as f64);
-    }
-    let action = if options.choice("action", &[("retire", false), ("reject", true)])? == Some(true) {
-        let message = format!("sqlite-tidy guard: this row is a duplicate of one in {}", table.name);
-        format!("  SELECT RAISE(ABORT, {});", quote::string(&message))
-    } else {
-        let earlier_key = if table.key.len() == 1 { ledger.key_sql(EARLIER) } else { "NULL".to_owned() };
-        fill(
-            include_str!("../../sql/triggers/guard_retire.sql"),
-            &[
-                ("table", &ledger.row()),
-                ("table_name", &quote::string(&table.name)),
-                ("new_key", &ledger.key_sql("new")),
-                ("new_time", &ledger.time_sql("new")),
-                ("new_text", &ledger.text_sql("new")),
-                ("earlier_key", &earlier_key),
-                ("earlier_stamp", &ledger.stamp_sql(EARLIER)),
-                ("earlier_holds", &ledger.holds_sql(EARLIER)),
-                ("is_repeated", &is_repeated),
-            ],
-        )
-    };
-    let has_text =
-        table.fields("new", &profile.text).into_iter().map(|field| format!("trim({field}, char(32, 9, 10, 13)) <> ''"));
-    let has_key = table.fields("new", &table.key).into_iter().map(|field| field + " IS NOT NULL");
-    let trigger = object(
-        "trigger",
-        &format!("tidy_{}_guard", table.name),
-        table,
-        include_str!("../../sql/triggers/guard.sql"),
-        &[
-            ("has_text", &quote::join(has_text, " OR ")),
-            ("is_new_row", &format!("({own}) = {} AND {}", locator("new"), quote::join(has_key, " AND "))),
-            ("excluded", &profile.excluded),
-            ("protected", &profile.protected),
-            ("is_repeated", &is_repeated),
-            ("action", &action),
-        ],
-    );
-    let terms = quote::join(compared.iter().map(|&at| table.list(&[at]) + collation(at)), ", ");
-    let slots = [("mark", store::MARK), ("terms", &terms)];
-    Ok(vec![
-        object(
-            "index",
-            &format!("tidy_{}_guard_index", table.name),
-            table,
-            "{name} ON {table} {mark} ({terms})",
-            &slots,
-        ),
-        trigger,
-    ])
-}
-
-/// Makes a missing FTS5 index over the profile's text. It reads the table in place where the rowid is stable, and
-/// otherwise keeps its own copy beside the key.
+/// Makes a missing FTS5 index over the profile's text. It keeps its own copy, because an index that reads the table in
+/// place is corrupted by INSERT OR REPLACE, which fires no delete trigger.
 pub fn search_table_sql(profile: &Profile, name: &str) -> Result<String> {
     profile.require_text()?;
     let table = &profile.table;
     let link = match (table.key.as_slice(), table.rowid) {
-        (&[key], Some(rowid)) if key == rowid => {
-            format!("content={}, content_rowid={}", quote::string(&table.name), quote::string(&table.columns[key].name))
+        (&[key], rowid) if rowid != Some(key) && !profile.text.contains(&key) => {
+            format!(", {} UNINDEXED", table.list(&[key]))
         }
-        (&[key], _) if !profile.text.contains(&key) => format!("{} UNINDEXED", table.list(&[key])),
-        (_, Some(_)) => format!("content={}", quote::string(&table.name)),
+        (_, Some(_)) => String::new(),
         _ => fail!("{} has no rowid and no key of one column to index by; create the index yourself", table.name),
     };
     Ok(format!(
-        "CREATE VIRTUAL TABLE {} USING fts5({}, {link})",
+        "CREATE VIRTUAL TABLE {} USING fts5({}{link})",
         quote::qualified("main", name),
         table.list(&profile.text)
     ))

@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod doctor;
+mod guard;
 mod health;
 pub mod history;
 mod install;

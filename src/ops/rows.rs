@@ -9,8 +9,8 @@ use serde_json::Value as Json;
 use super::batch::{self, Batch};
 use super::report::Report;
 use crate::db::{Db, Record, value};
-use crate::error::{Result, fail};
-use crate::find::settings::{self, Settings};
+use crate::error::{Result, excerpt, fail};
+use crate::find::settings::{self, Mode, Settings};
 use crate::find::{self, PROTECTED, Source};
 use crate::ledger::{By, DUPLICATE, STATES};
 use crate::options::Options;
@@ -36,7 +36,7 @@ fn select(survey: &Survey, table: &Rc<Table>, selection: &Selection) -> Result<(
 
 fn removal((rows, skipped): (Vec<Row>, Skipped), options: &Options) -> Result<Removal> {
     let (repoints, fills) = (options.flag("repoint")?.unwrap_or(true), options.flag("fill")?.unwrap_or(false));
-    Ok(Removal { rows, skipped, heirs: HashMap::default(), repoints, fills })
+    Ok(Removal { rows, skipped, heirs: HashMap::default(), repoints, fills, warnings: Vec::new() })
 }
 
 pub fn retire(db: &Db, name: &str, selection: ValueRef, options: &Options) -> Result<Json> {
@@ -78,6 +78,22 @@ pub fn merge(db: &Db, name: &str, map: &Json, options: &Options) -> Result<Json>
     })
 }
 
+/// A warning for each option that did nothing, and so was probably a slip.
+fn idle_options(db: &Db, table: &Table, settings: &Settings, options: &Options) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if settings.mode != Mode::Similar && options.get("threshold").is_some() {
+        warnings.push("\"threshold\" counts only with \"mode\":\"similar\"".to_owned());
+    }
+    for name in options.list("include_types")?.unwrap_or_default() {
+        let column = table.list(&[table.column("event_type")?]);
+        let sql = format!("SELECT 1 FROM {} WHERE {column} = ? LIMIT 1", table.sql_name);
+        if db.first(&sql, [name.into()])?.is_none() {
+            warnings.push(format!("no row of {} has the event_type \"{}\"", table.name, excerpt(name)));
+        }
+    }
+    Ok(warnings)
+}
+
 pub fn dedupe(db: &Db, name: &str, options: &Options) -> Result<Json> {
     let batch = Batch::new(db, "dedupe", options)?;
     let (settings, purges) = (Settings::parse(options)?, options.flag("purge")?.unwrap_or(false));
@@ -101,8 +117,13 @@ pub fn dedupe(db: &Db, name: &str, options: &Options) -> Result<Json> {
         drop(found);
 
         let survivors: HashMap<Record, Record> = survivors.into_iter().collect();
-        let plan = if purges {
-            Removal { heirs: survivors, ..removal((rows, skipped), options)? }.plan(survey, table)?
+        let mut plan = if purges {
+            let mut plan = Removal { heirs: survivors, ..removal((rows, skipped), options)? }.plan(survey, table)?;
+            let retired = source.ledger.count(db, DUPLICATE)?;
+            plan.warnings.extend((retired > 0).then(|| {
+                format!("{retired} duplicate(s) that are already retired stay; to remove them, purge the selection {{\"retired\":true}}")
+            }));
+            plan
         } else {
             let mut known: HashMap<&Record, By> = HashMap::default();
             let mut retired = Vec::new();
@@ -115,6 +136,7 @@ pub fn dedupe(db: &Db, name: &str, options: &Options) -> Result<Json> {
             }
             retire::retire(survey, table, retired, skipped, DUPLICATE)?
         };
+        plan.warnings.extend(idle_options(db, table, &settings, options)?);
         let used = profile.to_options();
         let report = ["text", "scope", "time"]
             .iter()

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use rusqlite::types::ValueRef;
 use serde_json::{Value as Json, json};
 
-use super::health::Health;
+use super::health::{Health, WHOLE_INDEXES};
 use super::report::Report;
-use super::{install, main_table, on_main, reading};
+use super::{guard, install, main_table, on_main, reading};
 use crate::db::Db;
 use crate::error::{Result, fail};
 use crate::ledger::Ledger;
@@ -19,6 +20,7 @@ use crate::schema::{Catalog, Object, Table};
 
 pub const OPTIONS: &[&[&str]] = &[profile::OPTIONS, &["views", "triggers", "fts", "guard"]];
 const TORN_DOWN: &str = "torn_down";
+const SEQUENCE: &str = "sequence";
 
 pub fn profile(db: &Db, name: &str, options: &Options) -> Result<Json> {
     reading(db, name, |catalog, table| {
@@ -63,7 +65,7 @@ pub fn preset(db: &Db, name: &str, options: &Options) -> Result<Json> {
             let base = if stored.is_some() { Options::default() } else { layered };
             let base = if references == json!([]) { base } else { base.with("references", references) };
             if stored.is_none() || preset::recognised(catalog)?.is_none() {
-                stored::set(catalog, &table.name, Field::Profile, &Profile::of(catalog, &table, &base)?.to_options())?;
+                Profile::of(catalog, &table, &base)?.store(catalog)?;
             }
             objects.extend(set_up(db, &table.name, options, &mut warnings)?);
         }
@@ -84,10 +86,33 @@ pub fn teardown(db: &Db, name: &str) -> Result<Json> {
         let report = report(&objects).with_list("warnings", warning);
         replace(catalog, &objects, &[])?;
         if let Some(settings) = stored::get(catalog, &name, Field::Installed)? {
-            stored::set(catalog, &name, Field::Installed, &settings.with(TORN_DOWN, true))?;
+            stored::set(
+                catalog,
+                &name,
+                Field::Installed,
+                &settings.with(TORN_DOWN, true).with(SEQUENCE, sequence(catalog, &name)?),
+            )?;
         }
         Ok(report.0)
     })
+}
+
+/// The highest key that AUTOINCREMENT has given a table.
+fn sequence(catalog: &Catalog, table: &str) -> Result<i64> {
+    let sql = "SELECT seq FROM main.sqlite_sequence WHERE name = ?";
+    if catalog.has_table("sqlite_sequence") { catalog.db.number(sql, [table.into()]) } else { Ok(0) }
+}
+
+/// A rebuild since the teardown has lowered the sequence to the highest key left. New rows would then take the keys of
+/// purged ones, and block their undo.
+fn restore_sequence(catalog: &Catalog, table: &Table, settings: &Options) -> Result<()> {
+    let highest = settings.get(SEQUENCE).and_then(Json::as_i64).unwrap_or(0);
+    if table.autoincrements && sequence(catalog, &table.name)? < highest {
+        let name = table.name.as_str().into();
+        catalog.db.run("DELETE FROM main.sqlite_sequence WHERE name = ?", [name])?;
+        catalog.db.run("INSERT INTO main.sqlite_sequence VALUES (?, ?)", [name, ValueRef::Integer(highest)])?;
+    }
+    Ok(())
 }
 
 fn report(objects: &[Object]) -> Report {
@@ -105,6 +130,16 @@ fn installed(catalog: &Catalog, table: &str) -> Vec<Object> {
         kind => kind != "table" && object.table.eq_ignore_ascii_case(table),
     };
     catalog.objects.iter().filter(|object| object.is_ours()).filter(belongs).cloned().collect()
+}
+
+/// The tables that are gone, but still have our views.
+pub fn left_over(catalog: &Catalog) -> Vec<String> {
+    let views = catalog.objects.iter().filter(|object| object.kind == "view" && object.is_ours());
+    views
+        .filter_map(|view| view.name.strip_suffix("_active"))
+        .filter(|table| !catalog.has_table(table))
+        .map(Into::into)
+        .collect()
 }
 
 fn feeds_search(catalog: &Catalog, object: &Object) -> bool {
@@ -162,11 +197,12 @@ pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>
         None => Options::default().with("fts", fts).list("fts")?.into_iter().flatten().map(Into::into).collect(),
     };
     let read_views = |json: &Json| as_flag(json).map(Json::from).or(Some(json.clone()).filter(|json| json == "temp"));
-    let views = options.typed("views", "true, false or \"temp\"", read_views)?.unwrap_or(true.into());
-    let has_triggers = options.flag("triggers")?.unwrap_or(true);
-    if !has_triggers
-        && ["guard", "fts"].iter().any(|key| options.get(key).is_some_and(|json| as_flag(json) != Some(false)))
-    {
+    let views = options.typed("views", "true, false or \"temp\"", read_views)?;
+    let views = views.or(earlier.get("views").and_then(read_views)).unwrap_or(true.into());
+    let needs_triggers =
+        ["guard", "fts"].iter().any(|key| options.get(key).is_some_and(|json| as_flag(json) != Some(false)));
+    let has_triggers = options.flag("triggers")?.unwrap_or(needs_triggers || earlier.flag("triggers")?.unwrap_or(true));
+    if needs_triggers && !has_triggers {
         fail!("\"guard\" and \"fts\" work through triggers; drop them, or drop \"triggers\":false");
     }
     for index in fts.iter().filter(|_| has_triggers) {
@@ -182,11 +218,14 @@ pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>
     let profile = survey.profile(&table)?;
     profile.vet(catalog)?;
     reference::reachable(catalog, &profile)?;
-    stored::set(catalog, name, Field::Profile, &profile.to_options())?;
+    profile.store(catalog)?;
+    warnings.extend(profile.warnings.clone());
+    restore_sequence(catalog, &table, &earlier)?;
     let ledger = Ledger::renew(catalog, &profile)?;
 
     let old = installed(catalog, name);
     let mut new = Vec::new();
+    let mut whole: Vec<String> = earlier.list(WHOLE_INDEXES)?.into_iter().flatten().map(Into::into).collect();
     if views != false {
         new.extend(
             install::views(&survey, &profile, &ledger, warnings)?
@@ -199,28 +238,31 @@ pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>
     }
     if has_triggers {
         new.push(install::delete_trigger(&survey, &profile, &ledger, warnings)?);
-        new.extend(install::guard(&profile, &ledger, &guard)?);
+        new.extend(guard::objects(&profile, &ledger, &guard)?);
         let keeps_search = options.get("fts").and_then(as_flag) != Some(false);
         new.extend(old.iter().filter(|object| keeps_search && feeds_search(catalog, object)).cloned());
         for index in &fts {
-            new.extend(search_triggers(&survey, &table, index)?);
+            new.extend(search_triggers(&survey, &table, index, &mut whole)?);
         }
     }
     replace(catalog, &old, &new)?;
     let names: Json = new.iter().filter(|object| !object.is_temp).map(|object| object.name.as_str()).collect();
     let settings =
         Options::default().with("views", views).with("triggers", has_triggers).with("fts", fts).with("guard", guard);
-    stored::set(catalog, name, Field::Installed, &settings.with("objects", names))?;
+    stored::set(catalog, name, Field::Installed, &settings.with("objects", names).with(WHOLE_INDEXES, whole))?;
     Ok(new)
 }
 
 /// Brings an index into step, and returns triggers for the events that have none.
-fn search_triggers(survey: &Survey, table: &Rc<Table>, name: &str) -> Result<Vec<Object>> {
+fn search_triggers(survey: &Survey, table: &Rc<Table>, name: &str, whole: &mut Vec<String>) -> Result<Vec<Object>> {
     let index = SearchIndex::named(survey.catalog, table, name)?;
     if index.unhandled().is_empty() {
         return Ok(Vec::new());
     }
-    let health = Health::of(survey, &index)?;
+    let health = Health::at_set_up(survey, &index)?;
     health.mend()?;
+    if health.is_whole() && !whole.contains(&index.fts.name) {
+        whole.push(index.fts.name.clone());
+    }
     Ok(index.unhandled().into_iter().map(|event| install::search_trigger(&index, event, health.is_partial)).collect())
 }

@@ -1,7 +1,10 @@
 //! References that point at no row.
 
+use std::iter::repeat;
+
 use foldhash::{HashMap, HashSet};
 
+use super::links::each_target;
 use super::{Change, Survey, suspects};
 use crate::db::{Query, Record};
 use crate::error::Result;
@@ -71,6 +74,20 @@ pub struct Dangling {
     pub description: String,
 }
 
+/// The values that a row points at, and its `other` version does not.
+fn own_targets(reference: &Reference, row: &Record, other: Option<&Record>) -> Vec<Record> {
+    let (own, other) = (row.pick(&reference.columns), other.map(|other| other.pick(&reference.columns)));
+    let (mut targets, mut shared) = (Vec::new(), HashSet::default());
+    if !own.has_null() && other.as_ref() != Some(&own) {
+        if let Some(other) = other.filter(|_| reference.json.is_some()) {
+            each_target(reference, &[other.get(0)], &mut |target| _ = shared.insert(target));
+        }
+        each_target(reference, &Vec::from_iter(own.values()), &mut |target| targets.push(target));
+    }
+    targets.retain(|target| !shared.contains(target));
+    targets
+}
+
 /// Checks the pointers that these changes take away (`is_after` false) or leave (true) against the tables as they are
 /// now. A parent value that the changes themselves took away does not count against the rows as they were.
 pub fn among(survey: &Survey, checked: &[Change], all: &[Change], is_after: bool) -> Result<Vec<Dangling>> {
@@ -79,19 +96,16 @@ pub fn among(survey: &Survey, checked: &[Change], all: &[Change], is_after: bool
     let mut found = Vec::new();
     for changes in by_table.into_values() {
         let references = survey.outgoing(&changes[0].table)?;
-        for reference in references.iter().filter(|r| r.json.is_none() && r.action != Some(Action::Ignore)) {
-            let Reference { parent, targets, child, columns, .. } = &**reference;
+        for reference in references.iter().filter(|reference| reference.action != Some(Action::Ignore)) {
+            let Reference { parent, targets, child, .. } = &**reference;
             let mut parents = Parents::of(survey, reference)?;
             let mut taken: Option<HashSet<Record>> = None;
-            for change in &changes {
-                let (row, other) =
-                    if is_after { (&change.after, &change.before) } else { (&change.before, &change.after) };
-                let Some(row) = row else { continue };
-                let value = row.pick(columns);
-                if value.has_null() || other.as_ref().is_some_and(|other| other.pick(columns) == value) {
-                    continue;
-                }
-                let value = parent.comparable(targets, value.values());
+            let sides = changes.iter().filter_map(|Change { before, after, .. }| {
+                if is_after { Some((after.as_ref()?, before)) } else { Some((before.as_ref()?, after)) }
+            });
+            for (row, value) in
+                sides.flat_map(|(row, other)| repeat(row).zip(own_targets(reference, row, other.as_ref())))
+            {
                 let held_before =
                     |change: &Change| Some(parent.comparable(targets, change.before.as_ref()?.pick(targets).values()));
                 let parent_changes = || all.iter().filter(|change| change.table.name == parent.name);

@@ -4,7 +4,9 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
+use smallvec::{SmallVec, smallvec};
 
 use crate::db::{Db, NO_PARAMS, Record, quote, value};
 use crate::error::Result;
@@ -42,15 +44,19 @@ impl HashedRows {
         Ok(rows)
     }
 
-    pub fn find(&self, db: &Db, table: &Table, key: &Record) -> Result<Vec<Record>> {
+    fn locate(&self, key: &Record) -> impl Iterator<Item = &Record> + use<'_> {
         let hash = self.hasher.hash_one(key);
         let from = self.locators.partition_point(|(other, _)| *other < hash);
-        let mut found = self.locators[from..].iter().take_while(|(other, _)| *other == hash).peekable();
+        self.locators[from..].iter().take_while(move |(other, _)| *other == hash).map(|(_, locator)| locator)
+    }
+
+    pub fn find(&self, db: &Db, table: &Table, key: &Record) -> Result<Vec<Record>> {
+        let mut found = self.locate(key).peekable();
         if found.peek().is_none() {
             return Ok(Vec::new());
         }
         let mut fetch = db.prepare(&table.by_locator)?;
-        found.filter_map(|(_, locator)| fetch.first(locator.values()).transpose()).collect()
+        found.filter_map(|locator| fetch.first(locator.values()).transpose()).collect()
     }
 }
 
@@ -78,6 +84,8 @@ pub fn each_target(reference: &Reference, values: &[ValueRef], visit: &mut dyn F
     }
     true
 }
+
+type Positions = SmallVec<[usize; 1]>;
 
 pub struct Links {
     pub reference: Rc<Reference>,
@@ -108,8 +116,8 @@ impl Links {
         Ok(Self { is_indexed: lookup.is_some(), lookup, reference, scanned: None, unreadable_rows: 0 })
     }
 
-    /// The child rows that point at each of these parent values, with the value's position.
-    pub fn children(&mut self, db: &Db, values: &[Record]) -> Result<Vec<(usize, Record)>> {
+    /// The child rows that point at these parent values, each with the positions of its values.
+    pub fn children(&mut self, db: &Db, values: &[Record]) -> Result<Vec<(Record, Positions)>> {
         let reference = self.reference.clone();
         let Reference { parent, targets, child, columns, condition, .. } = &*reference;
         if self.scanned.is_none() && (self.lookup.is_none() || self.is_scan_cheaper(db, values.len())?) {
@@ -122,20 +130,26 @@ impl Links {
         match (&self.scanned, &self.lookup) {
             (Some(scanned), _) if scanned.locators.is_empty() => {}
             (Some(scanned), _) => {
-                for (at, value) in wanted {
+                // A list may hold thousands of the values, and is still fetched once.
+                let mut found: IndexMap<&Record, Positions, RandomState> = IndexMap::default();
+                let key = |at: usize| parent.comparable(targets, values[at].values());
+                for (at, _) in wanted {
                     db.tick()?;
-                    let key = parent.comparable(targets, value.values());
-                    let points_here = |row: &Record| {
-                        reference.json.is_some() || parent.comparable(targets, row.pick(columns).values()) == key
-                    };
-                    children
-                        .extend(scanned.find(db, child, &key)?.into_iter().filter(points_here).map(|row| (at, row)));
+                    scanned.locate(&key(at)).for_each(|locator| found.entry(locator).or_default().push(at));
+                }
+                let mut fetch = db.prepare(&child.by_locator)?;
+                for (locator, mut positions) in found {
+                    let Some(row) = fetch.first(locator.values())? else { continue };
+                    if reference.json.is_none() {
+                        positions.retain(|at| parent.comparable(targets, row.pick(columns).values()) == key(*at));
+                    }
+                    children.extend((!positions.is_empty()).then_some((row, positions)));
                 }
             }
             (None, lookup) => {
                 let mut lookup = db.prepare(lookup.as_deref().unwrap_or_default())?;
                 for (at, value) in wanted {
-                    children.extend(lookup.all(value.values())?.into_iter().map(|row| (at, row)));
+                    children.extend(lookup.all(value.values())?.into_iter().map(|row| (row, smallvec![at])));
                 }
             }
         }

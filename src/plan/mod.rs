@@ -1,5 +1,6 @@
 //! Works out what a batch will do, without writing. A preview reports the [`Plan`]; `apply` runs the same one.
 
+pub mod cautions;
 mod collide;
 pub mod dangling;
 mod edit;

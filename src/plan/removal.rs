@@ -6,12 +6,12 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 use serde_json::Value as Json;
 
-use super::retire::{self, Follower};
+use super::retire;
 use super::ripple::{Fate, Ripple};
-use super::{Change, LedgerWork, Plan, Survey, Writes, suspects};
-use crate::db::{NO_PARAMS, Record};
+use super::{LedgerWork, Plan, Survey, Writes, cautions};
+use crate::db::Record;
 use crate::error::{Result, excerpt, fail};
-use crate::ledger::{DUPLICATE, Entry};
+use crate::ledger::{DUPLICATE, Entry, Follower, SUPPRESSED, Standing};
 use crate::schema::Table;
 use crate::selection::{Row, Selection, Skipped};
 
@@ -22,6 +22,7 @@ pub struct Removal {
     pub skipped: Skipped,
     pub repoints: bool,
     pub fills: bool,
+    pub warnings: Vec<String>,
 }
 
 /// Reads `{"alias":"canonical"}` or `[[alias, canonical]]`.
@@ -80,6 +81,10 @@ impl Removal {
             if self.rows.binary_search_by(|row| row.key.cmp(&canonical.key)).is_ok() && !canonical.is_protected {
                 fail!("{} is both a canonical and in \"also_purge\"; take it out of one", name(&canonical.key));
             }
+            if self.warnings.is_empty() && canonical.state.as_deref().is_some_and(|state| state != SUPPRESSED) {
+                self.warnings
+                    .push(format!("the canonical {} is retired; restore it to keep a live row", name(&canonical.key)));
+            }
             heirs.push((alias, canonical.key.clone()));
         }
         let mut seen = HashSet::default();
@@ -113,15 +118,16 @@ impl Removal {
         self.heirs.retain(|key, _| going.contains(key));
         let named_heirs: HashSet<Record> = self.heirs.values().cloned().collect();
 
-        let followers = retire::followers(db, &ledger)?;
-        let mut stamps: HashMap<&Record, Option<Record>> = HashMap::default();
-        for Follower { key, by, stamp, .. } in followers.iter().filter(|follower| follower.state == DUPLICATE) {
-            if !stamps.contains_key(by) {
-                stamps.insert(by, ledger.stamp(db, by)?);
-            }
-            // A survivor's key may since have passed to an unrelated row.
-            let is_same_row = stamps[by].as_ref().is_some_and(|now| now == stamp || stamp.has_null());
-            if is_same_row && !named_heirs.contains(key) {
+        let followers = ledger.followers(db)?;
+        let duplicates = || followers.iter().filter(|follower| follower.state == DUPLICATE);
+        let is_stranded = |follower: &&Follower| {
+            follower.standing != Standing::Intact
+                && going.contains(&follower.key)
+                && !self.heirs.contains_key(&follower.key)
+        };
+        let last_copies = cautions::last_copies(table, duplicates().filter(is_stranded));
+        for Follower { key, by, standing, .. } in duplicates() {
+            if *standing != Standing::Lost && !named_heirs.contains(key) {
                 self.heirs.entry(key.clone()).or_insert_with(|| by.clone());
             }
         }
@@ -168,7 +174,8 @@ impl Removal {
         let heirless: Vec<Record> = plan.keys.iter().filter(|key| !ends.contains_key(key)).cloned().collect();
         plan.warnings.extend(retire::warn_of_dependants(&ledger, &followers, &heirless, &going));
         plan.ledger = LedgerWork::Reassign(reassigned);
-        plan.warnings.extend(warnings(survey, table, &plan.writes.changes)?);
+        plan.warnings.extend(self.warnings.into_iter().chain(last_copies));
+        plan.warnings.extend(cautions::of(survey, table, &plan.writes.changes)?);
         Ok(plan)
     }
 }
@@ -216,35 +223,6 @@ fn filled(
     };
     let values = canonical.values().zip(alias.values()).enumerate();
     Ok(values.map(|(at, (own, other))| if own == ValueRef::Null && is_copied(at) { other } else { own }).collect())
-}
-
-fn warnings(survey: &Survey, root: &Rc<Table>, changes: &[Change]) -> Result<Vec<String>> {
-    let removed: Vec<&Change> = changes.iter().filter(|change| change.after.is_none()).collect();
-    let mut warnings = Vec::new();
-    for rows in removed.chunk_by(|a, b| a.table.name == b.table.name) {
-        let table = &rows[0].table;
-        let is_root = table.name == root.name;
-        if let Some(rowid) = table.rowid.filter(|&rowid| table.key == [rowid] && (is_root || !table.has_bare_rowid)) {
-            let highest = survey
-                .catalog
-                .db
-                .number(&format!("SELECT max({}) FROM {}", table.list(&[rowid]), table.sql_name), NO_PARAMS)?;
-            if !table.autoincrements && rows.iter().any(|change| change.row().integer(rowid) == Some(highest)) {
-                warnings.push(format!(
-                    "this frees the highest rowid of {} ({highest}), which has no AUTOINCREMENT; reuse of it would block undo",
-                    table.name
-                ));
-            }
-        }
-        if is_root {
-            let keys = rows
-                .iter()
-                .map(|change| table.comparable(&table.key, change.row().pick(&table.key).values()))
-                .collect();
-            warnings.extend(suspects::warnings(survey, table, &keys)?);
-        }
-    }
-    Ok(warnings)
 }
 
 /// Tidies up after rows that are already gone. `lost` gives each with its table; a row needs only its key.

@@ -6,10 +6,10 @@ use foldhash::HashSet;
 use rusqlite::types::ValueRef;
 
 use super::{Change, LedgerWork, Plan, Survey};
+use crate::db::Record;
 use crate::db::value::{self, whole};
-use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, excerpt, fail};
-use crate::ledger::{By, DUPLICATE, ENTRY, Entry, Ledger, SUPPRESSED};
+use crate::ledger::{By, DUPLICATE, ENTRY, Entry, Follower, Ledger, SUPPRESSED};
 use crate::schema::Table;
 use crate::selection::{Row, Selection, Skipped};
 
@@ -67,7 +67,7 @@ pub fn retire(
         .collect();
     if state != SUPPRESSED && !heirless.is_empty() {
         let ledger = survey.ledger(table)?;
-        plan.warnings.extend(warn_of_dependants(&ledger, &followers(db, &ledger)?, &heirless, &HashSet::default()));
+        plan.warnings.extend(warn_of_dependants(&ledger, &ledger.followers(db)?, &heirless, &HashSet::default()));
     }
     plan.ledger = LedgerWork::Record { state, entries };
     Ok(plan)
@@ -78,10 +78,10 @@ pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skip
     let mut plan = Plan { skipped, ledger: LedgerWork::End, ..Plan::default() };
     let select = ledger.select_entries(&format!("{ENTRY}.mark_column, {ENTRY}.mark_before"), &ledger.has_key_sql());
     let mut entry = select.map(|sql| survey.catalog.db.prepare(&sql)).transpose()?;
-    let is_live_sql = profile.mark.as_ref().map(|mark| {
+    let is_marked_sql = profile.mark.as_ref().map(|mark| {
         format!(
             "SELECT {} FROM {} WHERE {}",
-            mark.is_live_sql(table, &ledger.row()),
+            mark.is_retired_sql(table, &ledger.row()),
             table.sql_name,
             ledger.has_key_sql()
         )
@@ -94,10 +94,15 @@ pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skip
         let entry =
             entry.as_mut().map(|entry| entry.first(row.key.values())).transpose()?.flatten().unwrap_or_default();
         let after =
-            match (entry.text(table.key.len()).and_then(|column| table.find(&column)), &profile.mark, &is_live_sql) {
+            match (entry.text(table.key.len()).and_then(|column| table.find(&column)), &profile.mark, &is_marked_sql) {
                 (Some(column), _, _) => Some(row.values.with(column, entry.get(table.key.len() + 1))),
-                (None, Some(mark), Some(sql)) if survey.catalog.db.number(sql, row.key.values())? == 0 => {
+                (None, Some(mark), Some(sql)) if survey.catalog.db.number(sql, row.key.values())? == 1 => {
                     Some(row.values.with(mark.column, mark.live_value()))
+                }
+                // A status such as `draft` is neither live nor a retirement.
+                _ if entry == Record::default() => {
+                    plan.skipped.push(&row.key, "not retired");
+                    continue;
                 }
                 _ => None,
             };
@@ -107,30 +112,6 @@ pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skip
         }
     }
     Ok(plan)
-}
-
-/// An entry that names a row of its own table as `by`.
-pub struct Follower {
-    pub key: Record,
-    pub state: String,
-    pub by: Record,
-    pub stamp: Record,
-}
-
-pub fn followers(db: &Db, ledger: &Ledger) -> Result<Vec<Follower>> {
-    let columns = format!("{ENTRY}.state, {ENTRY}.by_key, {ENTRY}.by_stamp");
-    let condition = format!("{ENTRY}.by_key IS NOT NULL AND {ENTRY}.by_table IS NULL");
-    let Some(sql) = ledger.select_all_entries(&columns, &condition) else { return Ok(Vec::new()) };
-    let width = ledger.table.key.len();
-    let follower = |row: &Record| {
-        Ok(Follower {
-            key: row.values().take(width).collect(),
-            state: row.string(width),
-            by: ledger.table.key_from_value(row.get(width + 1))?,
-            stamp: row.pick(&[width + 2]),
-        })
-    };
-    db.all(&sql, NO_PARAMS)?.iter().map(follower).collect()
 }
 
 /// Warns when rows that are going are the survivors of copies that stay retired.
@@ -199,8 +180,7 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
         at = by_table.map_or(Ok(at), |name| catalog.table(&name))?;
         key = at.key_from_value(by_key)?;
     }
-    Ok(By {
-        table: (home.name != table.name).then(|| home.name.clone()),
-        ..survey.ledger(&home)?.by(catalog.db, &found.key)?
-    })
+    let mut by = survey.ledger(&home)?.by(catalog.db, &found.key)?;
+    by.table = (home.name != table.name).then(|| home.name.clone());
+    Ok(by)
 }

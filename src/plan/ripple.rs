@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::collide::Collisions;
 use super::links::Links;
-use super::{Change, Survey, Tally, Writes};
+use super::{Change, Survey, Tally, Writes, cautions};
 use crate::db::Record;
 use crate::error::{Result, fail};
 use crate::limits::MERGE_DEPTH;
@@ -142,7 +142,9 @@ impl<'a> Ripple<'a> {
             );
         }
         let node = &mut self.nodes[id];
-        (node.fate, node.heir, node.edited) = (fate, heir, None);
+        (node.fate, node.heir) = (fate, heir);
+        // A merged row keeps its edit, by which it is compared with its survivor.
+        node.edited.take_if(|_| fate != Fate::Merged);
         self.removed.push(id);
         self.unexplored.push(id);
         Ok(())
@@ -218,9 +220,10 @@ impl<'a> Ripple<'a> {
                     let reference = self.links[link].reference.clone();
                     let values: Vec<Record> =
                         parents.iter().map(|&id| self.nodes[id].row.pick(&reference.targets)).collect();
-                    for (at, row) in self.links[link].children(db, &values)? {
+                    for (row, positions) in self.links[link].children(db, &values)? {
                         let child = self.node(&reference.child, row);
-                        for child in [child].into_iter().chain(self.heir_filled_from(child, &reference.columns)) {
+                        let children = [child].into_iter().chain(self.heir_filled_from(child, &reference.columns));
+                        for (child, &at) in children.flat_map(|child| std::iter::repeat(child).zip(&positions)) {
                             self.nodes[child].parents.push((link, parents[at]));
                             let cascades = self.outcome(link, parents[at]) == Outcome::Act(Action::Delete);
                             if cascades && self.nodes[child].fate == Fate::Stays {
@@ -348,6 +351,7 @@ impl<'a> Ripple<'a> {
                 self.warnings.push(format!("{label} is not JSON in {rows} row(s), which were left as they are"));
             }
         }
+        self.warnings.extend(cautions::dropped_values(self.survey, &self.nodes)?);
         let turns = self.turns_to_delete();
         let turn = |id: NodeId| turns.get(&Rc::as_ptr(&self.nodes[id].table));
         // SQLite would update a row that is about to go, if its parent went first.

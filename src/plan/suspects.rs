@@ -98,15 +98,18 @@ fn suspect(parent: &Rc<Table>, stems: &[String], child: &Rc<Table>, at: usize) -
             ..plain()
         });
     }
-    if ends_with("id") || ends_with("id_a") || ends_with("id_b") || (child.name == parent.name && name == "_parent_id")
-    {
+    let prefix = child.columns[at].name.strip_suffix("_id");
+    let sibling = |suffix: &str| child.find(&format!("{}_{suffix}", prefix?));
+    let is_named_so =
+        ["id", "id_a", "id_b"].into_iter().any(ends_with) || (child.name == parent.name && name == "_parent_id");
+    // Beside `target_table`, `target_id` points wherever that says.
+    if is_named_so && sibling("table").is_none() {
         return Some(plain());
     }
     if ends_with("ids") {
         return Some(Reference { json: JsonPath::parse("$").ok(), ..plain() });
     }
-    let prefix = child.columns[at].name.strip_suffix("_id")?;
-    let kind = child.find(&format!("{prefix}_table")).or(child.find(&format!("{prefix}_type")))?;
+    let kind = sibling("table").or(sibling("type"))?;
     let mut kinds = vec![quote::string(&parent.name), quote::string(&stems[1])];
     kinds.dedup();
     Some(Reference { condition: Some(format!("({} IN ({}))", child.list(&[kind]), kinds.join(", "))), ..plain() })

@@ -28,6 +28,15 @@ fn text(table: &Table) -> Vec<&str> {
     Some(prose(table)).filter(|columns| !columns.is_empty()).unwrap_or_else(|| present(table, "name"))
 }
 
+/// The option that a column of this name would be inferred for, among those that keep rows from being removed.
+pub fn safeguard(column: &str) -> Option<&'static str> {
+    let lists = [("scope", SCOPE), ("protect", PROTECT), ("text", TEXT)];
+    lists
+        .into_iter()
+        .find(|(_, names)| names.split(' ').any(|name| name.eq_ignore_ascii_case(column)))
+        .map(|(key, _)| key)
+}
+
 pub fn options(table: &Table) -> Options {
     let is_true =
         |column: &&str| format!("{0} IS TRUE OR {0} COLLATE NOCASE IN ('true', 't', 'yes', 'y')", quote::name(column));

@@ -34,6 +34,10 @@ pub struct Profile {
     /// SQL that is 1 for a row that is never retired or removed, else 0.
     pub protected: String,
     pub mark: Option<Mark>,
+    /// How the table has moved on since its profile was stored.
+    pub warnings: Vec<String>,
+    /// Columns added since then, which would have been inferred for an option that the call does not give.
+    unweighed: Vec<String>,
     /// The merged options.
     options: Options,
 }
@@ -51,9 +55,22 @@ impl Profile {
                 options.0.insert(key.clone(), value);
             }
         }
+        let known = stored.list("columns")?;
+        let is_new =
+            |name: &&str| known.as_ref().is_some_and(|known| !known.iter().any(|old| old.eq_ignore_ascii_case(name)));
+        let (mut warnings, mut unweighed) = (reference::lost(catalog, stored.get("references"))?, Vec::new());
+        for name in table.names(&table.declared()).into_iter().filter(is_new) {
+            if let Some(key) = infer::safeguard(name).filter(|key| !call.0.contains_key(*key)) {
+                let table = &table.name;
+                warnings.push(format!(
+                    "{table}.{name} is newer than the stored profile, which does not use it; give \"{key}\" to tidy_setup again"
+                ));
+                unweighed.push(name.to_owned());
+            }
+        }
         let from_database = Options(stored.0.into_iter().filter(|(key, _)| !call.0.contains_key(key)).collect());
         vet(catalog, table, &from_database)?;
-        Self::resolve(catalog, table, options).map_err(|error| {
+        Self::resolve(catalog, table, options).map(|profile| Self { warnings, unweighed, ..profile }).map_err(|error| {
             let is_at_fault = |key: &&String| error.to_string().contains(&format!("in \"{key}\""));
             match from_database.0.keys().find(is_at_fault) {
                 Some(key) => {
@@ -92,6 +109,8 @@ impl Profile {
             excluded,
             protected: truth("protect")?,
             mark: mark.transpose().map_err(|error| error.within("in \"soft_delete\""))?,
+            warnings: Vec::new(),
+            unweighed: Vec::new(),
             options,
         })
     }
@@ -139,6 +158,13 @@ impl Profile {
 
     pub fn reference_options(&self) -> &[Json] {
         self.options.get("references").and_then(Json::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    /// Stores the resolved options, with the columns that they were chosen from.
+    pub fn store(&self, catalog: &Catalog) -> Result<()> {
+        let mut columns = self.table.names(&self.table.declared());
+        columns.retain(|name| !self.unweighed.iter().any(|new| new == name));
+        stored::set(catalog, &self.table.name, stored::Field::Profile, &self.to_options().with("columns", columns))
     }
 
     /// The resolved options. Declared foreign keys are left out, since they are read afresh at each call.

@@ -143,6 +143,20 @@ pub fn merged(catalog: &Catalog, earlier: Option<&Json>, layer: &Json, is_call: 
     Ok(all.into())
 }
 
+/// A warning for each stored reference that [`merged`] drops although its table is still there.
+pub fn lost(catalog: &Catalog, stored: Option<&Json>) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for json in stored.and_then(Json::as_array).into_iter().flatten() {
+        let has_table = json["table"].as_str().is_some_and(|table| catalog.has_table(table));
+        if has_table && merged(catalog, None, json, false)? == json!([]) {
+            warnings.push(format!(
+                "the stored reference {json} names a column that is gone, and is not followed; if it was renamed, give \"references\" to tidy_setup again"
+            ));
+        }
+    }
+    Ok(warnings)
+}
+
 /// Virtual tables that the profile says to leave alone.
 pub fn ignored_tables(catalog: &Catalog, profile: &Profile) -> Vec<String> {
     let is_ignored = |json: &&Json| json["action"].as_str().is_some_and(|action| action.eq_ignore_ascii_case("ignore"));

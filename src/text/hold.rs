@@ -1,12 +1,15 @@
 //! Why a similar text must not be merged into a survivor.
 //!
 //! A row may join only when it says nothing that the survivor does not: its words appear in the survivor, in order,
-//! and both have the same numbers and negations. `may not write` against `may write` gives `negation: not`.
+//! and both have the same numbers, negations and signs. `may not write` against `may write` gives `negation: not`.
+
+use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 use super::is_unspaced;
+use super::words::{THAI_NOT, is_filler, is_negation, is_number_word};
 
 const TYPO_LETTERS: usize = 6;
 /// Longer than any word: beyond this it is an identifier, in which one edit matters.
@@ -18,10 +21,12 @@ enum Kind {
     Plain,
     Number,
     Negation,
+    /// A lone letter or symbol, as in `plan b` and `c++`. Leaving one out changes what is meant.
+    Sign,
 }
 
 /// The words of a folded text that carry meaning.
-pub struct Wording<'a>(Vec<(&'a str, Kind)>);
+pub struct Wording<'a>(Vec<(Cow<'a, str>, Kind)>);
 
 impl<'a> Wording<'a> {
     pub fn of(folded: &'a str) -> Self {
@@ -30,45 +35,35 @@ impl<'a> Wording<'a> {
         let is_article = |next: Option<&&str>| {
             next.is_some_and(|next| !matches!(*next, "is" | "was" | "has" | "and" | "or" | "to" | "in" | "on" | "of"))
         };
-        let is_filler = |at: usize| match words[at] {
+        let is_empty = |at: usize| match words[at] {
             "a" => is_article(words.get(at + 1)),
-            word => matches!(
-                word,
-                "an" | "the"
-                    | "just"
-                    | "really"
-                    | "very"
-                    | "please"
-                    | "actually"
-                    | "basically"
-                    | "simply"
-                    | "also"
-                    | "um"
-                    | "uh"
-                    | "的"
-                    | "了"
-                    | "啊"
-                    | "呀"
-                    | "吧"
-                    | "呢"
-            ),
+            word => is_filler(word),
         };
-        Self((0..words.len()).filter(|&at| !is_filler(at)).map(|at| (words[at], kind_of(words[at]))).collect())
+        let entry = |word: &'a str| {
+            let word: Cow<str> = if word.contains('’') { word.replace('’', "'").into() } else { word.into() };
+            let kind = kind_of(&word);
+            (word, kind)
+        };
+        Self((0..words.len()).filter(|&at| !is_empty(at)).map(|at| entry(words[at])).collect())
     }
 
-    fn words(&self, kind: Kind) -> impl Iterator<Item = &'a str> + Clone {
-        self.0.iter().filter(move |word| word.1 == kind).map(|word| word.0)
+    fn all(&self) -> impl Iterator<Item = (&str, Kind)> {
+        self.0.iter().map(|(word, kind)| (&**word, *kind))
     }
 
-    /// The numbers, then the negations. Texts that differ in these never join.
-    pub fn facts(&self) -> impl Iterator<Item = &'a str> {
-        self.words(Kind::Number).chain(self.words(Kind::Negation))
+    fn words(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        self.all().filter(move |word| word.1 == kind).map(|word| word.0)
+    }
+
+    /// The numbers, negations and signs. Texts that differ in these never join.
+    pub fn facts(&self) -> impl Iterator<Item = &str> {
+        [Kind::Number, Kind::Negation, Kind::Sign].into_iter().flat_map(|kind| self.words(kind))
     }
 
     pub fn may_join(&self, survivor: &Self) -> bool {
-        let mut theirs = survivor.0.iter();
+        let mut theirs = survivor.all();
         self.facts().eq(survivor.facts())
-            && self.0.iter().all(|ours| theirs.any(|word| ours.0 == word.0 || is_typo(*ours, *word)))
+            && self.all().all(|ours| theirs.any(|word| ours.0 == word.0 || is_typo(ours, word)))
             && self.negated().zip(survivor.negated()).all(|(ours, theirs)| match (ours, theirs) {
                 (Some(ours), Some(theirs)) => ours.0 == theirs.0 || is_typo(ours, theirs),
                 _ => ours.is_none() == theirs.is_none(),
@@ -76,14 +71,18 @@ impl<'a> Wording<'a> {
     }
 
     /// The word after each negation: `not safe` is not contained in `not only safe`.
-    fn negated(&self) -> impl Iterator<Item = Option<(&'a str, Kind)>> {
-        (0..self.0.len()).filter(|&at| self.0[at].1 == Kind::Negation).map(|at| self.0.get(at + 1).copied())
+    fn negated(&self) -> impl Iterator<Item = Option<(&str, Kind)>> {
+        (0..self.0.len())
+            .filter(|&at| self.0[at].1 == Kind::Negation)
+            .map(|at| self.0.get(at + 1).map(|(word, kind)| (&**word, *kind)))
     }
 
     /// Names what differs, for a text that may not join.
     pub fn difference(&self, survivor: &Self) -> String {
         let mut reasons = Vec::new();
-        for (label, kind) in [("negation", Kind::Negation), ("number", Kind::Number), ("word", Kind::Plain)] {
+        for (label, kind) in
+            [("negation", Kind::Negation), ("number", Kind::Number), ("sign", Kind::Sign), ("word", Kind::Plain)]
+        {
             let (ours, theirs) = (self.surplus(survivor, kind), survivor.surplus(self, kind));
             match (ours.is_empty(), theirs.is_empty()) {
                 (false, false) => reasons.push(format!("{label}: {ours} instead of {theirs}")),
@@ -95,7 +94,7 @@ impl<'a> Wording<'a> {
         if !reasons.is_empty() {
             return reasons.join("; ");
         }
-        let moved = self.0.iter().zip(&survivor.0).filter(|(ours, theirs)| ours.0 != theirs.0);
+        let moved = self.all().zip(survivor.all()).filter(|(ours, theirs)| ours.0 != theirs.0);
         format!("word order: {}", moved.map(|(ours, _)| ours.0).take(MOST_NAMED).collect::<Vec<_>>().join(", "))
     }
 
@@ -132,25 +131,12 @@ fn is_typo(a: (&str, Kind), b: (&str, Kind)) -> bool {
         && strsim::osa_distance(a, b) == 1
 }
 
-pub fn is_negation(word: &str) -> bool {
-    kind_of(word) == Kind::Negation
-}
-
 fn kind_of(word: &str) -> Kind {
     match word {
-        "no" | "not" | "never" | "none" | "nor" | "neither" | "nothing" | "nobody" | "nowhere" | "without" | "non"
-        | "cannot" | "cant" | "dont" | "doesnt" | "didnt" | "isnt" | "wont" | "unless" | "except" | "hardly"
-        | "rarely" | "seldom" | "nicht" | "nie" | "niemals" | "kein" | "keine" | "keinen" | "ohne" | "ne" | "pas"
-        | "jamais" | "sans" | "nunca" | "não" | "niet" | "geen" | "inte" | "ikke" | "değil" | "не" | "нет" | "ни"
-        | "никогда" | "без" | "δεν" | "لا" | "لم" | "لن" | "ليس" | "לא" | "नहीं" | "không" | "tidak" | "不" | "没"
-        | "沒" | "无" | "無" | "未" | "非" | "别" | "勿" | "莫" | "否" | "禁" | "な" | "ず" | "ん" | "안" | "못"
-        | "≠" | "¬" | "!" => Kind::Negation,
-        "zero" | "one" | "two" | "three" | "four" | "five" | "six" | "seven" | "eight" | "nine" | "ten" | "eleven"
-        | "twelve" | "twenty" | "thirty" | "forty" | "fifty" | "sixty" | "seventy" | "eighty" | "ninety"
-        | "hundred" | "thousand" | "million" | "billion" | "trillion" | "零" | "一" | "二" | "两" | "三" | "四"
-        | "五" | "六" | "七" | "八" | "九" | "十" | "百" | "千" | "万" | "亿" => Kind::Number,
-        _ if word.ends_with("n't") || word.ends_with("n’t") || word.starts_with(['않', '없']) => Kind::Negation,
-        _ if word.chars().any(char::is_numeric) => Kind::Number,
+        _ if is_negation(word) => Kind::Negation,
+        _ if is_number_word(word) || word.chars().any(char::is_numeric) => Kind::Number,
+        "a" | "i" => Kind::Plain,
+        _ if word.len() == 1 => Kind::Sign,
         _ => Kind::Plain,
     }
 }
@@ -168,18 +154,30 @@ fn split(folded: &str) -> Vec<&str> {
     for (at, c) in folded.char_indices() {
         let end = at + c.len_utf8();
         let next = folded[end..].chars().next().unwrap_or(' ');
+        if c == 'ไ' && folded[at..].starts_with(THAI_NOT) {
+            words.push(THAI_NOT);
+        }
         let in_word = match c {
             '\'' | '’' => start.is_some() && is_letter(next),
-            '.' | ',' => previous.is_numeric() && next.is_numeric(),
+            '.' | ',' => (previous.is_numeric() || (c == '.' && " -$".contains(previous))) && next.is_numeric(),
             '-' | '−' => start.is_none() && next.is_numeric(),
             _ => is_letter(c),
         };
         if in_word {
             start.get_or_insert(at);
         } else {
+            // A minus after a name, as in `o-`, or before a currency or a point.
+            let is_minus =
+                c == '-' && if start.is_some() { " .,;)".contains(next) } else { "$€£¥.".contains(next) };
             words.extend(start.take().map(|start| &folded[start..at]));
             let is_symbol = matches!(get_general_category(c), MathSymbol | CurrencySymbol | OtherSymbol | PrivateUse);
-            if is_unspaced(c) || is_symbol || c == '#' || c == '%' || (c == '!' && (next == '=' || is_letter(next))) {
+            if is_unspaced(c)
+                || is_symbol
+                || is_minus
+                || c == '#'
+                || c == '%'
+                || (c == '!' && (next == '=' || is_letter(next)))
+            {
                 words.push(&folded[at..end]);
             }
         }
@@ -206,9 +204,18 @@ mod tests {
             ("port 8081", "port 8080", "number: 8081 instead of 8080"),
             ("it is -5 outside", "it is 5 outside", "number: -5 instead of 5"),
             ("two billion rows", "two million rows", "number: billion instead of million"),
-            ("x < y", "x > y", "word: < instead of >"),
+            ("x < y", "x > y", "sign: < instead of >"),
             ("an atypical case", "a typical case", "word: atypical instead of typical"),
-            ("we chose plan a", "we chose plan b", "word: a instead of b"),
+            ("we chose plan a", "we chose plan b", "sign: lacks b; word: a"),
+            ("use cluster a first", "use cluster b first", "sign: lacks b"),
+            ("written in c", "written in c++", "sign: lacks +, +"),
+            ("the balance is -$50", "the balance is $50", "sign: -"),
+            ("type o-", "type o", "sign: -"),
+            ("about .5 percent", "about 5 percent", "number: .5 instead of 5"),
+            ("mit keinem partner", "mit einem partner", "negation: keinem"),
+            ("de taak mag schrijven", "de taak mag nooit schrijven", "negation: lacks nooit"),
+            ("ผมชอบ", "ผมไม่ชอบ", "negation: lacks ไม่"),
+            ("works with ada", "avoids works with ada", "negation: lacks avoids"),
             ("blue calls red", "red calls blue", "word order: blue, red"),
             ("不必运行", "必须运行", "negation: 不"),
         ] {
@@ -219,6 +226,7 @@ mod tests {
     #[test]
     fn restatements_join() {
         assert_eq!(verdict("please restart the databsae!", "restart database"), None);
+        assert_eq!(verdict("it’s late and doesn’t run", "it's late and doesn't run"), None);
         assert_eq!(verdict("backup ran", "nightly backup ran"), None);
     }
 }

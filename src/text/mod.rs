@@ -6,6 +6,7 @@ pub mod names;
 pub mod normalize;
 pub mod template;
 pub mod tokens;
+pub mod words;
 
 use std::borrow::Cow;
 use std::fmt::Write;

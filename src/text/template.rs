@@ -4,6 +4,7 @@
 //! masked, even inside an id: `job-12-failed` becomes `<*>failed`.
 
 use super::normalize::normalize;
+use super::words::is_outcome;
 
 pub const MASK: &str = "<*>";
 
@@ -25,9 +26,13 @@ pub fn template(text: &str) -> String {
             None => template.push_str(MASK),
         }
         run_end = Some(template.len());
-        for word in piece.split(|c: char| !c.is_alphabetic()).filter_map(outcome_in) {
-            template.push_str(word);
-            run_end = None;
+        let mut follows_outcome = false;
+        for word in piece.split(|c: char| !c.is_alphabetic()) {
+            // In a name or a query `true` and `false` are settings, unless it is `success=false`.
+            let outcome = outcome_in(word).filter(|_| follows_outcome || !matches!(word, "true" | "false"));
+            follows_outcome = outcome.is_some();
+            template.extend(outcome);
+            run_end = run_end.filter(|_| !follows_outcome);
         }
     }
     template
@@ -153,62 +158,14 @@ fn is_unit(word: &str) -> bool {
     )
 }
 
-/// The stem of an outcome inside a longer name, such as `fail` in `jobfailed`.
+/// The stem of an outcome inside a longer name, such as `fail` in `jobfailed`, or the kind of an error.
 fn outcome_in(word: &str) -> Option<&str> {
     const STEMS: [&str; 6] = ["unsuccess", "succe", "fail", "reject", "denied", "abort"];
     match word {
-        // In a name or a query these are settings.
-        "true" | "false" => None,
+        _ if word.ends_with("exception") || word.ends_with("error") => Some(word),
         _ if is_outcome(word) || word == "on" || word == "off" => Some(word),
         _ => STEMS.into_iter().find(|stem| word.contains(stem)),
     }
-}
-
-/// Words that say how something ended or what state it is in.
-pub fn is_outcome(word: &str) -> bool {
-    matches!(
-        word,
-        "succeeded"
-            | "succeed"
-            | "succeeds"
-            | "success"
-            | "successful"
-            | "successfully"
-            | "unsuccessful"
-            | "failed"
-            | "fail"
-            | "fails"
-            | "failing"
-            | "failure"
-            | "ok"
-            | "passed"
-            | "error"
-            | "errored"
-            | "denied"
-            | "allowed"
-            | "accepted"
-            | "rejected"
-            | "refused"
-            | "aborted"
-            | "cancelled"
-            | "canceled"
-            | "crashed"
-            | "completed"
-            | "finished"
-            | "started"
-            | "stopped"
-            | "enabled"
-            | "disabled"
-            | "healthy"
-            | "unhealthy"
-            | "online"
-            | "offline"
-            | "up"
-            | "down"
-            | "true"
-            | "false"
-            | "not"
-    )
 }
 
 #[cfg(test)]

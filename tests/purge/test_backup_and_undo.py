@@ -82,3 +82,46 @@ def test_forget_erases_for_good(db):
 def test_a_read_only_connection_never_starts_a_backup(flood, tmp_path):
     reader = flood.another(readonly=True)
     reader.refuses("open it for writing", "tidy_purge", "events", 77, apply=True, backup=str(tmp_path / "no/copy"))
+
+
+def test_undo_leaves_no_dangling_key_in_json(db):
+    db.texts("a", "b", "c").script("CREATE TABLE lists (ids); INSERT INTO lists VALUES ('[1]')")
+    db.call("tidy_setup", "m", references=[{"table": "lists", "column": "ids", "json": "$"}])
+    db.apply("tidy_purge", "lists", 1)
+    db.apply("tidy_purge", "m", 1)
+    db.refuses("would point at a row of m that is gone", "tidy_undo", 1)
+
+
+def test_undo_never_lets_a_trigger_evict_another_row(db):
+    db.texts("a", "b", "c").script(
+        "CREATE TRIGGER cap AFTER INSERT ON m WHEN (SELECT count(*) FROM m) > 3 "
+        "BEGIN DELETE FROM m WHERE id = (SELECT min(id) FROM m); END"
+    )
+    db.apply("tidy_purge", "m", 2)
+    db.texts("d").refuses("a trigger would delete m 1", "tidy_undo")
+
+
+def test_undo_brings_back_a_row_that_a_trigger_replaced(db):
+    db.texts("a", "b").script("""
+        CREATE TABLE last (name PRIMARY KEY, value); INSERT INTO last VALUES ('deleted', 'none');
+        CREATE TRIGGER note AFTER DELETE ON m BEGIN REPLACE INTO last VALUES ('deleted', old.text); END""")
+    before = db.snapshot()
+    db.apply("tidy_purge", "m", 1)
+    db.call("tidy_undo")
+    assert db.snapshot() == before
+
+
+def test_a_time_that_a_trigger_keeps_may_move_on(db):
+    db.script("""
+        CREATE TABLE m (id INTEGER PRIMARY KEY, text, is_deleted DEFAULT 0, hits DEFAULT 0, updated_at DEFAULT 0);
+        CREATE TRIGGER touch AFTER UPDATE OF is_deleted, hits ON m
+        BEGIN UPDATE m SET updated_at = updated_at + 1 WHERE id = new.id; END;
+        INSERT INTO m (text) VALUES ('a')""")
+    db.apply("tidy_retire", "m", 1)
+    assert "left to the triggers" in db.script("UPDATE m SET hits = 5").call("tidy_undo")["warnings"][0]
+    assert db.rows("SELECT is_deleted, hits, updated_at FROM m") == [(0, 5, 3)]
+
+
+def test_a_conflict_names_the_value_to_put_back(flood):
+    flood.apply("tidy_dedupe", "events", purge=True)
+    flood.script("UPDATE decisions SET event_id = 72").refuses("event_id .* set it back to 78", "tidy_undo")

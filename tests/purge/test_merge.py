@@ -85,3 +85,10 @@ def test_aliases_by_spelling_and_typo(db):
         ("AGENT:@ada", "@ada"),
         ("plannner", "planner"),
     ]
+
+
+def test_aliases_ignore_gaps_and_accents_but_not_numbers(db):
+    db.script("CREATE TABLE n (id TEXT PRIMARY KEY)")
+    db.insert("n", [(name,) for name in ["Open AI", "openai", "Zoë", "zoe", "v 1.12", "v 11.2"]])
+    pairs = db.rows("SELECT alias, canonical FROM dup_aliases('n')")
+    assert sorted(map(sorted, pairs)) == [["Open AI", "openai"], ["Zoë", "zoe"]]

@@ -30,6 +30,7 @@ def test_format_1_undoes_to_its_first_state(stored):
     ]
     assert stored.rows("SELECT * FROM links") == [(2,), (5,), (99,)]
     assert stored.rows("SELECT * FROM tags UNION ALL SELECT * FROM total") == [(2,), (5,)]
+    assert stored.rows("SELECT * FROM latest") == [("deleted", None)]
     assert (stored.search("notes_fts", "tea"), stored.search("notes_fts", "robert")) == ([1, 2], [])
 
 
@@ -38,6 +39,13 @@ def test_format_1_goes_on_with_triage(stored):
     report = stored.call("triage_feed", lines)
     assert (report["emitted"], report["alerts"]) == (2, 0)
     assert stored.rows("SELECT lines, alerts FROM triage_stats") == [(4, 1)]
+
+
+def test_format_1_knows_where_it_was_in_a_log(stored, tmp_path):
+    log = tmp_path / "events.log"
+    log.write_text("2026-01-01T00:00:00Z a BLOCKED\n2026-01-01T00:01:00Z a fine\n")
+    stored.rows("UPDATE triage_sources SET source = ?", str(log.resolve()))
+    assert stored.call("triage_poll", str(log))["lines"] == 1
 
 
 def test_a_newer_format_is_refused(stored):

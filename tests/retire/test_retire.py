@@ -213,3 +213,21 @@ def test_a_memory_is_searchable_again_despite_brainctls_triggers(host, brain, tm
     assert db.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY tbl_name, rowid") == schema
     db.check_index("memories_fts")
     assert [found["id"] for found in brain.search("walrus")] == [memory]
+
+
+def test_restore_leaves_a_status_that_is_no_retirement(db):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, status)").insert(
+        "m", [(1, "a", "draft"), (2, "b", "merged")]
+    )
+    db.call("tidy_setup", "m", soft_delete={"column": "status", "live": "active", "retired": "merged"})
+    assert db.call("tidy_restore", "m", "1-2")["skipped"] == [{"id": 1, "why": "not retired"}]
+    assert db.column("SELECT status FROM m") == ["draft", "active"]
+
+
+def test_a_retirement_outlasts_a_merge_of_what_the_row_points_at(db):
+    db.texts("a", "b").script("CREATE TABLE r (id INTEGER PRIMARY KEY, m REFERENCES m, weight)").insert(
+        "r", [(1, 1, 5)]
+    )
+    db.apply("tidy_retire", "r", 1)
+    db.apply("tidy_merge", "m", [[1, 2]])
+    assert db.call("tidy_restore", "r", 1)["ids"] == [1]

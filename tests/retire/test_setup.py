@@ -89,3 +89,47 @@ def test_fts_makes_an_index_and_keeps_it(db, key):
     assert db.column("SELECT text FROM m_search('red')") == ["red cow"]
     db.check_index("m_search")
     assert db.findings() == []
+
+
+def test_a_made_index_survives_replace(db):
+    db.texts("red fox").call("tidy_setup", "m", fts=True)
+    db.script("REPLACE INTO m VALUES (1, 'blue hen')").check_index("m_fts")
+    assert (db.search("m_fts", "red"), db.search("m_fts", "blue")) == ([], [1])
+
+
+def test_a_later_set_up_keeps_the_earlier_choices(flood):
+    flood.call("tidy_setup", "events", views=False, triggers=False)
+    flood.call("tidy_setup", "events", scope="agent_id")
+    assert flood.rows("SELECT name FROM sqlite_master WHERE type IN ('view', 'trigger')") == []
+
+
+def test_a_rebuild_does_not_hand_out_purged_keys(db):
+    columns = "(id INTEGER PRIMARY KEY AUTOINCREMENT, text)"
+    db.script(f"CREATE TABLE m {columns}").texts("a", "b").call("tidy_setup", "m")
+    db.apply("tidy_purge", "m", 2)
+    db.call("tidy_teardown", "m")
+    db.script(
+        f"CREATE TABLE n {columns}; INSERT INTO n SELECT id, text FROM m; DROP TABLE m; ALTER TABLE n RENAME TO m"
+    )
+    db.call("tidy_setup", "m")
+    db.texts("c").call("tidy_undo")
+    assert db.rows("SELECT * FROM m") == [(1, "a"), (2, "b"), (3, "c")]
+
+
+def test_views_of_a_dropped_table_are_found(db):
+    db.texts("a").call("tidy_setup", "m")
+    db.script("DROP TABLE m").script(db.one("SELECT fix FROM tidy_doctor WHERE check_name = 'left_over_view'"))
+    assert db.rows("SELECT name FROM sqlite_master WHERE type = 'view'") == []
+
+
+def test_the_guard_lets_a_text_live_again_once_its_survivor_is_gone(db):
+    db.texts("a").call("tidy_setup", "m", guard=True)
+    db.texts("a").script("DELETE FROM m WHERE id = 1")
+    assert db.texts("a", "a").ids("m_active") == [3]
+
+
+@pytest.mark.parametrize("spelling", ["2026-01-01T01:01:00+01", "20260101T000100Z", "2026-01-01 00:01:00 GMT"])
+def test_the_guard_reads_times_as_the_finders_do(db, spelling):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, ts)").call("tidy_setup", "m", guard={"window": 60})
+    db.insert("m", [(1, "a", 1767225600), (2, "a", spelling), (3, "b", 1767225599), (4, "b", spelling)])
+    assert db.ids("m_active") == [1, 3, 4]

@@ -17,7 +17,7 @@ WAREHOUSE = "The main warehouse for all spare parts is located in {}"
         (JOB.format("may"), JOB.format("may never"), {}, "negation: never"),
         (JOB.format("may not"), JOB.format("may"), {}, "negation: lacks not"),
         (JOB.format("can"), JOB.format("can't"), {}, "negation: can't"),
-        (JOB.format("can"), JOB.format("can’t"), {}, "negation: can’t"),
+        (JOB.format("can"), JOB.format("can’t"), {}, "negation: can't"),
         (PORT.format(8080), PORT.format(8081), {}, "number: 8081 instead of 8080"),
         (
             "Service red calls service blue",
@@ -34,6 +34,34 @@ def test_a_correction_is_held_and_says_why(db, first, second, options, why):
     assert db.rows("SELECT action, keep_id, why FROM dup_rows('m', ?) WHERE id = 2", options) == [("hold", 1, why)]
     assert db.apply("tidy_dedupe", "m", **options)["rows"] == 0
     assert db.groups(hold=False, **options) == [(1, [2])]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("is written in C++", "is written in C"),
+        ("follows plan B", "follows plan"),
+        ("waits .5 seconds", "waits 5 seconds"),
+        ("has a balance of -$50", "has a balance of $50"),
+        ("has blood type O-", "has blood type O"),
+        ("rarely runs on Fridays", "runs on Fridays"),
+        ("läuft nie am Freitag", "läuft am Freitag"),
+        ("никогда работает", "работает"),
+    ],
+)
+def test_leaving_out_a_sign_or_a_negation_is_held(db, first, second):
+    db.texts(*(f"The nightly billing job of the east region {end}" for end in (first, second)))
+    assert db.column("SELECT action FROM dup_rows('m', ?) WHERE id = 2", {"mode": "similar", "threshold": 0.6}) == [
+        "hold"
+    ]
+
+
+def test_an_option_that_did_nothing_is_told(flood):
+    warnings = flood.call("tidy_dedupe", "events", threshold=0.5, include_types=["session_start", "handof"])["warnings"]
+    assert '"threshold" counts only with "mode":"similar"' in warnings
+    assert [warning for warning in warnings if "event_type" in warning] == [
+        'no row of events has the event_type "handof"'
+    ]
 
 
 def test_typos_fillers_and_omissions_join(db):

@@ -16,8 +16,8 @@ def test_ids_times_paths_and_addresses_are_masked(db):
 
 
 def test_a_variable_is_learned_from_the_rows(db):
-    db.texts(*(f"login from host 7 user={name}" for name in ["root", "guest", "ada", "test", "admin"]))
-    assert db.groups(mode="template") == [(1, [2, 3, 4, 5])]
+    db.texts(*(f"login from host 7 user={name}" for name in ["root", "guest", "ada", "test", "admin", "bob"]))
+    assert db.groups(mode="template") == [(1, [2, 3, 4, 5, 6])]
 
 
 def test_a_few_names_count_only_after_a_noun_that_takes_one(db):
@@ -30,3 +30,16 @@ def test_outcomes_are_never_joined(db, shape):
     others = ["alpha", "beta", "gamma", "delta", "omega", "17", "sigma", "kappa"]
     db.texts(*(shape.format(word) for word in ["succeeded", "failed", *others]))
     assert [group for group in db.groups(mode="template") if {1, 2} & {group[0], *group[1]}] == []
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [f"job 7 ended with conclusion={state}" for state in ["neutral", "stale", "alpha", "beta", "gamma", "delta"]],
+        [f"Auftrag 7 ist jetzt {state}" for state in ["erledigt", "abgebrochen", "offen", "gesperrt", "bereit"]],
+        [f"task 7 threw java.io.{name}Exception" for name in ["EOF", "FileNotFound"]],
+        ["GET /api/job/7?success=true", "GET /api/job/7?success=false"],
+    ],
+)
+def test_states_and_exceptions_stay_apart(db, texts):
+    assert db.texts(*texts).groups(mode="template") == []

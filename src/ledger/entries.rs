@@ -1,0 +1,154 @@
+//! Writes the ledger. An entry that a batch ends or replaces moves to `tidy_ledger_past`, for that batch's undo.
+
+use rusqlite::types::ValueRef;
+
+use super::{By, Follower, Ledger, Standing};
+use crate::db::value::optional_text;
+use crate::db::{Db, Record};
+use crate::error::{Result, fail};
+use crate::schema::Catalog;
+
+const COLUMNS: &str = "table_name, row_key, state, mark_column, row_time, row_text, reason, at, batch, written_by, \
+                       mark_before, by_table, by_key, by_time, by_digest";
+
+pub struct Entry {
+    pub key: Record,
+    pub by: Option<By>,
+    /// The host's mark column and the value that it had.
+    pub mark: Option<(usize, Record)>,
+}
+
+impl Ledger {
+    /// [`Self::key_sql`] for a key that is bound, from the parameter `first` on.
+    fn bound_key_sql(&self, first: usize) -> String {
+        Self::key_of(&(first..first + self.table.key.len()).map(|at| format!("?{at}")).collect::<Vec<_>>())
+    }
+
+    pub fn record(
+        &self,
+        catalog: &Catalog,
+        batch: i64,
+        at: &str,
+        state: &str,
+        reason: Option<&str>,
+        entries: &[Entry],
+    ) -> Result<()> {
+        self.keep_witness(catalog)?;
+        // This also moves out any entry that has lapsed.
+        self.end(catalog.db, batch, entries.iter().map(|entry| &entry.key))?;
+        let (table, row) = (&self.table, &self.row());
+        let mut insert = catalog.db.prepare(&format!(
+            "INSERT INTO main.tidy_ledger ({COLUMNS}) SELECT ?, {0}, ?, ?, {1}, {2}, ?, ?, ?, ?, ?, ?, ?, ?, \
+             CASE WHEN {2} IS NOT ? THEN ? END FROM {3} WHERE {4}",
+            self.key_sql(row),
+            self.time_sql(row),
+            self.text_sql(row),
+            table.sql_name,
+            table.matching(&table.key)
+        ))?;
+        for Entry { key, by, mark } in entries {
+            let values = [
+                table.name.as_str().into(),
+                state.into(),
+                optional_text(mark.as_ref().map(|(column, _)| table.columns[*column].name.as_str())),
+                optional_text(reason),
+                at.into(),
+                ValueRef::Integer(batch),
+                ValueRef::Integer(batch),
+                mark.as_ref().map_or(ValueRef::Null, |(_, before)| before.get(0)),
+                optional_text(by.as_ref().and_then(|by| by.table.as_deref())),
+            ];
+            insert.run(values.into_iter().chain(By::values(by.as_ref())).chain(key.values()))?;
+        }
+        Ok(())
+    }
+
+    /// Describes survivors afresh, once other columns have become the table's time and text. It is part of no batch.
+    pub(super) fn redescribe(&self, db: &Db, followers: &[Follower]) -> Result<()> {
+        let mut update = db.prepare(&format!(
+            "UPDATE main.tidy_ledger SET by_key = ?2, by_time = ?3, by_digest = CASE WHEN row_text IS NOT ?4 THEN ?5 END \
+             WHERE table_name = ?1 AND row_key = {}",
+            self.bound_key_sql(6)
+        ))?;
+        for Follower { key, by, .. } in followers.iter().filter(|follower| follower.standing != Standing::Lost) {
+            let (name, by) = (self.table.name.as_str().into(), self.by(db, by)?);
+            update.run([name].into_iter().chain(By::values(Some(&by))).chain(key.values()))?;
+        }
+        Ok(())
+    }
+
+    /// Takes these rows' entries out of the ledger, and keeps them for the batch's undo.
+    pub fn end<'k>(&self, db: &Db, batch: i64, keys: impl Iterator<Item = &'k Record>) -> Result<()> {
+        self.archive(db, batch, keys.map(|key| (key, None)))
+    }
+
+    /// Gives entries a new survivor.
+    pub fn reassign(&self, db: &Db, batch: i64, entries: &[Entry]) -> Result<()> {
+        self.archive(db, batch, entries.iter().map(|entry| (&entry.key, entry.by.as_ref())))
+    }
+
+    fn archive<'k>(
+        &self,
+        db: &Db,
+        batch: i64,
+        entries: impl Iterator<Item = (&'k Record, Option<&'k By>)>,
+    ) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let this = format!("table_name = ?2 AND row_key = {}", self.bound_key_sql(7));
+        let mut copy = db.prepare(&format!(
+            "INSERT OR IGNORE INTO main.tidy_ledger_past (ended_by, {COLUMNS}) SELECT ?1, {COLUMNS} FROM main.tidy_ledger WHERE {this}"
+        ))?;
+        let mut delete = db.prepare(&format!("DELETE FROM main.tidy_ledger WHERE {this}"))?;
+        let mut update = db.prepare(&format!(
+            "UPDATE main.tidy_ledger SET written_by = ?1, by_key = ?3, by_time = ?4, \
+             by_digest = CASE WHEN row_text IS NOT ?5 THEN ?6 END WHERE {this}"
+        ))?;
+        for (key, by) in entries {
+            let params = || {
+                [ValueRef::Integer(batch), self.table.name.as_str().into()]
+                    .into_iter()
+                    .chain(By::values(by))
+                    .chain(key.values())
+            };
+            if copy.run(params())? > 0 {
+                if by.is_some() { update.run(params()) } else { delete.run(params()) }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Puts the ledger back as it was before a batch, unless a later one has built on it.
+pub fn undo(db: &Db, batch: i64) -> Result<()> {
+    let id = [ValueRef::Integer(batch)];
+    let ended_later = "SELECT past.table_name, quote(past.row_key), past.ended_by FROM main.tidy_ledger_past AS past \
+                       JOIN main.tidy_batches AS later ON later.batch = past.ended_by \
+                       WHERE past.written_by = ?1 AND past.ended_by <> ?1 AND later.operation <> 'restore'";
+    let written_later = "SELECT past.table_name, quote(past.row_key), now.written_by FROM main.tidy_ledger_past AS past \
+                         JOIN main.tidy_ledger AS now USING (table_name, row_key) \
+                         WHERE past.ended_by = ?1 AND now.written_by <> ?1";
+    for sql in [ended_later, written_later] {
+        if let Some(row) = db.first(sql, id)? {
+            let later = row.integer(2).unwrap_or_default();
+            fail!(
+                "conflict: batch {later} has since changed {} {}; undo that batch first",
+                row.string(0),
+                row.string(1)
+            );
+        }
+    }
+    db.run("DELETE FROM main.tidy_ledger WHERE written_by = ?", id)?;
+    db.run(
+        &format!(
+            "REPLACE INTO main.tidy_ledger ({COLUMNS}) SELECT {COLUMNS} FROM main.tidy_ledger_past WHERE ended_by = ?"
+        ),
+        id,
+    )?;
+    forget(db, batch)
+}
+
+pub fn forget(db: &Db, batch: i64) -> Result<()> {
+    db.run("DELETE FROM main.tidy_ledger_past WHERE ended_by = ?", [ValueRef::Integer(batch)]).map(drop)
+}
