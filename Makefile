@@ -82,7 +82,8 @@ dist: library .venv/ready
 	$(VENV)/python -m build --no-isolation --sdist --wheel --outdir dist
 	npm pack --silent --pack-destination dist
 
-install: library
+# Builds only if it must, since cargo is seldom on the path that sudo gives.
+install: $(if $(shell command -v cargo),library,$(if $(wildcard $(LIBRARY)),,library))
 	install -d $(DESTDIR)$(PREFIX)/lib
 	install -m 755 $(LIBRARY) $(DESTDIR)$(PREFIX)/lib/
 

@@ -1,5 +1,6 @@
 """The command's clean, doctor, history and undo."""
 
+import os
 import shlex
 import signal
 import subprocess
@@ -105,8 +106,10 @@ def test_a_path_with_signs_that_uris_use(tidy, memory):
     [
         ("--table event", 1, 'did you mean "events"'),
         ("--ids 9-1", 1, "reversed"),
-        ("--threshold 2", 1, "at most 1"),
-        ("--threshold nan", 1, "NaN"),
+        ("--threshold 2", 2, "at most 1"),
+        ("--threshold nan", 2, "at most 1"),
+        ("--min-group 0", 2, "at least 1"),
+        ("--ids 80 --ids 81", 2, "given twice"),
         ("--load nowhere", 1, "cannot load nowhere"),
         ("--ids 80 --keep last", 2, "--ids names the rows"),
         ("--mode exact --threshold 0.5", 2, "--mode similar"),
@@ -117,6 +120,28 @@ def test_a_path_with_signs_that_uris_use(tidy, memory):
 def test_bad_flags(tidy, memory, flags, status, message):
     assert message in tidy("clean", "memory.db", "--apply", *shlex.split(flags), status=status).stderr
     assert len(memory.ids("events")) == 37
+
+
+def test_bad_usage_is_json_too(tidy):
+    assert "--keep" in tidy("clean", "memory.db", "--keep", "best", "--json", status=2)["error"]
+
+
+def test_a_long_selection_is_counted_in_full(tidy, memory):
+    memory.texts(*map(str, range(1500)))
+    assert "… and 1,450 more" in tidy("clean", "memory.db", "--table", "m", "--ids", "1-1500").stdout
+
+
+def test_output_that_cannot_be_written(memory):
+    command = ["sqlite-tidy", "clean", "memory.db", "--apply", "--json"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr, len(memory.ids("events"))) == (0, "", 7)
+    if os.path.exists("/dev/full"):
+        with open("/dev/full", "w") as full:
+            done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+        assert (done.returncode, done.stderr.count("\n"), "the work is done" in done.stderr) == (1, 1, True)
 
 
 def test_a_locked_database(tidy, memory):

@@ -7,6 +7,7 @@ import apsw
 import pytest
 
 import sqlite_tidy
+from sqlite_tidy.plugins import datasette, sqlite_utils
 from support.hosts import ERRORS, ROOT, packed, run, shell
 
 HOSTS = ROOT / "examples/hosts"
@@ -77,6 +78,14 @@ def test_visitors_of_datasette_cannot_read_files(tmp_path):
     (tmp_path / "secret").write_text("hunter2\n")
     printed = run("sh", "-c", """datasette --get "/_memory.json?sql=SELECT+triage_poll('secret')"; true""")
     assert (json.loads(printed)["ok"], "hunter2" in printed) == (False, False)
+
+
+def test_the_other_plugin_does_not_switch_triage_poll_back_on():
+    connection = sqlite3.connect(":memory:")
+    datasette.prepare_connection(connection)
+    sqlite_utils.prepare_connection(connection)
+    with pytest.raises(sqlite3.OperationalError):
+        connection.execute("SELECT triage_poll('secret')")
 
 
 def test_the_wheel_is_typed_and_suits_any_python():

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import select
 import signal
 import subprocess
 import time
@@ -120,6 +121,34 @@ def test_a_consumer_may_change_the_queue(tidy, left):
     printed = tidy(*ONCE, "--flags-file", "/dev/null", "--triage-log", "/dev/stdout").stdout
     assert read("queue.tsv") == left + "2026-01-01T00:00:05Z\tINFO\tc\t-\tup\n"
     assert [json.loads(line)["event"] for line in printed.splitlines()[:-1]] == ["up"]
+
+
+def test_a_stats_file_is_only_replaced_if_it_is_one(tidy):
+    append('{"events": ["a calendar"]}', "stats.json")
+    assert "left alone" in tidy(*ONCE).stderr
+    assert read("stats.json") == '{"events": ["a calendar"]}'
+    assert "regular file" in tidy(*ONCE, "--stats-file", ".", status=2).stderr
+
+
+def test_one_stuck_output_holds_up_no_other_and_catches_up(tidy):
+    os.mkfifo("triage.jsonl")
+    append(LINES)
+    assert "cannot write triage.jsonl: nothing reads it" in tidy(*ONCE, status=1).stderr
+    assert (read("queue.tsv"), read("flags.log")) == (QUEUE, FLAGS)
+    os.unlink("triage.jsonl")
+    tidy(*ONCE)
+    check_outputs()
+
+
+def test_a_full_pipe_does_not_outlast_sigterm():
+    os.mkfifo("queue.tsv")
+    reader = os.open("queue.tsv", os.O_RDONLY | os.O_NONBLOCK)
+    append("".join(f"{1767225600 + n} a {n} {'x' * 150}\n" for n in range(2000)))
+    with subprocess.Popen(["sqlite-tidy", *BASE, "--queue-file", "queue.tsv"]) as service:
+        assert select.select([reader], [], [], 60)[0]
+        service.terminate()
+        assert service.wait(60) == 0
+    os.close(reader)
 
 
 def test_two_services_outlive_a_bad_rule_and_stop_on_sigterm(tidy):

@@ -1,28 +1,26 @@
 """The `sqlite-tidy` command. It calls the extension's SQL functions and prints what they return."""
 
 import io
-import json
-import os
 import sys
+from contextlib import suppress
 
 from sqlite_tidy.cli.arguments import parse
 from sqlite_tidy.cli.status import Exit, Failure, catch_stop_signals
-from sqlite_tidy.cli.terminal import complain
+from sqlite_tidy.cli.terminal import OutputClosedError, complain, print_json
 
 
 def main(argv: list[str] | None = None) -> int:
-    args = parse(argv)
+    argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    catch_stop_signals()
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        args = parse(argv)
+        catch_stop_signals()
         return int(args.run(args))
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.FAILED
     except (Failure, OSError) as error:
-        complain(str(error))
-        if args.json:
-            print(json.dumps({"error": str(error)}))
+        if not isinstance(error, OutputClosedError):
+            complain(str(error))
+        if "--json" in argv:
+            with suppress(Failure):
+                print_json({"error": str(error)})
         return error.status if isinstance(error, Failure) else Exit.FAILED

@@ -2,14 +2,15 @@
 
 import json
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+import sys
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from sqlite_tidy.cli import clean, review, triage
-from sqlite_tidy.cli.status import Exit
+from sqlite_tidy.cli.status import Exit, Failure
 
 EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 the doctor found a fault, 4 locked, 130 interrupted."
 TRIAGE_PATHS = [
@@ -22,6 +23,21 @@ TRIAGE_PATHS = [
     ("alert_state_file", "CHITRA_TRIAGE_ALERT_STATE_FILE", "holds a copy of the alert state, as JSON"),
 ]
 LONGEST_WAIT = 86_400
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        raise Failure(message, Exit.USAGE)
+
+
+class Once(Action):
+    """Refuses a repeated flag, whose first value would be dropped in silence."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(args, self.dest) is not None:
+            parser.error(f"{flag} is given twice; give one list, like 95,96,99-101")
+        setattr(args, self.dest, value)
 
 
 def json_object(text: str) -> dict[str, Any]:
@@ -40,6 +56,18 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def share(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise ArgumentTypeError("give a number above 0 and at most 1, like 0.8")
+    return float(text)
+
+
+def group_size(text: str) -> int:
+    if not 1 <= int(text) < 2**63:
+        raise ArgumentTypeError("give a whole number of at least 1")
+    return int(text)
+
+
 def batch_number(text: str) -> int:
     if not text.strip().isdecimal() or int(text) >= 2**63:
         raise ArgumentTypeError("give a batch number, as `sqlite-tidy history` lists them")
@@ -55,12 +83,12 @@ def add_clean_flags(parser: ArgumentParser) -> None:
     add("--apply", action="store_true", help="back up and purge; without it, nothing is changed")
     add("--soft", action="store_true", help="retire the rows instead, which leaves them in the table")
     add("--table", default="events", help="default: events")
-    add("--ids", metavar="95,96,99-101", help="remove these rows instead of duplicates; any selection will do")
+    add("--ids", action=Once, metavar="95,96,99-101", help="remove this selection instead of duplicates")
     add("--mode", type=str.lower, choices=["exact", "normalized", "template", "similar"], help="default: exact")
-    add("--threshold", type=float, help="least similarity, above 0 and up to 1; implies --mode similar (default: 0.8)")
-    add("--min-group", type=int, metavar="N", help="leave groups of fewer rows alone (default: 2)")
+    add("--threshold", type=share, help="least similarity, above 0 and up to 1; implies --mode similar (default: 0.8)")
+    add("--min-group", type=group_size, metavar="N", help="leave groups of fewer rows alone (default: 2)")
     add("--keep", type=str.lower, choices=["first", "last"], help="the row of a group that stays (default: first)")
-    add("--include-event-types", metavar="a,b", help="also clean these of session_start, session_end, handoff")
+    add("--include-event-types", action="append", metavar="a,b", help="also clean session_start, session_end, handoff")
     add("--reason", help="recorded in the history")
     add("--options", type=json_object, default={}, metavar="JSON", help="further options of the SQL function")
 
@@ -77,9 +105,9 @@ def add_triage_flags(parser: ArgumentParser) -> None:
     add("--options", type=json_object, default={}, metavar="JSON", help="options of triage_poll")
 
 
-def parse(argv: list[str] | None) -> Namespace:
+def parse(argv: list[str]) -> Namespace:
     description = "Finds and removes duplicate rows in a SQLite database, with undo."
-    parser = ArgumentParser(prog="sqlite-tidy", description=description, epilog=EXIT_CODES, allow_abbrev=False)
+    parser = Parser(prog="sqlite-tidy", description=description, epilog=EXIT_CODES, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"sqlite-tidy {version('sqlite-tidy')}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 

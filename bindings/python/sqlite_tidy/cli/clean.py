@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.status import Exit, Failure
-from sqlite_tidy.cli.terminal import counted, print_json, print_section, warn_of
+from sqlite_tidy.cli.terminal import counted, print_json, print_section, say, warn_of
 
 # What tidy_dedupe takes and the finders do not.
 WRITER_OPTIONS = {"reason", "actor", "expect", "backup", "repoint"}
@@ -31,7 +31,8 @@ def gather_options(args: Namespace) -> Row:
     finding = {"mode": args.mode, "threshold": args.threshold, "keep": args.keep, "min_group": args.min_group}
     finding = {key: value for key, value in finding.items() if value is not None}
     if args.include_event_types:
-        finding["include_types"] = [name.strip() for name in args.include_event_types.split(",") if name.strip()]
+        names = ",".join(args.include_event_types).split(",")
+        finding["include_types"] = [name.strip() for name in names if name.strip()]
     if args.ids is not None and finding:
         raise Failure("--ids names the rows itself; drop it, or drop the flags that find duplicates", Exit.USAGE)
     if {"apply", "purge"} & set(args.options):
@@ -114,20 +115,20 @@ def show(report: Row, args: Namespace) -> None:
         for group in report.get("duplicates", [])
     ]
     print_section("Duplicates", groups, ["rows", "keep", "copies", "text"])
-    print_section("Rows", report.get("listed", []), ["id", "text"])
+    print_section("Rows", report.get("listed", []), ["id", "text"], report["rows"])
     print_section("Held, as they may say something else", report.get("holds", []), ["id", "keep_id", "why", "text"])
-    print_section("Skipped", report.get("skipped", []), ["id", "why"])
+    print_section("Skipped", report.get("skipped", []), ["id", "why"], report.get("skipped_total", 0))
     print_section("References", report.get("references", []), ["table", "column", "action", "rows"])
     print_section("Changed by the database's triggers", report.get("side_effects", []), ["table", "action", "rows"])
     warn_of(report)
 
     verb, rows = "retire" if args.soft else "purge", f"{counted(report['rows'], 'row')} of {args.table}"
     if not report["rows"]:
-        print(f"Nothing to {verb} in {args.table}.")
+        say(f"Nothing to {verb} in {args.table}.")
     elif not args.apply:
-        print(f"Would {verb} {rows}. Nothing was changed; add --apply to do it.")
+        say(f"Would {verb} {rows}. Nothing was changed; add --apply to do it.")
     else:
-        print(f"{verb.capitalize()}d {rows}, as batch {report['batch']}.")
+        say(f"{verb.capitalize()}d {rows}, as batch {report['batch']}.")
         if "backup" in report:
-            print(f"Backup: {report['backup']}")
-        print(f"To undo: {report['undo']}")
+            say(f"Backup: {report['backup']}")
+        say(f"To undo: {report['undo']}")

@@ -86,7 +86,7 @@ class Database:
             raise self.explain(str(error)) from error
 
     def explain(self, message: str) -> Failure:
-        if is_stopping() and "interrupt" in message:
+        if is_stopping() and ("interrupt" in message or "database is locked" in message):
             return Failure(INTERRUPTED, Exit.INTERRUPTED)
         if "database is locked" in message:
             return Failure(f"{self.path} is locked by another process; try again, or raise --timeout", Exit.LOCKED)

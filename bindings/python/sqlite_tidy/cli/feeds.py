@@ -4,12 +4,18 @@
 that says, so the bytes past the size are compared with what is due, and only the rest is written.
 """
 
+import errno
 import json
 import os
+import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from sqlite_tidy.cli.database import Database, Row
+from sqlite_tidy.cli.database import INTERRUPTED, Database, Row
+from sqlite_tidy.cli.status import Exit, Failure, is_stopping
+from sqlite_tidy.cli.terminal import say
 
 EVENTS_PER_WRITE = 2_000
 LONGEST_SUMMARY = 200
@@ -46,6 +52,32 @@ FORMATS: dict[str, Callable[[Row], list[str]]] = {
 }
 
 
+def is_standard_output(path: Path) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    return False
+
+
+def write_to_pipe(path: Path, due: bytes) -> None:
+    """Never blocks inside the system, where no signal would be seen."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | getattr(os, "O_NONBLOCK", 0))
+    except OSError as error:
+        raise OSError(error.errno, "nothing reads it") if error.errno == errno.ENXIO else error from None
+    try:
+        # Line by line, so that a stop leaves no half line of ordinary length.
+        for rest in due.splitlines(keepends=True):
+            while rest:
+                try:
+                    rest = rest[os.write(descriptor, rest) :]
+                except BlockingIOError:
+                    if is_stopping():
+                        raise Failure(INTERRUPTED, Exit.INTERRUPTED) from None
+                    time.sleep(0.02)
+    finally:
+        os.close(descriptor)
+
+
 class Feed:
     def __init__(self, db: Database, kind: str, path: Path) -> None:
         self.db, self.path, self.lines = db, path, FORMATS[kind]
@@ -63,7 +95,7 @@ class Feed:
         (row,) = self.db.rows("SELECT last_id, size FROM triage_outputs WHERE kind = ? AND path = ?", *self.key)
         return row["last_id"], row["size"]
 
-    def catch_up(self) -> None:
+    def refresh(self) -> None:
         while self.db.rows("SELECT 1 FROM triage_events WHERE id > ? LIMIT 1", self.position()[0]):
             # The write lock keeps a second poller from writing the same lines.
             with self.db.transaction():
@@ -75,9 +107,13 @@ class Feed:
         events = self.db.rows(sql, last_id, EVENTS_PER_WRITE)
         due = "".join(f"{line}\n" for event in events for line in self.lines(event)).encode()
         newest = events[-1]["id"] if events else last_id
-        if self.path.exists() and not self.path.is_file():
-            self.path.write_bytes(due)
+        if is_standard_output(self.path):
+            say(due.decode(), end="")
             return newest, 0
+        if self.path.exists() and not self.path.is_file():
+            write_to_pipe(self.path, due)
+            return newest, 0
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
             end = file.seek(0, os.SEEK_END)
             file.seek(size)

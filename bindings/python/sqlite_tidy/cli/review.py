@@ -2,9 +2,20 @@
 
 from argparse import Namespace
 
-from sqlite_tidy.cli.database import Database
+from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.status import Exit
-from sqlite_tidy.cli.terminal import counted, print_json, print_table, printable, warn_of
+from sqlite_tidy.cli.terminal import counted, print_json, print_table, printable, say, warn_of
+
+
+def folded(findings: list[Row]) -> list[Row]:
+    """A large schema has dozens of unindexed references, which would bury the faults."""
+    unindexed = [finding for finding in findings if finding["check_name"] == "unindexed_reference"]
+    if len(unindexed) < 2:
+        return findings
+    message = f"{len(unindexed)} reference columns have no index, so a purge scans their tables"
+    fix = "\n".join(finding["fix"] for finding in unindexed)
+    summary = {**unindexed[0], "table_name": None, "message": message, "fix": fix}
+    return [*(finding for finding in findings if finding not in unindexed), summary]
 
 
 def doctor(args: Namespace) -> Exit:
@@ -13,13 +24,13 @@ def doctor(args: Namespace) -> Exit:
     if args.json:
         print_json(findings)
     elif not findings:
-        print("Nothing to mend.")
+        say("Nothing to mend.")
     else:
-        numbered = [{"#": number, **finding} for number, finding in enumerate(findings, 1)]
-        print_table(numbered, ["#", "severity", "check_name", "table_name", "rows"], most=len(findings))
+        numbered = [{"#": number, **finding} for number, finding in enumerate(folded(findings), 1)]
+        print_table(numbered, ["#", "severity", "check_name", "table_name", "rows"])
         for finding in numbered:
-            print(f"\n{finding['#']}. {printable(finding['message'])}")
-            print(*(f"   {printable(line)}" for line in finding["fix"].splitlines()), sep="\n")
+            say(f"\n{finding['#']}. {printable(finding['message'])}")
+            say("\n".join(f"   {printable(line)}" for line in finding["fix"].splitlines()))
     return Exit.UNHEALTHY if any(finding["severity"] != "info" for finding in findings) else Exit.OK
 
 
@@ -29,9 +40,9 @@ def history(args: Namespace) -> Exit:
     if args.json:
         print_json(batches)
     elif not batches:
-        print("No batches.")
+        say("No batches.")
     else:
-        print_table(batches, batches[0], most=len(batches))
+        print_table(batches, batches[0])
     return Exit.OK
 
 
@@ -41,9 +52,9 @@ def undo(args: Namespace) -> Exit:
     if args.json:
         print_json(report)
     elif report["batch"] is None:
-        print(f"Nothing was undone: {'; '.join(report['warnings'])}.")
+        say(f"Nothing was undone: {'; '.join(report['warnings'])}.")
     else:
         warn_of(report)
         rows = counted(report["rows"], "row") + (f" of {printable(report['table'])}" if report["table"] else "")
-        print(f"Undid batch {report['batch']}: {report['operation']}, {rows}.")
+        say(f"Undid batch {report['batch']}: {report['operation']}, {rows}.")
     return Exit.OK

@@ -19,19 +19,17 @@ def alert_state(db: Database) -> Row:
     return {"written_by": "sqlite-tidy", "alerts": db.rows(sql)}
 
 
-# Each kind's content, and a key by which an existing file shows that it is of that kind.
-KINDS: dict[str, tuple[Callable[[Database], Row], str]] = {
-    "stats_file": (stats, "events"),
-    "alert_state_file": (alert_state, "written_by"),
+# Each kind's content, and the keys by which an existing file shows that it is of that kind.
+KINDS: dict[str, tuple[Callable[[Database], Row], set[str]]] = {
+    "stats_file": (stats, {"events", "changes", "crit_raw", "crit_emitted"}),
+    "alert_state_file": (alert_state, {"written_by", "alerts"}),
 }
 
 
-def is_replaceable(path: Path, key: str) -> bool:
-    if not path.is_file():
-        return not path.exists()
-    text = path.read_bytes()
+def is_replaceable(path: Path, keys: set[str]) -> bool:
+    text = path.read_bytes() if path.exists() else b""
     try:
-        return not text.strip() or key in json.loads(text).keys()  # noqa: SIM118 - a list has no keys
+        return not text.strip() or keys <= json.loads(text).keys()
     except (ValueError, AttributeError):
         return False
 
@@ -39,8 +37,8 @@ def is_replaceable(path: Path, key: str) -> bool:
 class Snapshot:
     def __init__(self, db: Database, kind: str, path: Path) -> None:
         self.db, self.path = db, path.resolve()
-        self.content, key = KINDS[kind]
-        self.is_ours = is_replaceable(self.path, key)
+        self.content, keys = KINDS[kind]
+        self.is_ours = is_replaceable(self.path, keys)
         self.written_for: Row | None = None
         if not self.is_ours:
             complain(f"warning: {path} holds another program's data, so it is left alone; the state is in {db.path}")
@@ -51,6 +49,7 @@ class Snapshot:
             return
         # A reader sees the old file or the new one, never half of either.
         partial = self.path.with_name(f".{self.path.name}.{os.getpid()}")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_text(json.dumps(self.content(self.db), indent=2) + "\n")
             partial.replace(self.path)

@@ -1,14 +1,34 @@
 """What a person sees: aligned tables, reports, warnings and progress."""
 
 import json
+import os
 import sys
 import time
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+
+from sqlite_tidy.cli.status import Exit, Failure
 
 WIDEST_CELL = 72
 MOST_ROWS = 50
+
+
+class OutputClosedError(Failure):
+    """The reader has left, as `head` does. The work is done by then, so it is no fault."""
+
+
+def say(text: str, end: str = "\n") -> None:
+    """Prints to standard output."""
+    try:
+        print(text, end=end, flush=True)
+    except OSError as error:
+        # Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise OutputClosedError("standard output was closed", Exit.OK) from error
+        raise Failure(f"the work is done, but its report could not be printed: {error.strerror}") from error
 
 
 def printable(text: str) -> str:
@@ -34,32 +54,36 @@ def cell(value: object) -> str:
     return text + "…"
 
 
-def print_table(rows: Sequence[Mapping[str, Any]], columns: Iterable[str], most: int = MOST_ROWS) -> None:
+def print_table(
+    rows: Sequence[Mapping[str, Any]],
+    columns: Iterable[str],
+) -> None:
     """Numbers go to the right. A column with no values is left out."""
-    shown = rows[:most]
     padded = []
     for column in columns:
-        values = [row.get(column) for row in shown]
+        values = [row.get(column) for row in rows]
         if any(value is not None for value in values):
             is_numeric = all(isinstance(value, int | float | None) for value in values)
             cells = [column, *map(cell, values)]
             gaps = [" " * (max(map(width, cells)) - width(text)) for text in cells]
             padded.append([gap + text if is_numeric else text + gap for text, gap in zip(cells, gaps, strict=True)])
     for line in zip(*padded, strict=True):
-        print("  ".join(line).rstrip())
-    if len(rows) > most:
-        print(f"… and {len(rows) - most:,} more; --json lists them")
+        say("  ".join(line).rstrip())
 
 
-def print_section(title: str, rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> None:
+def print_section(title: str, rows: Sequence[Mapping[str, Any]], columns: Iterable[str], total: int = 0) -> None:
+    """The first rows, under a title. `total` counts them where a report lists only some."""
     if rows:
-        print(f"{title}:")
-        print_table(rows, columns)
-        print()
+        say(f"{title}:")
+        print_table(rows[:MOST_ROWS], columns)
+        if len(rows) > MOST_ROWS:
+            listed = "them" if total <= len(rows) else f"the first {len(rows):,}"
+            say(f"… and {max(total, len(rows)) - MOST_ROWS:,} more; --json lists {listed}")
+        say("")
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value))
+    say(json.dumps(value))
 
 
 def counted(number: int, noun: str) -> str:
@@ -67,7 +91,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def complain(message: str) -> None:
-    print("sqlite-tidy:", printable(message), file=sys.stderr)
+    with suppress(OSError):
+        print("sqlite-tidy:", printable(message), file=sys.stderr)
 
 
 def warn_of(report: Mapping[str, Any]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlite_tidy.cli import feeds, snapshots
 from sqlite_tidy.cli.database import Database, Row, is_same_file
 from sqlite_tidy.cli.status import Exit, Failure, is_stopping
-from sqlite_tidy.cli.terminal import complain, counted, print_json
+from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, say
 
 DATABASE_HEADER = b"SQLite format 3\0"
 OUTPUTS = [*feeds.FORMATS, *snapshots.KINDS]
@@ -39,6 +39,9 @@ def check_paths(paths: dict[str, Path]) -> None:
     for name in OUTPUTS:
         if name in paths and start_of(paths[name]) == DATABASE_HEADER:
             raise Failure(f"{flag(name)} is a database, {paths[name]}; give it a file of its own", Exit.USAGE)
+    for name in ["state_file", *snapshots.KINDS]:
+        if name in paths and paths[name].exists() and not paths[name].is_file():
+            raise Failure(f"{flag(name)} must be a regular file, and {paths[name]} is not", Exit.USAGE)
 
 
 def run(args: Namespace) -> Exit:
@@ -61,17 +64,25 @@ class Poller:
         self.db, self.args = db, args
         # With no lines, this installs the tables, and fails now on a bad option or rule.
         db.call("Starting", "triage_feed", "", args.options)
-        self.feeds = [feeds.Feed(db, name, paths[name]) for name in feeds.FORMATS if name in paths]
-        self.snapshots = [snapshots.Snapshot(db, name, paths[name]) for name in snapshots.KINDS if name in paths]
+        self.outputs: list[feeds.Feed | snapshots.Snapshot] = [
+            *(feeds.Feed(db, name, paths[name]) for name in feeds.FORMATS if name in paths),
+            *(snapshots.Snapshot(db, name, paths[name]) for name in snapshots.KINDS if name in paths),
+        ]
         self.troubles: list[str] = []
 
     def run(self) -> None:
         if self.args.once:
-            self.tell(self.poll())
+            report = self.poll()
+            if unwritten := self.write_outputs():
+                raise Failure(f"{'; '.join(unwritten)}; the next run writes what is due")
+            self.tell(report)
         while not self.args.once and not is_stopping():
             try:
-                self.tell(self.poll())
-            except (Failure, OSError) as error:
+                report = self.poll()
+                self.tell({**report, "warnings": report.get("warnings", []) + self.write_outputs()})
+            except OutputClosedError:
+                raise
+            except Failure as error:
                 # Nothing is lost while the lock, the rule or the disk is put right.
                 if not is_stopping():
                     self.tell({"warnings": [f"{error}; polling goes on"]})
@@ -80,12 +91,17 @@ class Poller:
                 time.sleep(min(left, 0.1))
 
     def poll(self) -> Row:
-        report = self.db.call("Reading the log", "triage_poll", str(self.args.events_log), self.args.options)
-        for feed in self.feeds:
-            feed.catch_up()
-        for snapshot in self.snapshots:
-            snapshot.refresh()
-        return report
+        return self.db.call("Reading the log", "triage_poll", str(self.args.events_log), self.args.options)
+
+    def write_outputs(self) -> list[str]:
+        """Returns what failed. One file's trouble does not hold up the others."""
+        unwritten = []
+        for output in self.outputs:
+            try:
+                output.refresh()
+            except OSError as error:
+                unwritten.append(f"cannot write {output.path}: {error.strerror}")
+        return unwritten
 
     def tell(self, report: Row) -> None:
         """A lasting trouble is told once, and an empty poll not at all."""
@@ -102,4 +118,4 @@ class Poller:
             print_json(report)
         else:
             counts = [(report["lines"], "line"), (report["emitted"], "change"), (report["alerts"], "alert")]
-            print(*itertools.starmap(counted, counts), f"{report['malformed']:,} malformed", sep=", ")
+            say(", ".join([*itertools.starmap(counted, counts), f"{report['malformed']:,} malformed"]))
