@@ -44,7 +44,8 @@ def test_a_retired_canonical(db):
 
 def test_a_suspect_of_a_table_that_a_cascade_reaches(db):
     db.texts("a").script("""
-        CREATE TABLE chunks (id INTEGER PRIMARY KEY, m REFERENCES m ON DELETE CASCADE); INSERT INTO chunks VALUES (7, 1);
+        CREATE TABLE chunks (id INTEGER PRIMARY KEY, m REFERENCES m ON DELETE CASCADE);
+        INSERT INTO chunks VALUES (7, 1);
         CREATE TABLE scores (chunk_id); INSERT INTO scores VALUES (7)""")
     assert "scores.chunk_id" in warnings(db.call("tidy_purge", "m", 1))
 
