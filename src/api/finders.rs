@@ -1,15 +1,15 @@
 //! The table-valued functions.
 
 use rusqlite::types::ValueRef;
-use serde_json::Value as Json;
 
 use super::arguments::Arguments;
+use super::cell::Cell;
 use super::table::{Rows, TableFunction};
 use crate::db::value::optional_text;
 use crate::db::{Db, Record};
 use crate::error::Result;
 use crate::find::settings::{self, Settings};
-use crate::find::{self, Found, ItemId, Source, aliases, pairs};
+use crate::find::{self, Found, Item, ItemId, Source, aliases, pairs};
 use crate::ops::{self, doctor, history};
 use crate::options::Options;
 use crate::profile::{self, Profile};
@@ -65,27 +65,24 @@ fn real(number: f64) -> Record {
 fn dup_groups(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
         let Found { items, groups, .. } = find::duplicates(source, settings)?;
-        let (table, scope, count) = (source.profile.table.clone(), source.profile.scope.clone(), groups.len());
-        let value = move |row: usize, column: usize| {
+        let scope: Vec<String> = source.table().names(&source.profile.scope).into_iter().map(str::to_owned).collect();
+        let count = groups.len();
+        let fill = move |row: usize, column: usize, cell: Cell| {
             let group: &find::Group = &groups[row];
             let (keep, copies) = (&items[group.keep], || group.copies.iter().map(|(copy, _)| &items[*copy]));
             let timed = || copies().chain([keep]).filter(|item| item.at.is_some());
-            let time = |item: Option<&find::Item>| Record::one(item.map_or(ValueRef::Null, find::Item::stored_time));
             match column {
-                0 => table.key_value(&keep.key),
-                1 => Record::one(ValueRef::Integer(group.copies.len() as i64 + 1)),
-                2 => text(
-                    serde_json::to_string(&copies().map(|copy| table.key_json(&copy.key)).collect::<Json>())
-                        .unwrap_or_default(),
-                ),
-                3 => real(group.copies.iter().map(|(_, score)| *score).fold(1.0, f64::min)),
-                4 => text(keep.text(scope.len())),
-                5 => text(keep.scope_json(&table.names(&scope))),
-                6 => time(timed().min_by_key(|item| item.at)),
-                _ => time(timed().max_by_key(|item| item.at)),
+                0 => cell.key(&keep.key),
+                1 => cell.set(ValueRef::Integer(group.copies.len() as i64 + 1)),
+                2 => cell.keys(copies().map(|copy| &copy.key)),
+                3 => cell.set(ValueRef::Real(group.copies.iter().map(|(_, score)| *score).fold(1.0, f64::min))),
+                4 => cell.text(|text| keep.show(scope.len(), text)),
+                5 => cell.object(&scope, keep.compared()),
+                6 => cell.set(timed().min_by_key(|item| item.at).map_or(ValueRef::Null, Item::stored_time)),
+                _ => cell.set(timed().max_by_key(|item| item.at).map_or(ValueRef::Null, Item::stored_time)),
             }
         };
-        Ok(Rows { count, value: Box::new(value) })
+        Ok(Rows { count, fill: Box::new(fill) })
     })
 }
 
@@ -133,34 +130,33 @@ fn decisions(found: &mut Found) -> Vec<Decision> {
 fn dup_rows(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
         let mut found = find::duplicates(source, settings)?;
-        let (decisions, table, scope_width) =
-            (decisions(&mut found), source.profile.table.clone(), source.profile.scope.len());
+        let (decisions, scope_width) = (decisions(&mut found), source.profile.scope.len());
         let (count, mode) = (decisions.len(), settings.mode_name());
-        let value = move |row: usize, column: usize| {
+        let fill = move |row: usize, column: usize, cell: Cell| {
             let Decision { item, keep, action, score, why } = &decisions[row];
             match column {
-                0 => table.key_value(&found.items[*item].key),
-                1 => table.key_value(&found.items[*keep].key),
-                2 => text(action),
-                3 => real(*score),
-                4 => Record::one(optional_text(why.as_deref().or((*action == "retire").then_some(mode)))),
-                _ => text(found.items[*item].text(scope_width)),
+                0 => cell.key(&found.items[*item].key),
+                1 => cell.key(&found.items[*keep].key),
+                2 => cell.set((*action).into()),
+                3 => cell.set(ValueRef::Real(*score)),
+                4 => cell.set(optional_text(why.as_deref().or((*action == "retire").then_some(mode)))),
+                _ => cell.text(|text| found.items[*item].show(scope_width, text)),
             }
         };
-        Ok(Rows { count, value: Box::new(value) })
+        Ok(Rows { count, fill: Box::new(fill) })
     })
 }
 
 fn dup_pairs(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
-        let ((keys, pairs), table) = (pairs::all(source, settings)?, source.profile.table.clone());
+        let (keys, pairs) = pairs::all(source, settings)?;
         let count = pairs.len();
-        let value = move |row: usize, column: usize| match column {
-            0 => table.key_value(&keys[pairs[row].a as usize]),
-            1 => table.key_value(&keys[pairs[row].b as usize]),
-            _ => real(pairs[row].score),
+        let fill = move |row: usize, column: usize, cell: Cell| match column {
+            0 => cell.key(&keys[pairs[row].a as usize]),
+            1 => cell.key(&keys[pairs[row].b as usize]),
+            _ => cell.set(ValueRef::Real(pairs[row].score)),
         };
-        Ok(Rows { count, value: Box::new(value) })
+        Ok(Rows { count, fill: Box::new(fill) })
     })
 }
 
@@ -172,7 +168,14 @@ fn dup_matches(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
         let matches = pairs::like(source, settings, &Record::one(args.value(1)))?.into_iter();
         Ok(matches
-            .map(|m| row([source.table().key_value(&m.key), real(m.score), text(m.state), text(m.text)]))
+            .map(|m| {
+                row([
+                    source.table().key_value(&m.key),
+                    real(m.score),
+                    text(m.state),
+                    Record::one(ValueRef::Text(&m.text)),
+                ])
+            })
             .collect::<Vec<_>>()
             .into())
     })

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod arguments;
+mod cell;
 mod finders;
 mod functions;
 pub mod host;

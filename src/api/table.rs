@@ -2,15 +2,17 @@
 //! callback that runs our code is guarded here.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_int};
 
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::ValueRef;
 use rusqlite::vtab::{
     Context, Filters, IndexConstraintOp, IndexInfo, Module, VTab, VTabConfig, VTabConnection, VTabCursor,
 };
 use rusqlite::{Connection, ffi};
 
 use super::arguments::Arguments;
+use super::cell::Cell;
 use super::{Failure, guarded};
 use crate::db::{Db, Record, quote};
 use crate::error::Result;
@@ -18,13 +20,15 @@ use crate::error::Result;
 /// A result whose values are worked out only when they are asked for.
 pub struct Rows {
     pub count: usize,
-    /// Takes a row and a column, and gives a record of one value.
-    pub value: Box<dyn Fn(usize, usize) -> Record>,
+    pub fill: Box<Fill>,
 }
+
+/// Takes a row and a column.
+type Fill = dyn Fn(usize, usize, Cell) -> Result<()>;
 
 impl From<Vec<Record>> for Rows {
     fn from(rows: Vec<Record>) -> Self {
-        Self { count: rows.len(), value: Box::new(move |row, column| rows[row].pick(&[column])) }
+        Self { count: rows.len(), fill: Box::new(move |row, column, cell| cell.set(rows[row].get(column))) }
     }
 }
 
@@ -109,7 +113,15 @@ unsafe impl VTab<'_> for Table {
 
     fn open(&mut self) -> rusqlite::Result<Cursor> {
         let Self { function, handle, .. } = *self;
-        Ok(Cursor { base: Default::default(), function, handle, arguments: None, rows: Vec::new().into(), row: 0 })
+        Ok(Cursor {
+            base: Default::default(),
+            function,
+            handle,
+            arguments: None,
+            rows: Vec::new().into(),
+            row: 0,
+            buffer: RefCell::default(),
+        })
     }
 }
 
@@ -122,6 +134,7 @@ struct Cursor {
     arguments: Option<Record>,
     rows: Rows,
     row: usize,
+    buffer: RefCell<Vec<u8>>,
 }
 
 // SAFETY: `Cursor` is `repr(C)` and starts with `sqlite3_vtab_cursor`.
@@ -157,13 +170,11 @@ unsafe impl VTabCursor for Cursor {
 
     fn column(&self, context: &mut Context, column: c_int) -> rusqlite::Result<()> {
         guarded(self.function.name, || {
-            let value = match (column as usize).checked_sub(self.function.columns.len() + self.function.hidden.len()) {
-                Some(parameter) => {
-                    self.arguments.as_ref().map(|arguments| arguments.pick(&[parameter])).unwrap_or_default()
-                }
-                None => (self.rows.value)(self.row, column as usize),
-            };
-            Ok(context.set_result(&ToSqlOutput::Borrowed(value.get(0)))?)
+            let cell = Cell { context, buffer: &mut self.buffer.borrow_mut() };
+            match (column as usize).checked_sub(self.function.columns.len() + self.function.hidden.len()) {
+                Some(parameter) => cell.set(self.arguments.as_ref().map_or(ValueRef::Null, |all| all.get(parameter))),
+                None => (self.rows.fill)(self.row, column as usize, cell),
+            }
         })
         .map_err(to_sqlite)
     }

@@ -3,7 +3,8 @@
 //! A part's `data` is a [`Record`] of blobs, each itself a record. `delete` has one blob for each row and `update` two,
 //! before and after; `trigger_delete` and `trigger_update` are the same for what the host's triggers did, and
 //! `trigger_insert` has the rows that they put in the place of others. `entries` has a row's key and then a record of
-//! its index entries. `dangling` lists references that already led nowhere, and `ignored` the virtual tables that the batch left alone.
+//! its index entries. `dangling` lists references that already led nowhere, and `ignored` the virtual tables that
+//! the batch left alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

@@ -79,6 +79,12 @@ impl Record {
         self.values().nth(at).unwrap_or(ValueRef::Null)
     }
 
+    /// The value of a record that has just one.
+    pub fn only(&self) -> Option<ValueRef<'_>> {
+        let mut values = self.values();
+        values.next().filter(|_| values.0.is_empty())
+    }
+
     pub fn integer(&self, at: usize) -> Option<i64> {
         self.get(at).as_i64().ok()
     }

@@ -6,6 +6,7 @@ use rusqlite::types::{Value, ValueRef};
 use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
+use super::Record;
 use crate::text::{hex, unhex};
 
 /// A whole-number REAL counts as an integer, because JavaScript drivers bind numbers so.
@@ -38,7 +39,20 @@ impl Serialize for Serialized<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             ValueRef::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => text.serialize(serializer),
+            ValueRef::Integer(number) => number.serialize(serializer),
             other => to_json(other).serialize(serializer),
+        }
+    }
+}
+
+/// A key in JSON: its value, or an array for a composite.
+pub struct JsonKey<'a>(pub &'a Record);
+
+impl Serialize for JsonKey<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.only() {
+            Some(value) => Serialized(value).serialize(serializer),
+            None => serializer.collect_seq(self.0.values().map(Serialized)),
         }
     }
 }

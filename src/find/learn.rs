@@ -3,14 +3,14 @@
 //! Templates that differ in one word are joined when the rows show that place to be a variable: elsewhere it holds a
 //! masked value, or it takes many values. Words for outcomes, states and negation are never variables.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
-use super::ItemId;
-use crate::db::{Db, Record};
+use super::Class;
+use crate::db::{Db, Record, Values};
 use crate::error::Result;
-
 use crate::text::template::{MASK, pieces};
 use crate::text::words::{is_action_or_state, is_negation, is_outcome, names_a_state, takes_a_name};
 
@@ -23,15 +23,14 @@ const WORDS_OF_A_FIELD: usize = 6;
 const WORDS_IN_A_LOG_LINE: usize = 12;
 const MOST_PIECES: usize = 400;
 
-type Class = (Record, Vec<ItemId>);
-
-pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Result<Vec<Vec<ItemId>>> {
+/// Each class comes with the bytes of its form.
+pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<(Cow<[u8]>, Class)>) -> Result<Vec<Class>> {
     let hasher = foldhash::quality::RandomState::default();
-    fn words(form: &Record, scope_width: usize) -> Vec<&str> {
-        let texts = form.values().skip(scope_width).map(|text| text.as_str().unwrap_or_default());
+    fn words(form: &[u8], scope_width: usize) -> Vec<&str> {
+        let texts = Values(form).skip(scope_width).map(|text| text.as_str().unwrap_or_default());
         texts.flat_map(|text| pieces(text).into_iter().chain(["\n"])).collect()
     }
-    let scope = |class: usize| classes[class].0.values().take(scope_width);
+    let scope = |class: usize| Values(&classes[class].0).take(scope_width);
 
     // Each place that could vary, under a hash of everything around it.
     let mut places: Vec<(u64, u32, u32)> = Vec::new();
@@ -74,7 +73,7 @@ pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<Class>) -> Resul
         }
     }
 
-    let mut joined: Vec<Vec<ItemId>> = vec![Vec::new(); classes.len()];
+    let mut joined: Vec<Class> = vec![Class::new(); classes.len()];
     for (class, (_, items)) in classes.into_iter().enumerate() {
         joined[joined_to.get(&class).copied().unwrap_or(class)].extend(items);
     }

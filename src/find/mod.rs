@@ -15,7 +15,10 @@ mod similar;
 mod source;
 mod survivors;
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
+use smallvec::SmallVec;
 
 use self::runs::Splitter;
 use self::settings::{Mode, Settings};
@@ -26,10 +29,13 @@ use crate::error::Result;
 /// A position in [`Found::items`].
 pub type ItemId = usize;
 
+/// Rows that belong together. Most have one copy or none, and millions of small allocations would cost more than the scan.
+type Class = SmallVec<[ItemId; 2]>;
+
 pub struct Group {
     pub keep: ItemId,
     /// Each copy with its score, in the order of their keys.
-    pub copies: Vec<(ItemId, f64)>,
+    pub copies: SmallVec<[(ItemId, f64); 1]>,
 }
 
 /// A row that resembles a survivor but stays.
@@ -70,8 +76,11 @@ pub fn duplicates(source: &Source, settings: &Settings) -> Result<Found> {
     }
     groups.retain(|group| group.copies.len() + 1 >= settings.min_group);
     for Group { keep, copies } in &mut groups {
-        let protected = copies.extract_if(.., |(copy, _)| items[*copy].is_protected);
-        held.extend(protected.map(|(item, score)| Held { item, against: *keep, score, why: PROTECTED.to_owned() }));
+        copies.retain(|&mut (item, score)| {
+            let is_protected = items[item].is_protected;
+            held.extend(is_protected.then(|| Held { item, against: *keep, score, why: PROTECTED.to_owned() }));
+            !is_protected
+        });
         copies.sort_unstable_by_key(|(copy, _)| *copy);
     }
     groups.retain(|group| !group.copies.is_empty());
@@ -81,16 +90,15 @@ pub fn duplicates(source: &Source, settings: &Settings) -> Result<Found> {
 }
 
 /// Rows whose scopes and forms are equal in full. A hash only ever nominates rows for this.
-fn classes(source: &Source, mode: Mode, items: &[Item]) -> Result<Vec<Vec<ItemId>>> {
-    let mut classes: IndexMap<Record, Vec<ItemId>, foldhash::fast::RandomState> = IndexMap::default();
+fn classes(source: &Source, mode: Mode, items: &[Item]) -> Result<Vec<Class>> {
+    let mut classes: IndexMap<Cow<[u8]>, Class, foldhash::fast::RandomState> = IndexMap::default();
     let mut form = Record::default();
     for (id, item) in items.iter().enumerate() {
         source.db.tick()?;
         source.write_form(mode, item.compared(), &mut form)?;
-        match classes.get_mut(&form) {
-            Some(class) => class.push(id),
-            None => drop(classes.insert(form.clone(), vec![id])),
-        }
+        let (form, stored) = (form.bytes(), item.compared().0);
+        let key = if form == stored { Cow::Borrowed(stored) } else { Cow::Owned(form.to_vec()) };
+        classes.entry(key).or_default().push(id);
     }
     if mode == Mode::Template {
         return learn::join_templates(source.db, source.profile.scope.len(), classes.into_iter().collect());

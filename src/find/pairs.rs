@@ -37,7 +37,8 @@ pub struct Match {
     pub key: Record,
     pub score: f64,
     pub state: String,
-    pub text: String,
+    /// UTF-8.
+    pub text: Vec<u8>,
 }
 
 /// Retired rows match too. Best first.
@@ -63,7 +64,8 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
             let tokens = settings.tokens.set(&folded);
             let score = score(overlap(&tokens, &wanted), tokens.len() + wanted.len());
             if score >= settings.threshold {
-                let text = source::shown(texts.iter().copied());
+                let mut text = Vec::new();
+                source::show(texts.iter().copied(), &mut text);
                 matches.push(Match { key: key.iter().copied().collect(), score, state: String::new(), text });
             }
         }

@@ -4,9 +4,10 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
+use smallvec::{SmallVec, smallvec};
 
 use super::settings::{Keep, Mode, Settings};
-use super::{Item, ItemId, Source};
+use super::{Class, Item, ItemId, Source};
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::schema::predicate;
@@ -49,18 +50,18 @@ impl<'a> Splitter<'a> {
     }
 
     /// The unbroken parts of a class that have two rows or more, each in `keep` order.
-    pub fn runs(&self, mut class: Vec<ItemId>) -> Vec<Vec<ItemId>> {
+    pub fn runs(&self, mut class: Class) -> SmallVec<[Class; 1]> {
         let Settings { gap, consecutive, .. } = *self.settings;
         let at = |id: ItemId| self.items[id].at;
-        let mut runs = if gap.is_none() && !consecutive {
-            vec![class]
+        let mut runs: SmallVec<[Class; 1]> = if gap.is_none() && !consecutive {
+            smallvec![class]
         } else {
             class.sort_unstable_by_key(|&id| (by_time(at(id)), id));
             let follows = |&a: &ItemId, &b: &ItemId| {
                 gap.is_none_or(|gap| at(a).zip(at(b)).is_some_and(|(a, b)| b - a <= gap))
                     && (!consecutive || self.places[b] == self.places[a] + 1)
             };
-            class.chunk_by(follows).map(<[ItemId]>::to_vec).collect()
+            class.chunk_by(follows).map(Class::from_slice).collect()
         };
         runs.retain(|run| run.len() > 1);
         runs.iter_mut().for_each(|run| self.sort_for_keeping(run));

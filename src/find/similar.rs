@@ -248,7 +248,7 @@ fn cluster(
                 why: texts.wording(text).difference(texts.wording(survivor)),
             });
         }
-        groups[text as usize] = Some(Group { keep: row, copies: Vec::new() });
+        groups[text as usize] = Some(Group { keep: row, copies: Default::default() });
         neighbours.add_survivor(&texts, text);
         survivor_count += 1;
     }

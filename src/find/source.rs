@@ -5,7 +5,6 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use rusqlite::types::ValueRef;
-use serde::Serializer;
 
 use super::settings::Mode;
 use crate::db::value::{self, to_bytes};
@@ -41,27 +40,20 @@ impl Item {
         values
     }
 
-    pub fn text(&self, scope_width: usize) -> String {
-        shown(self.compared().skip(scope_width))
-    }
-
-    pub fn scope_json(&self, names: &[&str]) -> String {
-        let fields = names.iter().zip(self.compared().map(value::Serialized));
-        let mut json = Vec::with_capacity(128);
-        serde_json::Serializer::new(&mut json)
-            .collect_map(fields)
-            .map_or(String::new(), |()| String::from_utf8(json).unwrap_or_default())
+    pub fn show(&self, scope_width: usize, shown: &mut Vec<u8>) {
+        show(self.compared().skip(scope_width), shown);
     }
 }
 
-/// The text columns that hold something, a line each.
-pub fn shown<'v>(texts: impl Iterator<Item = ValueRef<'v>>) -> String {
-    let mut shown = Vec::new();
+/// Fills an empty buffer with UTF-8: the text columns that hold something, a line each.
+pub fn show<'v>(texts: impl Iterator<Item = ValueRef<'v>>, shown: &mut Vec<u8>) {
     for part in texts.map(to_bytes).filter(|part| !part.is_empty()) {
         shown.extend((!shown.is_empty()).then_some(b'\n'));
         shown.extend_from_slice(&part);
     }
-    String::from_utf8(shown).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
+    if str::from_utf8(shown).is_err() {
+        *shown = String::from_utf8_lossy(shown).into_owned().into_bytes();
+    }
 }
 
 /// Appends the text as `similar` compares it: its columns folded, with a space between.
@@ -179,9 +171,11 @@ impl<'a> Source<'a> {
             Ok(())
         })?;
 
-        let is_repeated = repeats(&hashes);
-        let wanted: Vec<ValueRef> =
-            locators.values().enumerate().filter(|(at, _)| is_repeated[at / width]).map(|(_, value)| value).collect();
+        let (mut wanted, mut values) = (Vec::new(), locators.values());
+        for is_repeated in repeats(&hashes) {
+            wanted.extend(values.by_ref().take(width).filter(|_| is_repeated));
+        }
+        drop(hashes);
         let mut items = Vec::with_capacity(wanted.len() / width);
         for locators in wanted.chunks(if width == 1 { ROWS_PER_FETCH.min(self.db.most_params()) } else { width }) {
             let these = match width {
@@ -256,7 +250,7 @@ fn repeats(hashes: &[u64]) -> Vec<bool> {
     let mut is_repeated = vec![true; hashes.len()];
     for turn in [0, 32] {
         let place = |hash: u64| {
-            let slot = hash.rotate_left(turn) as usize % slots;
+            let slot = hash.rotate_left(turn) as usize & (slots - 1);
             (slot / 64, 1u64 << (slot % 64))
         };
         let mut seen = vec![[0u64; 2]; slots / 64];
