@@ -7,9 +7,10 @@ import string
 import time
 import timeit
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benches.harness import DATA, REPEATS, best, cached, connect, fastest, once, query, report
+from benches.harness import DATA, REPEATS, cached, connect, fastest, in_turns, once, query, report
 
 SCHEMA = """
 CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, agent_id TEXT, event_type TEXT, summary TEXT,
@@ -67,8 +68,8 @@ def count_rows(path: Path, sql: str) -> int:
 def groups() -> None:
     """dup_groups against GROUP BY with group_concat, reading every result row"""
     for count in (MILLION, 10 * MILLION):
-        measure = best if count == MILLION else once
-        ours, peer = (measure(count_rows, table(count), sql) for sql in ("SELECT * FROM dup_groups", GROUP_BY))
+        run = partial(once, count_rows, table(count))
+        ours, peer = in_turns(partial(run, "SELECT * FROM dup_groups"), partial(run, GROUP_BY))
         assert ours.result == peer.result
         report(f"{count:,} events", ours, f"GROUP BY {peer}", f"{peer.seconds / ours.seconds:.1f} times as fast")
 
@@ -88,14 +89,14 @@ def orient() -> None:
 
 def purge() -> None:
     """purging one event in ten, with a search index and three references, against the bare DELETE"""
-    for count in (MILLION // 10, MILLION):
+    for count, repeats in ((MILLION // 10, REPEATS), (MILLION, REPEATS), (10 * MILLION, 1)):
 
         def build(path: Path, count: int = count) -> None:
             sqlite3.connect(shutil.copy(table(count), path)).executescript(REFERENCES)
 
         source, work = cached(f"linked-{count}.db", build), DATA / "work.db"
         deletes, purges, undos = [], [], []
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             deletes.append(once(count_rows, shutil.copy(source, work), "DELETE FROM events WHERE id % 10 = 0"))
             call = "SELECT tidy_purge('events', ?, ?)", {"where": "id % 10 = 0"}, {"apply": True, "backup": False}
             purges.append(once(query, shutil.copy(source, work), *call))

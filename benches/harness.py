@@ -62,6 +62,12 @@ def best(work: Callable[..., Any], *arguments: object) -> Run:
     return fastest([once(work, *arguments) for _ in range(REPEATS)])
 
 
+def in_turns(ours: Callable[[], Run], peer: Callable[[], Run], repeats: int = REPEATS) -> tuple[Run, Run]:
+    """The best run of each. They alternate, so that a busy spell on the machine falls on both."""
+    turns = [(ours(), peer()) for _ in range(repeats)]
+    return fastest([first for first, _ in turns]), fastest([second for _, second in turns])
+
+
 def fastest(runs: list[Run]) -> Run:
     return min(runs, key=lambda run: run.seconds)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rensa import RMinHash, RMinHashLSH
 
 from benches import texts
-from benches.harness import best, once, query, report
+from benches.harness import REPEATS, best, in_turns, once, query, report
 
 PAIRS = "SELECT count(*) FROM dup_pairs('notes', ?)"
 
@@ -38,9 +38,12 @@ def rensa_pairs(path: Path, threshold: float, bands: int) -> int:
     return found
 
 
-def compare(name: str, path: Path, threshold: float, bands: int = 16, is_slow: bool = False) -> None:
-    measure = once if is_slow else best
-    ours, peer = measure(query, path, PAIRS, {"threshold": threshold}), measure(rensa_pairs, path, threshold, bands)
+def compare(name: str, path: Path, threshold: float, bands: int = 16, repeats: int = REPEATS) -> None:
+    ours, peer = in_turns(
+        lambda: once(query, path, PAIRS, {"threshold": threshold}),
+        lambda: once(rensa_pairs, path, threshold, bands),
+        repeats,
+    )
     assert ours.result >= peer.result
     ratio = f"{peer.seconds / ours.seconds:.1f} times as fast"
     report(name, f"{ours.result:,} pairs", ours, f"rensa {peer.result:,} pairs", peer, ratio)
@@ -56,10 +59,10 @@ def against_rensa() -> None:
 
 def shapes() -> None:
     """dup_pairs on other inputs, one run each"""
-    compare("100,000 rows at 0.5", texts.corpus(texts.glosses, 100_000), 0.5, bands=32, is_slow=True)
-    compare("1,000,000 rows at 0.8", texts.corpus(texts.spliced, 1_000_000), 0.8, is_slow=True)
-    compare("100,000 Chinese rows at 0.8", texts.corpus(texts.chinese, 100_000), 0.8, is_slow=True)
-    compare("10,000 documents of 4 kB at 0.8", texts.corpus(texts.documents, 10_000), 0.8, is_slow=True)
+    compare("100,000 rows at 0.5", texts.corpus(texts.glosses, 100_000), 0.5, bands=32, repeats=1)
+    compare("1,000,000 rows at 0.8", texts.corpus(texts.spliced, 1_000_000), 0.8, repeats=1)
+    compare("100,000 Chinese rows at 0.8", texts.corpus(texts.chinese, 100_000), 0.8, repeats=1)
+    compare("10,000 documents of 4 kB at 0.8", texts.corpus(texts.documents, 10_000), 0.8, repeats=1)
 
 
 def floods() -> None:

@@ -1,4 +1,4 @@
-//! Every stated limit. docs/reliability.md lists them with their measured cost.
+//! Every stated limit. docs/reliability.md lists them for users.
 
 /// Keys named by one selection, with its ranges counted in full.
 pub const SELECTION_KEYS: usize = 5_000_000;

@@ -55,6 +55,14 @@ def test_line_length():
     assert [capped(LINE.format(size)) for size in (room, room + 1, 200 << 20)] == ["0", "1", "1"]
 
 
+def test_pairs():
+    count = "CREATE TABLE t AS " + SERIES + "SELECT 'Disk full' AS text FROM s; SELECT count(*) FROM dup_pairs('t')"
+    assert capped(count.format(1414)) == str(1414 * 1413 // 2)
+    for rows in (1415, 1_000_000):
+        with pytest.raises(AssertionError, match="max_pairs"):
+            capped(count.format(rows))
+
+
 def test_merges_that_force_merges():
     assert capped(LADDER.format(1900)) == "950"
     with pytest.raises(AssertionError, match="more than 1000 further merges"):
