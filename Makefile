@@ -21,7 +21,7 @@ PYTHON ?= $(shell for python in python3 /usr/bin/python3 /opt/homebrew/bin/pytho
 
 need = @command -v $(1) >/dev/null || { echo "This needs $(1): $(2)"; exit 1; }
 
-.PHONY: library demo test lint stress fuzz bench dist install clean
+.PHONY: library demo hosts test lint stress fuzz bench dist install clean
 
 library:
 	$(call need,cargo,install Rust from https://rustup.rs)
@@ -47,9 +47,12 @@ tests/node_modules/ready: tests/package.json tests/package-lock.json
 	cd tests && npm ci --include=dev
 	@touch $@
 
-test: dist tests/node_modules/ready
+# The tests run the shell, and the packages as they are installed.
+hosts: dist
 	$(call need,sqlite3,apt install sqlite3 or brew install sqlite)
 	$(VENV)/pip install --quiet --force-reinstall --no-deps dist/sqlite_tidy-*.whl
+
+test: hosts tests/node_modules/ready
 	cargo test --locked
 	$(PYTEST) -n auto
 
@@ -63,8 +66,8 @@ lint: .venv/ready tests/node_modules/ready
 	$(NODE_BIN)/eslint --config tests/eslint.config.mjs .
 	$(NODE_BIN)/tsc --project tests
 
-stress: library .venv/ready
-	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/reliability
+stress: hosts
+	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/reliability tests/bindings/test_triage_command.py
 
 FUZZ_SECONDS ?= 30
 fuzz:

@@ -55,6 +55,8 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::DatabaseLocked) => {
                 cause.advise("finish other statements on this connection, and call from a SELECT with no FROM")
             }
+            // A statement that is stopped as it fails keeps the other error's message.
+            Some(ErrorCode::OperationInterrupted) => Self { message: "interrupted".into(), ..cause },
             Some(ErrorCode::ReadOnly) => cause.advise("open it for writing; finders and previews work read-only"),
             Some(ErrorCode::DiskFull) => cause.advise("free some space and try again"),
             _ => cause,

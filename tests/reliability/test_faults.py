@@ -133,7 +133,7 @@ def run_until(db, call, stop_at, how):
     try:
         db.call(*call)
     except ERRORS as error:
-        assert "interrupted" in str(error).lower() or "vtable constructor failed" in str(error)
+        assert "interrupted" in str(error).lower()
     db.raw.set_progress_handler(None, 1)
     return steps
 
@@ -146,8 +146,9 @@ def test_an_interrupt(host, tmp_path, operation, how, is_in_transaction):
     db = scene.open()
     total = run_until(db, scene.call, 0, how)
     db.raw.close()
-    # The last steps are the commit, so each of those is tried.
-    for stop_at in [*random.Random(1).sample(range(1, total), 400 if STRESS else 8), *range(total - 12, total + 1)]:
+    # The first steps take the lock and the last are the commit, so each of those is tried.
+    between = random.Random(1).sample(range(13, total - 12), 400 if STRESS else 8)
+    for stop_at in [*range(1, 13), *between, *range(total - 12, total + 1)]:
         db = scene.open()
         db.rows("PRAGMA synchronous = OFF")
         db.rows("BEGIN" if is_in_transaction else "SELECT 1")

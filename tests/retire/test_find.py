@@ -22,6 +22,17 @@ def test_a_flood_is_one_group(flood):
     assert flood.rows("SELECT action, count(*) FROM dup_rows GROUP BY 1") == [("keep", 1), ("retire", 30)]
 
 
+def test_results_spell_composite_and_blob_keys_as_json(db):
+    db.script("""CREATE TABLE m (a, b, text, agent_id, PRIMARY KEY (a, b));
+        INSERT INTO m VALUES (1, x'ff', CAST(x'41ff' AS TEXT), 1.5), ('q"', 2.5, CAST(x'41ff' AS TEXT), 1.5)""")
+    keep, copy = '[1,{"hex":"ff"}]', '["q\\"",2.5]'
+    assert db.rows("SELECT keep_id, dup_ids, text, scope FROM dup_groups('m')") == [
+        (keep, f"[{copy}]", "A\ufffd", '{"agent_id":1.5}')
+    ]
+    assert db.rows("SELECT id, keep_id FROM dup_rows('m')") == [(keep, keep), (copy, keep)]
+    assert db.rows("SELECT a, b FROM dup_pairs('m')") == [(keep, copy)]
+
+
 def test_groups_are_those_of_a_plain_group_by(flood):
     expected = flood.rows(
         "SELECT min(id), count(*) FROM events GROUP BY agent_id, event_type, summary "
