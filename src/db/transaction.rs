@@ -36,6 +36,11 @@ impl Drop for Tripwire {
     }
 }
 
+enum Rollback {
+    Transaction,
+    Savepoint,
+}
+
 fn checked(code: i32) -> Result<()> {
     match code {
         ffi::SQLITE_OK | ffi::SQLITE_ROW | ffi::SQLITE_DONE => Ok(()),
@@ -61,25 +66,33 @@ impl Db {
         let is_own = self.connection.is_autocommit();
         let last_rowid = self.last_rowid();
         self.tripwire.replace(Some(Tripwire::prepare(self)?));
-        let mut has_savepoint = false;
+        let mut on_failure = is_own.then_some(Rollback::Transaction);
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
             // Inside a transaction this fails, but only after it has waited for the write lock, which a savepoint
             // that reads first would not do.
             match self.define("BEGIN IMMEDIATE") {
-                Err(error) if !is_own && error.code == Some(ErrorCode::Unknown) => self.define("SAVEPOINT tidy")?,
+                Err(error) if !is_own && error.code == Some(ErrorCode::Unknown) => {
+                    // A savepoint makes search indexes write what they hold in memory, and they forget it if that fails.
+                    on_failure = Some(Rollback::Transaction);
+                    self.define("SAVEPOINT tidy_internal")?;
+                    on_failure = Some(Rollback::Savepoint);
+                }
                 other => other?,
             }
-            has_savepoint = !is_own;
             self.load_schemas()?;
             self.disarm()?;
             self.arm()?;
             let result = work()?;
             self.disarm()?;
-            self.define(if is_own { "COMMIT" } else { "RELEASE tidy" })?;
+            if !is_own {
+                // Makes them write now: in the release, a failure would come when our savepoint is already gone.
+                self.define("SAVEPOINT tidy_internal_flush")?;
+            }
+            self.define(if is_own { "COMMIT" } else { "RELEASE tidy_internal" })?;
             Ok(result)
         }));
-        if !matches!(outcome, Ok(Ok(_))) && (is_own || has_savepoint) {
-            self.roll_back(is_own);
+        if let Some(extent) = on_failure.filter(|_| !matches!(outcome, Ok(Ok(_)))) {
+            self.roll_back(extent);
         }
         self.tripwire.take();
         // SAFETY: the handle is open.
@@ -118,17 +131,18 @@ impl Db {
     }
 
     /// Errors here are dropped: the one that caused the rollback is the one to report.
-    fn roll_back(&self, is_own: bool) {
+    fn roll_back(&self, extent: Rollback) {
+        let is_whole = matches!(extent, Rollback::Transaction);
         // A progress handler can stop any one statement without stopping the next.
         const ATTEMPTS: usize = 4;
         for _ in 0..ATTEMPTS {
             if self.connection.is_autocommit() {
                 return;
             }
-            if self.define(if is_own { "ROLLBACK" } else { "ROLLBACK TO tidy" }).is_ok() {
+            if self.define(if is_whole { "ROLLBACK" } else { "ROLLBACK TO tidy_internal" }).is_ok() {
                 self.tripwire.take();
-                if !is_own {
-                    let _ = self.define("RELEASE tidy");
+                if !is_whole {
+                    let _ = self.define("RELEASE tidy_internal");
                 }
                 return;
             }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use rusqlite::ErrorCode;
 use serde_json::{Value as Json, json};
 
 use super::report::Report;
@@ -48,8 +49,12 @@ impl<'a> Batch<'a> {
 
     /// Runs `work` in the batch's transaction. A batch that fails takes its backup away with it.
     pub fn on_main(&self, work: impl FnOnce(&Catalog) -> Result<Report>) -> Result<Json> {
-        let outcome = on_main(self.db, self.applies, work);
-        if let (Err(_), Some(path)) = (&outcome, self.backup.take()) {
+        let mut is_committing = false;
+        let outcome = on_main(self.db, self.applies, |catalog| work(catalog).inspect(|_| is_committing = true));
+        // An interrupt can be reported by a commit that has already happened.
+        if let (Err(error), Some(path)) = (&outcome, self.backup.take())
+            && !(is_committing && error.code == Some(ErrorCode::OperationInterrupted))
+        {
             let _ = std::fs::remove_file(path);
         }
         Ok(outcome?.0)

@@ -99,16 +99,20 @@ def test_a_killed_process(host, tmp_path, operation, journal):
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
-def test_a_full_disk(host, tmp_path, operation):
+@pytest.mark.parametrize("begin", ["SELECT 1", "BEGIN"])
+def test_a_full_disk(host, tmp_path, operation, begin):
     scene, failures = Scene(host, tmp_path, operation, 200), 0
     for room in range(0, 500, 1 if STRESS else 5):
         db = scene.open()
         db.rows(f"PRAGMA max_page_count = {db.one('PRAGMA page_count') + room}")
         try:
+            db.rows(begin)
             db.call(*scene.call)
             break
         except ERRORS as error:
             assert "free some space" in str(error)
+        finally:
+            db.rows("COMMIT" if db.raw.in_transaction else "SELECT 1")
         db.rows("PRAGMA max_page_count = 1000000")
         assert db.one("PRAGMA foreign_keys") == 1
         assert scene.outcome(db) == "none"
@@ -147,8 +151,9 @@ def test_an_interrupt(host, tmp_path, operation, how, is_in_transaction):
     total = run_until(db, scene.call, 0, how)
     db.raw.close()
     # The first steps take the lock and the last are the commit, so each of those is tried.
-    between = random.Random(1).sample(range(13, total - 12), 400 if STRESS else 8)
-    for stop_at in [*range(1, 13), *between, *range(total - 12, total + 1)]:
+    edge = 100 if STRESS else 12
+    between = random.Random(1).sample(range(edge + 1, total - edge + 1), 400 if STRESS else 8)
+    for stop_at in [*range(1, edge + 1), *between, *range(total - edge + 1, total + 1)]:
         db = scene.open()
         db.rows("PRAGMA synchronous = OFF")
         db.rows("BEGIN" if is_in_transaction else "SELECT 1")
@@ -159,3 +164,44 @@ def test_an_interrupt(host, tmp_path, operation, how, is_in_transaction):
         outcomes[scene.outcome(db)] += 1
     assert outcomes["none"] > 0
     print("interrupts:", dict(outcomes))
+
+
+@pytest.mark.parametrize("how", ["interrupt", "progress handler"])
+def test_an_interrupt_while_an_index_writes_in_the_callers_transaction(host, tmp_path, how):
+    """The first steps write out the index entry of the caller's own row, and the last those of the batch."""
+    scene = Scene(host, tmp_path, "purge", 10)
+
+    def attempt(stop_at):
+        db = scene.open().script("PRAGMA synchronous = OFF")
+        db.rows("BEGIN")
+        db.rows("INSERT INTO m (id, text) VALUES (100, 'word')")
+        steps = run_until(db, scene.call, stop_at, how)
+        db.rows("COMMIT" if db.raw.in_transaction else "SELECT 1")
+        assert db.search("f", "word") == db.column("SELECT id FROM m"), stop_at
+        db.check_index("f")
+        db.raw.close()
+        return steps
+
+    total = attempt(0)
+    for stop_at in [*range(1, 150), *range(total - 150, total)]:
+        attempt(stop_at)
+
+
+@pytest.mark.parametrize("begin", ["SELECT 1", "BEGIN"])
+def test_a_batch_that_outruns_an_interrupt_keeps_its_backup(host, tmp_path, begin):
+    scene = Scene(host, tmp_path, "purge", 10)
+
+    def attempt(stop_at):
+        db, backup = scene.open(), tmp_path / f"backup-{stop_at}"
+        db.rows(begin)
+        steps = run_until(
+            db, ("tidy_purge", "m", 1, {"apply": True, "backup": str(backup)}), stop_at, "progress handler"
+        )
+        is_applied = db.one("SELECT min(id) FROM m") == 2
+        assert backup.exists() or not is_applied
+        db.raw.close()
+        return steps, is_applied
+
+    total, _ = attempt(0)
+    applied = [attempt(stop_at)[1] for stop_at in range(total - 12, total)]
+    assert any(applied) and not all(applied)
