@@ -119,6 +119,11 @@ impl Examination<'_> {
         }
     }
 
+    fn report_missing_trigger(&mut self, table: &Table, message: String) {
+        let check = "missing_trigger";
+        self.report(Severity::Warning, check, &table.name, None, message, repair(table, check, None));
+    }
+
     /// What stops one check becomes a finding, and the others go on.
     fn attempt(
         &mut self,
@@ -276,14 +281,7 @@ impl Examination<'_> {
             if !index.effects.is_empty() && !index.unhandled().is_empty() {
                 let events = quote::join(index.unhandled().into_iter().map(Event::keyword), " or ");
                 let message = format!("{} has no {events} trigger for its search index {name}", table.name);
-                self.report(
-                    Severity::Warning,
-                    "missing_trigger",
-                    &table.name,
-                    None,
-                    message,
-                    repair(table, "missing_trigger", None),
-                );
+                self.report_missing_trigger(table, message);
             }
             for event in
                 Event::ALL.into_iter().filter(|&event| index.on(event).next().is_some() && !index.handles(event))
@@ -323,14 +321,7 @@ impl Examination<'_> {
                 table.name,
                 lost.join(", ")
             );
-            self.report(
-                Severity::Warning,
-                "missing_trigger",
-                &table.name,
-                None,
-                message,
-                repair(table, "missing_trigger", None),
-            );
+            self.report_missing_trigger(table, message);
         }
         Ok(())
     }

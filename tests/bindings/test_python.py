@@ -80,6 +80,7 @@ def test_visitors_of_datasette_cannot_read_files(tmp_path):
     assert (json.loads(printed)["ok"], "hunter2" in printed) == (False, False)
 
 
+@pytest.mark.filterwarnings("ignore:.*function refuse:pytest.PytestUnraisableExceptionWarning")
 def test_the_other_plugin_does_not_switch_triage_poll_back_on():
     connection = sqlite3.connect(":memory:")
     datasette.prepare_connection(connection)
