@@ -2,7 +2,7 @@
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::vtab::Context;
-use serde::Serializer as _;
+use serde::{Serialize, Serializer as _};
 use serde_json::Serializer;
 
 use crate::db::Record;
@@ -33,11 +33,11 @@ impl Cell<'_> {
         written.map_err(|cause| Error::new(cause.to_string()))
     }
 
-    /// The key itself, or a JSON array for a composite.
+    /// What [`crate::db::value::key_value`] gives.
     pub fn key(self, key: &Record) -> Result<()> {
         match key.only() {
             Some(value) => self.set(value),
-            None => self.json(|json| json.collect_seq(key.values().map(Serialized))),
+            None => self.json(|json| JsonKey(key).serialize(json)),
         }
     }
 

@@ -5,7 +5,7 @@ use rusqlite::types::ValueRef;
 use super::arguments::Arguments;
 use super::cell::Cell;
 use super::table::{Rows, TableFunction};
-use crate::db::value::optional_text;
+use crate::db::value::{key_value, optional_text};
 use crate::db::{Db, Record};
 use crate::error::Result;
 use crate::find::settings::{self, Settings};
@@ -168,14 +168,7 @@ fn dup_matches(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, _| {
         let matches = pairs::like(source, settings, &Record::one(args.value(1)))?.into_iter();
         Ok(matches
-            .map(|m| {
-                row([
-                    source.table().key_value(&m.key),
-                    real(m.score),
-                    text(m.state),
-                    Record::one(ValueRef::Text(&m.text)),
-                ])
-            })
+            .map(|m| row([key_value(&m.key), real(m.score), text(m.state), Record::one(ValueRef::Text(&m.text))]))
             .collect::<Vec<_>>()
             .into())
     })
@@ -183,11 +176,10 @@ fn dup_matches(db: &Db, args: &Arguments) -> Result<Rows> {
 
 fn dup_aliases(db: &Db, args: &Arguments) -> Result<Rows> {
     search(db, args, |source, settings, options| {
-        let key = |key| source.table().key_value(key);
         let found = aliases::suggest(source, settings, options.get("text").is_some())?;
         Ok(found
             .iter()
-            .map(|s| row([key(&s.alias), key(&s.canonical), real(s.score), text(&s.why)]))
+            .map(|s| row([key_value(&s.alias), key_value(&s.canonical), real(s.score), text(&s.why)]))
             .collect::<Vec<_>>()
             .into())
     })

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use super::Record;
+use crate::error::excerpt;
 use crate::text::{hex, unhex};
 
 /// A whole-number REAL counts as an integer, because JavaScript drivers bind numbers so.
@@ -55,6 +56,20 @@ impl Serialize for JsonKey<'_> {
             None => serializer.collect_seq(self.0.values().map(Serialized)),
         }
     }
+}
+
+pub fn key_json(key: &Record) -> Json {
+    json!(JsonKey(key))
+}
+
+/// A key as one SQL value: itself, or a JSON array for a composite.
+pub fn key_value(key: &Record) -> Record {
+    key.only().map_or_else(|| Record::one(key_json(key).to_string().as_str().into()), Record::one)
+}
+
+/// A key for a message.
+pub fn key_name(key: &Record) -> String {
+    excerpt(&key_json(key).to_string())
 }
 
 /// `None` for a list, or an object that is not `{"hex":"…"}`.

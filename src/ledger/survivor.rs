@@ -10,6 +10,7 @@ use rusqlite::types::ValueRef;
 use sha2::{Digest, Sha256};
 
 use super::{ENTRY, Ledger};
+use crate::db::value::key_value;
 use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::Result;
 
@@ -61,10 +62,7 @@ impl Ledger {
     /// How an entry names the row with this key.
     pub fn by(&self, db: &Db, key: &Record) -> Result<By> {
         let described = self.describe(db, key)?.unwrap_or_default();
-        Ok(By {
-            table: None,
-            described: Rc::new(self.table.key_value(key).values().chain(described.values()).collect()),
-        })
+        Ok(By { table: None, described: Rc::new(key_value(key).values().chain(described.values()).collect()) })
     }
 
     pub fn followers(&self, db: &Db) -> Result<Vec<Follower>> {

@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 use super::report::Report;
 use super::{main_table, on_main};
 use crate::apply::{self, Heading};
+use crate::db::value::key_json;
 use crate::db::{Db, backup};
 use crate::error::{Result, fail};
 use crate::limits::REPORTED_IDS;
@@ -81,7 +82,6 @@ impl<'a> Batch<'a> {
         first: impl FnOnce() -> Result<()>,
     ) -> Result<Report> {
         check_expected(self.options, rows)?;
-        let key_json = |key| survey.root().map(|table| table.key_json(key)).unwrap_or_default();
         let ids: Json = plan.keys.iter().take(REPORTED_IDS).map(key_json).collect();
         let (reason, actor) = (self.options.text("reason")?, self.options.text("actor")?);
         let read_backup =

@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::health::Health;
 use super::{on_main, setup};
+use crate::db::value::key_json;
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::Result;
 use crate::find::settings::Settings;
@@ -301,8 +302,8 @@ impl Examination<'_> {
     fn survivors(&mut self, table: &Rc<Table>) -> Result<()> {
         let mut stranded = self.survey.ledger(table)?.followers(self.survey.catalog.db)?;
         stranded.retain(|follower| follower.state == DUPLICATE && follower.standing != Standing::Intact);
-        if let Some(message) = cautions::last_copies(table, stranded.iter()) {
-            let keys: Json = stranded.iter().map(|follower| table.key_json(&follower.key)).collect();
+        if let Some(message) = cautions::last_copies(stranded.iter()) {
+            let keys: Json = stranded.iter().map(|follower| key_json(&follower.key)).collect();
             let (fix, message) =
                 (call("tidy_restore", Some(&table.name), &keys), format!("in {}, {message}", table.name));
             self.report(Severity::Info, "lost_survivor", &table.name, Some(stranded.len()), message, fix);

@@ -6,7 +6,6 @@ use crate::db::NO_PARAMS;
 use crate::db::quote::{self, fill};
 use crate::error::{Result, fail};
 use crate::ledger::{ENTRY, Ledger};
-
 use crate::plan::Survey;
 use crate::profile::Profile;
 use crate::profile::reference::{self, Action};

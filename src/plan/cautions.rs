@@ -8,8 +8,9 @@ use rusqlite::types::ValueRef;
 
 use super::ripple::{Fate, Node};
 use super::{Change, Survey, suspects};
+use crate::db::value::key_name;
 use crate::db::{NO_PARAMS, Record};
-use crate::error::{Result, excerpt};
+use crate::error::Result;
 use crate::ledger::Follower;
 use crate::profile::reference::Reference;
 use crate::schema::Table;
@@ -83,15 +84,14 @@ fn new_cycle(survey: &Survey, reference: &Reference, changes: &[Change]) -> Resu
 }
 
 /// For duplicates whose survivors no longer hold their text.
-pub fn last_copies<'f>(table: &Table, mut stranded: impl Iterator<Item = &'f Follower>) -> Option<String> {
-    let name = |key| excerpt(&table.key_json(key).to_string());
+pub fn last_copies<'f>(mut stranded: impl Iterator<Item = &'f Follower>) -> Option<String> {
     let Follower { key, by, .. } = stranded.next()?;
     Some(format!(
         "{} retired duplicate(s) may be the last copies, because their survivor has been deleted or edited, such as {} \
          of {}; restore one to keep the text",
         stranded.count() + 1,
-        name(key),
-        name(by)
+        key_name(key),
+        key_name(by)
     ))
 }
 

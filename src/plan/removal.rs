@@ -10,6 +10,7 @@ use super::retire;
 use super::ripple::{Fate, Ripple};
 use super::{LedgerWork, Plan, Survey, Writes, cautions};
 use crate::db::Record;
+use crate::db::value::key_name;
 use crate::error::{Result, excerpt, fail};
 use crate::ledger::{DUPLICATE, Entry, Follower, SUPPRESSED, Standing};
 use crate::schema::Table;
@@ -49,7 +50,6 @@ impl Removal {
     /// Adds each alias that exists, with the canonical at the end of its chain as its heir.
     pub fn add_aliases(&mut self, survey: &Survey, table: &Rc<Table>, pairs: &[(Record, Record)]) -> Result<()> {
         let (profile, ledger) = (survey.profile(table)?, survey.ledger(table)?);
-        let name = |key: &Record| excerpt(&table.key_json(key).to_string());
         let comparable = |key: &Record| table.comparable(&table.key, key.values());
         let keys = pairs.iter().flat_map(|(alias, canonical)| [alias.clone(), canonical.clone()]).collect();
         let found = Selection::Keys(keys).rows(survey.catalog, &profile, &ledger, &mut Skipped::default())?;
@@ -59,14 +59,14 @@ impl Removal {
         for (alias, canonical) in pairs {
             if next.insert(comparable(alias), comparable(canonical)).is_some_and(|other| other != comparable(canonical))
             {
-                fail!("the alias {} has two canonicals; keep one", name(alias));
+                fail!("the alias {} has two canonicals; keep one", key_name(alias));
             }
         }
         let stays = |key: &Record| found.get(key).is_some_and(|row| row.is_protected);
         let ends = chain_ends(&next, stays).map_err(|key| {
             crate::error::Error::new(format!(
                 "the map has a cycle through {}; give each group one canonical",
-                name(&key)
+                key_name(&key)
             ))
         })?;
         let mut heirs = Vec::new();
@@ -74,16 +74,18 @@ impl Removal {
             let Some(canonical) = found.get(&ends[&alias]) else {
                 fail!(
                     "the canonical {} is not in {}; check its spelling, or insert it first",
-                    name(&ends[&alias]),
+                    key_name(&ends[&alias]),
                     table.name
                 )
             };
             if self.rows.binary_search_by(|row| row.key.cmp(&canonical.key)).is_ok() && !canonical.is_protected {
-                fail!("{} is both a canonical and in \"also_purge\"; take it out of one", name(&canonical.key));
+                fail!("{} is both a canonical and in \"also_purge\"; take it out of one", key_name(&canonical.key));
             }
             if self.warnings.is_empty() && canonical.state.as_deref().is_some_and(|state| state != SUPPRESSED) {
-                self.warnings
-                    .push(format!("the canonical {} is retired; restore it to keep a live row", name(&canonical.key)));
+                self.warnings.push(format!(
+                    "the canonical {} is retired; restore it to keep a live row",
+                    key_name(&canonical.key)
+                ));
             }
             heirs.push((alias, canonical.key.clone()));
         }
@@ -125,7 +127,7 @@ impl Removal {
                 && going.contains(&follower.key)
                 && !self.heirs.contains_key(&follower.key)
         };
-        let last_copies = cautions::last_copies(table, duplicates().filter(is_stranded));
+        let last_copies = cautions::last_copies(duplicates().filter(is_stranded));
         for Follower { key, by, standing, .. } in duplicates() {
             if *standing != Standing::Lost && !named_heirs.contains(key) {
                 self.heirs.entry(key.clone()).or_insert_with(|| by.clone());
@@ -172,7 +174,7 @@ impl Removal {
             }
         }
         let heirless: Vec<Record> = plan.keys.iter().filter(|key| !ends.contains_key(key)).cloned().collect();
-        plan.warnings.extend(retire::warn_of_dependants(&ledger, &followers, &heirless, &going));
+        plan.warnings.extend(retire::warn_of_dependants(&followers, &heirless, &going));
         plan.ledger = LedgerWork::Reassign(reassigned);
         plan.warnings.extend(self.warnings.into_iter().chain(last_copies));
         plan.warnings.extend(cautions::of(survey, table, &plan.writes.changes)?);

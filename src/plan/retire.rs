@@ -7,9 +7,9 @@ use rusqlite::types::ValueRef;
 
 use super::{Change, LedgerWork, Plan, Survey};
 use crate::db::Record;
-use crate::db::value::{self, whole};
+use crate::db::value::{self, key_name, whole};
 use crate::error::{Result, excerpt, fail};
-use crate::ledger::{By, DUPLICATE, ENTRY, Entry, Follower, Ledger, SUPPRESSED};
+use crate::ledger::{By, DUPLICATE, ENTRY, Entry, Follower, SUPPRESSED};
 use crate::schema::Table;
 use crate::selection::{Row, Selection, Skipped};
 
@@ -66,8 +66,8 @@ pub fn retire(
         .map(|entry| entry.key.clone())
         .collect();
     if state != SUPPRESSED && !heirless.is_empty() {
-        let ledger = survey.ledger(table)?;
-        plan.warnings.extend(warn_of_dependants(&ledger, &ledger.followers(db)?, &heirless, &HashSet::default()));
+        let followers = survey.ledger(table)?.followers(db)?;
+        plan.warnings.extend(warn_of_dependants(&followers, &heirless, &HashSet::default()));
     }
     plan.ledger = LedgerWork::Record { state, entries };
     Ok(plan)
@@ -115,22 +115,16 @@ pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skip
 }
 
 /// Warns when rows that are going are the survivors of copies that stay retired.
-pub fn warn_of_dependants(
-    ledger: &Ledger,
-    followers: &[Follower],
-    survivors: &[Record],
-    going: &HashSet<&Record>,
-) -> Option<String> {
+pub fn warn_of_dependants(followers: &[Follower], survivors: &[Record], going: &HashSet<&Record>) -> Option<String> {
     let survivors: HashSet<&Record> = survivors.iter().collect();
     let dependants: Vec<&Follower> =
         followers.iter().filter(|f| survivors.contains(&f.by) && !going.contains(&f.key)).collect();
     dependants.first().map(|first| {
-        let name = |key| excerpt(&ledger.table.key_json(key).to_string());
         format!(
             "{} retired copies depend on a survivor that this takes away, such as {} on {}; restore one to keep the text",
             dependants.len(),
-            name(&first.key),
-            name(&first.by)
+            key_name(&first.key),
+            key_name(&first.by)
         )
     })
 }

@@ -273,16 +273,7 @@ impl Table {
         self.has_bare_rowid && self.key == self.locator
     }
 
-    pub fn key_json(&self, key: &Record) -> Json {
-        if self.key.len() == 1 { value::to_json(key.get(0)) } else { key.values().map(value::to_json).collect() }
-    }
-
-    /// A key as one SQL value: itself, or a JSON array for a composite.
-    pub fn key_value(&self, key: &Record) -> Record {
-        if self.key.len() == 1 { key.clone() } else { Record::one(self.key_json(key).to_string().as_str().into()) }
-    }
-
-    /// The reverse of [`Self::key_value`].
+    /// The reverse of [`value::key_value`].
     pub fn key_from_value(&self, value: ValueRef) -> Result<Record> {
         match value.as_str().ok().and_then(|text| serde_json::from_str(text).ok()) {
             _ if self.key.len() == 1 => Ok(Record::one(value)),
@@ -308,7 +299,7 @@ impl Table {
 
     /// Like `events 77`, for messages.
     pub fn label(&self, row: &Record) -> String {
-        format!("{} {}", self.name, excerpt(&self.key_json(&row.pick(&self.key)).to_string()))
+        format!("{} {}", self.name, value::key_name(&row.pick(&self.key)))
     }
 
     pub fn uniques(&self, catalog: &Catalog) -> Result<Vec<Unique>> {

@@ -21,7 +21,7 @@ pub fn is_negation(word: &str) -> bool {
         | "ningún" | "ninguna" | "não" | "sem" | "mai" | "senza" | "niet" | "geen" | "nooit" | "zonder" | "inte"
         | "ikke" | "aldrig" | "aldri" | "ei" | "nem" | "nu" | "bez" | "nigdy" | "değil" | "yok" | "не" | "нет"
         | "ни" | "никогда" | "без" | "ні" | "ніколи" | "δεν" | "μην" | "لا" | "لم" | "لن" | "ليس" | "לא" | "אין"
-        | "नहीं" | "không" | "chưa" | "tidak" | "bukan" | "belum" | "ไม่" | "不" | "没" | "沒" | "无" | "無" | "未"
+        | "नहीं" | "không" | "chưa" | "tidak" | "bukan" | "belum" | THAI_NOT | "不" | "没" | "沒" | "无" | "無" | "未"
         | "非" | "别" | "勿" | "莫" | "否" | "禁" | "な" | "ず" | "ん" | "안" | "못" | "≠" | "¬" | "!")
         || ["n't", "miyor", "mıyor", "muyor", "müyor"].iter().any(|ending| word.ends_with(ending))
         || word.starts_with(['않', '없'])

@@ -74,8 +74,10 @@ fn zone_named(name: &str) -> Option<Option<&'static str>> {
 /// A time is one word, or a date and a clock. An offset and a zone's name may each follow as a further word.
 fn leading_time(line: &str) -> Result<(Micros, &str), &'static str> {
     const NO_TIME: &str = "it does not start with an ISO 8601 time";
-    let word =
-        |text| Some(first_word(text)).map(|(word, rest)| (word.trim_matches(['[', ']']), rest)).unwrap_or_default();
+    let word = |text| {
+        let (word, rest) = first_word(text);
+        (word.trim_matches(['[', ']']), rest)
+    };
     let (first, mut rest) = word(line);
     let mut stamp = Cow::Borrowed(first);
     let (clock, after) = word(rest);
