@@ -66,8 +66,10 @@ def remove_duplicates(db: Database, args: Namespace, options: Row) -> Row:
 
 def remove_listed(db: Database, args: Namespace, options: Row) -> Row:
     function = "tidy_retire" if args.soft else "tidy_purge"
-    texts = read_texts(db, args, options, db.call("Planning", function, args.table, args.ids, options)["ids"])
-    report = db.call(activity(args), function, args.table, args.ids, {**options, "apply": args.apply})
+    report = db.call("Planning", function, args.table, args.ids, options)
+    texts = read_texts(db, args, options, report["ids"])
+    if args.apply:
+        report = db.call(activity(args), function, args.table, args.ids, {**options, "apply": True})
     return {**report, "listed": texts}
 
 

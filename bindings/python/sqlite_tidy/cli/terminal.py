@@ -54,10 +54,7 @@ def cell(value: object) -> str:
     return text + "…"
 
 
-def print_table(
-    rows: Sequence[Mapping[str, Any]],
-    columns: Iterable[str],
-) -> None:
+def print_table(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> None:
     """Numbers go to the right. A column with no values is left out."""
     padded = []
     for column in columns:
@@ -65,7 +62,9 @@ def print_table(
         if any(value is not None for value in values):
             is_numeric = all(isinstance(value, int | float | None) for value in values)
             cells = [column, *map(cell, values)]
-            gaps = [" " * (max(map(width, cells)) - width(text)) for text in cells]
+            widths = list(map(width, cells))
+            widest = max(widths)
+            gaps = [" " * (widest - own) for own in widths]
             padded.append([gap + text if is_numeric else text + gap for text, gap in zip(cells, gaps, strict=True)])
     for line in zip(*padded, strict=True):
         say("  ".join(line).rstrip())
