@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -180,3 +181,27 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c(memory):
         assert first.startswith("Finding duplicates… ")
         assert process.stderr.read() == "sqlite-tidy: interrupted; nothing was changed\n"
     assert (process.returncode, len(memory.ids("events"))) == (130, 37)
+
+
+LATE_INTERRUPT = """
+from sqlite_tidy.cli import database, main
+
+call = database.Database.call
+
+def call_then_interrupt(*arguments):
+    call(*arguments)
+    raise database.Failure(database.INTERRUPTED, database.Exit.INTERRUPTED)
+
+database.Database.call = call_then_interrupt
+raise SystemExit(main())
+"""
+
+
+@pytest.mark.parametrize("arguments", [["undo", "memory.db"], ["clean", "memory.db", "--apply", "--soft"]])
+def test_an_interrupt_as_the_work_ends_changes_nothing(memory, arguments):
+    """SQLite can report an interrupt for a statement whose work is done."""
+    memory.call("tidy_purge", "events", 79, apply=True, backup=False)
+    before = memory.snapshot(), memory.rows("SELECT * FROM tidy_history")
+    done = subprocess.run([sys.executable, "-c", LATE_INTERRUPT, *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "sqlite-tidy: interrupted; nothing was changed\n")
+    assert (memory.snapshot(), memory.rows("SELECT * FROM tidy_history")) == before

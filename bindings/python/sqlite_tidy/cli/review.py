@@ -47,7 +47,8 @@ def history(args: Namespace) -> Exit:
 
 
 def undo(args: Namespace) -> Exit:
-    with Database(args.database, args, writes=True) as db:
+    # SQLite can report an interrupt for a call that has committed; in a transaction it has not.
+    with Database(args.database, args, writes=True) as db, db.transaction():
         report = db.call("Undoing", "tidy_undo", *([] if args.batch is None else [args.batch]))
     if args.json:
         print_json(report)
