@@ -32,6 +32,13 @@ def test_identities(graph):
     assert graph.snapshot(*before) == before
 
 
+def test_neos_preset_sets_up_its_nodes_and_protects_the_broadcast(graph):
+    assert graph.call("tidy_preset", "neo")["tables"] == ["Nodes"]
+    report = graph.apply("tidy_retire", "Nodes", ["AGENT:*", "AGENT:bob"])
+    assert report["skipped"] == [{"id": "AGENT:*", "why": "protected"}]
+    assert set(graph.ids("Nodes")) - set(graph.ids("Nodes_active")) == {"AGENT:bob"}
+
+
 def test_loops_and_collisions(nodes):
     nodes.script("CREATE TABLE edge (src REFERENCES node, dst REFERENCES node, type, UNIQUE (src, dst, type))")
     edges = [("x", "b", "cites"), ("x", "a", "cites"), ("b", "a", "same"), ("b", "y", "owns"), ("a", "a", "retries")]

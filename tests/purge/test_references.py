@@ -194,3 +194,20 @@ def test_two_hundred_thousand_keys(db):
     assert (report["rows"], len(report["ids"]), db.ids("m")) == (200_000, 1000, [200_001])
     db.call("tidy_undo")
     assert db.one("SELECT count(*) FROM m WHERE text = CAST(id - 1 AS TEXT)") == 200_001
+
+
+def test_a_reference_can_refuse_always_or_only_without_a_survivor(linked):
+    linked.script("CREATE TABLE note (about); INSERT INTO note VALUES (2)")
+    always, orphaned = ([{"table": "note", "column": "about", key: "refuse"}] for key in ("action", "orphan"))
+    linked.refuses("note.about", "tidy_dedupe", "m", purge=True, apply=True, references=always)
+    linked.refuses("note.about", "tidy_purge", "m", 2, apply=True, references=orphaned)
+    round_trip(linked, "tidy_dedupe", "m", purge=True, references=orphaned, check={"SELECT * FROM note": [(1,)]})
+
+
+@pytest.mark.parametrize(("unique", "left"), [({}, [1, 2, 3]), ({"unique": ["about", "label"]}, [1, 3])])
+def test_unique_merges_rows_that_no_index_would(linked, unique, left):
+    linked.script("CREATE TABLE tag (id INTEGER PRIMARY KEY, about, label)")
+    linked.insert("tag", [(1, 1, "red"), (2, 2, "red"), (3, 2, "blue")])
+    references = [{"table": "tag", "column": "about", **unique}]
+    check = {"SELECT id, about FROM tag ORDER BY id": [(tag, 1) for tag in left]}
+    round_trip(linked, "tidy_dedupe", "m", purge=True, references=references, check=check)

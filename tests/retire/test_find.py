@@ -89,6 +89,12 @@ def test_keep_by_order_but_protected_first(db):
     assert db.groups(where="importance > 1") == [(2, [3])]
 
 
+def test_exclude_hides_rows_from_finders_but_not_from_a_selection(db):
+    db.texts("tick", "tick", "tock", "tock").call("tidy_setup", "m", exclude="text = 'tick'")
+    assert db.groups() == [(3, [4])]
+    assert db.apply("tidy_retire", "m", 2)["ids"] == [2]
+
+
 def test_rows_without_text_are_not_copies(db):
     db.texts(None, None, "", "", " \n", " \n")
     assert [db.groups(mode=mode) for mode in ("exact", "normalized", "template", "similar")] == [[]] * 4

@@ -56,6 +56,23 @@ def test_the_hosts_mark_is_written_and_put_back(db, column, is_marked):
     assert db.snapshot() == before
 
 
+def test_a_mark_of_now_is_written_in_the_tables_own_time_format(db):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, created_at, gone)")
+    before = db.insert("m", [(1, "a", "2026-01-02T03:04:05Z", None)]).snapshot()
+    db.call("tidy_setup", "m", soft_delete={"column": "gone", "live": None, "retired": "now"})
+    db.apply("tidy_retire", "m", 1)
+    assert db.one("SELECT gone GLOB '????-??-??T??:??:??Z' AND abs(unixepoch(gone) - unixepoch()) < 600 FROM m")
+    db.call("tidy_undo")
+    assert db.snapshot() == before
+
+
+@pytest.mark.parametrize("state", ["retired", "noise", "retracted"])
+def test_the_audit_view_gives_the_state_that_was_asked_for(db, state):
+    db.texts("a", "b").call("tidy_setup", "m")
+    db.apply("tidy_retire", "m", 1, state=state)
+    assert (db.ids("m_active"), db.one("SELECT tidy_state FROM m_audit WHERE id = 1")) == ([2], state)
+
+
 def test_cerebros_status_comes_from_its_preset(db):
     db.script((ROOT / "examples/data/fragments.sql").read_text())
     db.apply("tidy_retire", "memory_fragments", 2)
