@@ -66,8 +66,8 @@ impl Ledger {
     /// Describes survivors afresh, once other columns have become the table's time and text. It is part of no batch.
     pub(super) fn redescribe(&self, db: &Db, followers: &[Follower]) -> Result<()> {
         let mut update = db.prepare(&format!(
-            "UPDATE main.tidy_ledger SET by_key = ?2, by_time = ?3, by_digest = CASE WHEN row_text IS NOT ?4 THEN ?5 END \
-             WHERE table_name = ?1 AND row_key = {}",
+            "UPDATE main.tidy_ledger SET {} WHERE table_name = ?1 AND row_key = {}",
+            By::assignments_sql(2),
             self.bound_key_sql(6)
         ))?;
         for Follower { key, by, .. } in followers.iter().filter(|follower| follower.standing != Standing::Lost) {
@@ -101,10 +101,8 @@ impl Ledger {
             "INSERT OR IGNORE INTO main.tidy_ledger_past (ended_by, {COLUMNS}) SELECT ?1, {COLUMNS} FROM main.tidy_ledger WHERE {this}"
         ))?;
         let mut delete = db.prepare(&format!("DELETE FROM main.tidy_ledger WHERE {this}"))?;
-        let mut update = db.prepare(&format!(
-            "UPDATE main.tidy_ledger SET written_by = ?1, by_key = ?3, by_time = ?4, \
-             by_digest = CASE WHEN row_text IS NOT ?5 THEN ?6 END WHERE {this}"
-        ))?;
+        let set_by = By::assignments_sql(3);
+        let mut update = db.prepare(&format!("UPDATE main.tidy_ledger SET written_by = ?1, {set_by} WHERE {this}"))?;
         for (key, by) in entries {
             let params = || {
                 [ValueRef::Integer(batch), self.table.name.as_str().into()]

@@ -26,6 +26,12 @@ impl By {
     pub(super) fn values(by: Option<&Self>) -> [ValueRef<'_>; 4] {
         [0, 1, 2, 3].map(|at| by.map_or(ValueRef::Null, |by| by.described.get(at)))
     }
+
+    /// Sets an entry's survivor from [`Self::values`], bound from the parameter `first` on.
+    pub(super) fn assignments_sql(first: usize) -> String {
+        let [key, time, text, digest] = [0, 1, 2, 3].map(|at| first + at);
+        format!("by_key = ?{key}, by_time = ?{time}, by_digest = CASE WHEN row_text IS NOT ?{text} THEN ?{digest} END")
+    }
 }
 
 /// What has become of a survivor.

@@ -24,7 +24,7 @@ pub fn of(survey: &Survey, root: &Rc<Table>, changes: &[Change]) -> Result<Vec<S
             warnings.extend(freed_rowid(survey, table, rows)?);
         }
         let key = |change: &&Change| table.comparable(&table.key, change.row().pick(&table.key).values());
-        warnings.extend(suspects::warnings(survey, table, &rows.iter().map(key).collect())?);
+        warnings.extend(suspects::warnings(survey, table, rows.iter().map(key))?);
     }
     for reference in survey.incoming(root)?.iter().filter(|r| r.child.name == root.name && r.json.is_none()) {
         warnings.extend(new_cycle(survey, reference, changes)?);

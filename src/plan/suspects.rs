@@ -1,5 +1,6 @@
 //! Columns that look like references by their names, though nothing says that they are. They are never changed.
 
+use std::cell::LazyCell;
 use std::rc::Rc;
 
 use foldhash::HashSet;
@@ -145,7 +146,8 @@ pub fn option(suspect: &Reference) -> serde_json::Value {
 }
 
 /// Warns of each suspect that holds one of the removed keys.
-pub fn warnings(survey: &Survey, parent: &Rc<Table>, removed: &HashSet<Record>) -> Result<Vec<String>> {
+pub fn warnings(survey: &Survey, parent: &Rc<Table>, removed: impl Iterator<Item = Record>) -> Result<Vec<String>> {
+    let removed = LazyCell::new(|| removed.collect::<HashSet<Record>>());
     let mut warnings = Vec::new();
     for suspect in of(survey, parent)? {
         let mut rows = 0;

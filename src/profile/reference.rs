@@ -123,12 +123,10 @@ pub fn merged(catalog: &Catalog, earlier: Option<&Json>, layer: &Json, is_call: 
         let options = Options::from_json("a reference", json, &[KEYS])?;
         let Some(table) = options.text("table")? else { fail!("a reference needs a \"table\": {json}") };
         options.choice("action", ACTIONS)?;
-        let is_ordinary = catalog.module(table).is_none();
-        if is_call && is_ordinary {
+        if is_call && catalog.module(table).is_none() {
             catalog.table(table)?.columns_named(&options.list("column")?.unwrap_or_default())?;
         } else if !is_call {
-            let columns = [options.list("column")?, options.list("unique")?].map(Option::unwrap_or_default).concat();
-            if !catalog.has_table(table) || (is_ordinary && catalog.table(table)?.columns_named(&columns).is_err()) {
+            if !catalog.has_table(table) || lacks_a_column(catalog, table, &options)? {
                 continue;
             }
             if let Some(sql) = options.text("where")? {
@@ -143,12 +141,18 @@ pub fn merged(catalog: &Catalog, earlier: Option<&Json>, layer: &Json, is_call: 
     Ok(all.into())
 }
 
+/// A virtual table is not asked, since its module may not be loaded.
+fn lacks_a_column(catalog: &Catalog, table: &str, reference: &Options) -> Result<bool> {
+    let columns = [reference.list("column")?, reference.list("unique")?].map(Option::unwrap_or_default).concat();
+    Ok(catalog.module(table).is_none() && catalog.table(table)?.columns_named(&columns).is_err())
+}
+
 /// A warning for each stored reference that [`merged`] drops although its table is still there.
 pub fn lost(catalog: &Catalog, stored: Option<&Json>) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for json in stored.and_then(Json::as_array).into_iter().flatten() {
-        let has_table = json["table"].as_str().is_some_and(|table| catalog.has_table(table));
-        if has_table && merged(catalog, None, json, false)? == json!([]) {
+        let Some(table) = json["table"].as_str().filter(|table| catalog.has_table(table)) else { continue };
+        if lacks_a_column(catalog, table, &Options::from_json("a reference", json, &[KEYS])?)? {
             warnings.push(format!(
                 "the stored reference {json} names a column that is gone, and is not followed; if it was renamed, give \"references\" to tidy_setup again"
             ));

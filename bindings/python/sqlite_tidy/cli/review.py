@@ -15,7 +15,7 @@ def folded(findings: list[Row]) -> list[Row]:
     message = f"{len(unindexed)} reference columns have no index, so a purge scans their tables"
     fix = "\n".join(finding["fix"] for finding in unindexed)
     summary = {**unindexed[0], "table_name": None, "message": message, "fix": fix}
-    return [*(finding for finding in findings if finding not in unindexed), summary]
+    return [*(finding for finding in findings if finding["check_name"] != summary["check_name"]), summary]
 
 
 def doctor(args: Namespace) -> Exit:
