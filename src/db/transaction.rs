@@ -72,9 +72,11 @@ impl Db {
             // that reads first would not do.
             match self.define("BEGIN IMMEDIATE") {
                 Err(error) if !is_own && error.code == Some(ErrorCode::Unknown) => {
+                    // Prepared apart, because a statement that is refused before it runs leaves nothing to roll back.
+                    let mut savepoint = self.connection.prepare("SAVEPOINT tidy_internal")?;
                     // A savepoint makes search indexes write what they hold in memory, and they forget it if that fails.
                     on_failure = Some(Rollback::Transaction);
-                    self.define("SAVEPOINT tidy_internal")?;
+                    savepoint.execute([])?;
                     on_failure = Some(Rollback::Savepoint);
                 }
                 other => other?,

@@ -1,3 +1,4 @@
+import sqlite3
 import time
 
 import pytest
@@ -178,6 +179,18 @@ def test_a_batch_joins_the_callers_transaction(flood):
     assert flood.rows("SELECT last_insert_rowid(), count(*) FROM tidy_history") == [(41, 1)]
     flood.rows("ROLLBACK")
     assert flood.rows("SELECT * FROM tidy_history") == []
+
+
+@pytest.mark.parametrize("action", ["SAVEPOINT", "TRANSACTION", "DELETE"])
+def test_a_statement_that_the_host_denies_leaves_the_callers_transaction(db, action):
+    db.texts("a", "b").rows("BEGIN")
+    db.texts("mine")
+    denied = getattr(sqlite3, f"SQLITE_{action}")
+    db.raw.set_authorizer(lambda asked, *_: sqlite3.SQLITE_DENY if asked == denied else sqlite3.SQLITE_OK)
+    db.refuses("not authorized", "tidy_purge", "m", 1, apply=True, backup=False)
+    db.raw.set_authorizer(None)
+    db.rows("COMMIT")
+    assert db.ids("m") == [1, 2, 3]
 
 
 def test_writers_refuse_write_statements_and_stored_sql(flood):
