@@ -74,6 +74,12 @@ class Scene:
         return "none" if state == self.before else "all"
 
 
+def commit_if_open(db):
+    """A fault may have rolled the caller's transaction back."""
+    if db.raw.in_transaction:
+        db.rows("COMMIT")
+
+
 @pytest.mark.parametrize("operation", OPERATIONS)
 @pytest.mark.parametrize("journal", ["wal", "delete"])
 def test_a_killed_process(host, tmp_path, operation, journal):
@@ -112,7 +118,8 @@ def test_a_full_disk(host, tmp_path, operation, begin):
         except ERRORS as error:
             assert "free some space" in str(error)
         finally:
-            db.rows("COMMIT" if db.raw.in_transaction else "SELECT 1")
+            if begin == "BEGIN":
+                commit_if_open(db)
         db.rows("PRAGMA max_page_count = 1000000")
         assert db.one("PRAGMA foreign_keys") == 1
         assert scene.outcome(db) == "none"
@@ -158,8 +165,8 @@ def test_an_interrupt(host, tmp_path, operation, how, is_in_transaction):
         db.rows("PRAGMA synchronous = OFF")
         db.rows("BEGIN" if is_in_transaction else "SELECT 1")
         run_until(db, scene.call, stop_at, how)
-        if is_in_transaction and db.raw.in_transaction:
-            db.rows("COMMIT")
+        if is_in_transaction:
+            commit_if_open(db)
         assert db.one("PRAGMA foreign_keys") == 1
         outcomes[scene.outcome(db)] += 1
     assert outcomes["none"] > 0
@@ -176,7 +183,7 @@ def test_an_interrupt_while_an_index_writes_in_the_callers_transaction(host, tmp
         db.rows("BEGIN")
         db.rows("INSERT INTO m (id, text) VALUES (100, 'word')")
         steps = run_until(db, scene.call, stop_at, how)
-        db.rows("COMMIT" if db.raw.in_transaction else "SELECT 1")
+        commit_if_open(db)
         assert db.search("f", "word") == db.column("SELECT id FROM m"), stop_at
         db.check_index("f")
         db.raw.close()
