@@ -1,4 +1,4 @@
--- Stored format 1: profiles, history, the ledger and the journal.
+-- Profiles, history, the ledger and the journal. core_2.sql has what stored format 2 added to them.
 
 CREATE TABLE main.tidy_tables ( /* sqlite-tidy */
   table_name TEXT NOT NULL COLLATE NOCASE PRIMARY KEY,
@@ -37,6 +37,7 @@ CREATE TABLE main.tidy_ledger ( /* sqlite-tidy */
   by_key,
   by_time,
   by_digest   INTEGER, -- of that row's text; NULL where it equals row_text
+  text_id     INTEGER, -- set instead of row_text where that is long, and in tidy_texts
   PRIMARY KEY (table_name, row_key)
 ) WITHOUT ROWID;
 
@@ -46,7 +47,7 @@ CREATE TABLE main.tidy_ledger_past ( /* sqlite-tidy */
   table_name TEXT NOT NULL COLLATE NOCASE,
   row_key    NOT NULL,
   state, mark_column, row_time, row_text, reason, at, batch, written_by, mark_before, by_table, by_key,
-  by_time, by_digest,
+  by_time, by_digest, text_id,
   PRIMARY KEY (ended_by, table_name, row_key)
 ) WITHOUT ROWID;
 

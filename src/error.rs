@@ -3,19 +3,55 @@
 use std::fmt;
 
 use rusqlite::ErrorCode;
+use serde::Serialize;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug)]
+/// What `tidy_last_error` calls a failure. Programs match on these names, so none is ever renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// An argument or an option is malformed.
+    Invalid,
+    NotFound,
+    /// The data can be read in several ways, and an option must say which.
+    Ambiguous,
+    /// `plan` or `expect` no longer describes the batch.
+    StalePlan,
+    /// The batch would lose or damage something.
+    Refused,
+    UndoConflict,
+    StaleIndex,
+    OutdatedProfile,
+    UntrustedSql,
+    NameTaken,
+    Unsupported,
+    Limit,
+    NewerFormat,
+    Damaged,
+    BackupFailed,
+    Io,
+    Locked,
+    Interrupted,
+    ReadOnly,
+    DiskFull,
+    OutOfMemory,
+    /// Any other error of SQLite's.
+    Sqlite,
+    Internal,
+}
+
+#[derive(Clone, Debug)]
 pub struct Error {
+    pub kind: ErrorKind,
     /// Set when the error came from SQLite.
     pub code: Option<ErrorCode>,
     message: String,
 }
 
 impl Error {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { code: None, message: message.into() }
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, code: None, message: message.into() }
     }
 
     /// Says what was being done, and keeps the code.
@@ -30,11 +66,9 @@ impl Error {
 
     /// False when the same call could work another time: it was locked out, interrupted or short of space.
     pub fn is_lasting(&self) -> bool {
-        use ErrorCode::*;
-        !matches!(
-            self.code,
-            Some(DatabaseBusy | DatabaseLocked | OperationInterrupted | DiskFull | OutOfMemory | SystemIoFailure)
-        )
+        use ErrorKind::*;
+        !matches!(self.kind, Locked | Interrupted | DiskFull | OutOfMemory)
+            && self.code != Some(ErrorCode::SystemIoFailure)
     }
 }
 
@@ -47,7 +81,18 @@ impl fmt::Display for Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let code = error.sqlite_error_code();
-        let cause = Self { code, message: error.to_string() };
+        let kind = match code {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => ErrorKind::Locked,
+            Some(ErrorCode::OperationInterrupted) => ErrorKind::Interrupted,
+            Some(ErrorCode::ReadOnly) => ErrorKind::ReadOnly,
+            Some(ErrorCode::DiskFull) => ErrorKind::DiskFull,
+            Some(ErrorCode::OutOfMemory) => ErrorKind::OutOfMemory,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => ErrorKind::Damaged,
+            Some(ErrorCode::ConstraintViolation) => ErrorKind::Refused,
+            Some(ErrorCode::SystemIoFailure) => ErrorKind::Io,
+            _ => ErrorKind::Sqlite,
+        };
+        let cause = Self { kind, code, message: error.to_string() };
         match code {
             Some(ErrorCode::DatabaseBusy) => cause.advise(
                 "set PRAGMA busy_timeout and try again, after BEGIN IMMEDIATE if the statement has a FROM or a subquery",
@@ -64,13 +109,21 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-/// Returns from the function with a formatted [`Error`].
+/// Returns from the function with an [`Error`] of an [`ErrorKind`] and a formatted message.
 macro_rules! fail {
-    ($($format:tt)*) => {
-        return Err($crate::error::Error::new(format!($($format)*)))
+    ($kind:ident, $($format:tt)*) => {
+        return Err($crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($format)*)))
     };
 }
 pub(crate) use fail;
+
+/// Sets aside an error that trying again would not cure, for callers that report it and go on.
+pub fn lasting<T>(outcome: Result<T>) -> Result<Result<T>> {
+    match outcome {
+        Err(error) if !error.is_lasting() => Err(error),
+        other => Ok(other),
+    }
+}
 
 /// Like `no column "sumary" in events; did you mean "summary"?`. With no near name, it lists the known ones.
 pub fn unknown<'a>(kind: &str, name: &str, place: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
@@ -79,7 +132,9 @@ pub fn unknown<'a>(kind: &str, name: &str, place: &str, known: impl IntoIterator
     let known: Vec<&str> = known.into_iter().collect();
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let missing = Error::new(format!("no {kind} \"{name}\"{}{place}", if place.is_empty() { "" } else { " in " }));
+    let preposition = if place.is_empty() { "" } else { " in " };
+    let error_kind = if kind == "option" { ErrorKind::Invalid } else { ErrorKind::NotFound };
+    let missing = Error::new(error_kind, format!("no {kind} \"{name}\"{preposition}{place}"));
     match nearest {
         None => missing,
         Some(near) if likeness(near) >= 0.75 || known.len() > MOST_LISTED => {

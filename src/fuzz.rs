@@ -3,8 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::db::Record;
-use crate::find::settings::{self, Settings};
-use crate::options::Options;
+use crate::find::settings::Settings;
 use crate::schema::predicate;
 use crate::syntax::definition::{Module, index_terms};
 use crate::syntax::lexer::lex;
@@ -15,7 +14,7 @@ use crate::text::normalize::fold;
 use crate::text::template::template;
 use crate::text::tokens::{Tokens, jaccard};
 use crate::triage::{line, statements, tail};
-use crate::{limits, selection, time};
+use crate::{json, limits, selection, time};
 
 pub fn selections(text: &str) {
     if let Ok(keys) = selection::integers(text) {
@@ -27,8 +26,8 @@ pub fn selections(text: &str) {
 }
 
 pub fn options(text: &str) {
-    if let Ok(settings) = Options::parse(text, &[settings::OPTIONS]).and_then(|options| Settings::parse(&options)) {
-        assert!(settings.threshold > 0.0 && settings.threshold <= 1.0);
+    if let Ok(settings) = json::options::<Settings>(text) {
+        assert!(settings.threshold() > 0.0 && settings.threshold() <= 1.0);
     }
     let (path, document) = text.split_once('\n').unwrap_or(("$", text));
     for site in JsonPath::parse(path).ok().and_then(|path| path.sites(document)).unwrap_or_default() {
@@ -40,7 +39,7 @@ pub fn options(text: &str) {
 pub fn times(text: &str) {
     if let Some(at) = time::parse(text) {
         assert_eq!(time::parse(&time::iso(at)), Some(at));
-        time::Spelling::of(text.into()).unwrap().write(at);
+        time::Spelling::of(text.into(), None).unwrap().write(at);
     }
     assert!(time::parse_duration(text).is_none_or(|span| span >= 0));
 }
@@ -66,8 +65,8 @@ pub fn schema_text(sql: &str) {
 
 pub fn texts(text: &str) {
     let (a, b) = text.split_once('\n').unwrap_or((text, ""));
-    for (_, tokens) in Tokens::NAMES {
-        assert!((0.0..=1.0).contains(&jaccard(a, b, *tokens)));
+    for tokens in [Tokens::Trigram, Tokens::Bigram, Tokens::Char, Tokens::Word] {
+        assert!((0.0..=1.0).contains(&jaccard(a, b, tokens)));
     }
     template(text);
     let (a, b) = (fold(a), fold(b));

@@ -3,21 +3,29 @@
 //! Each group of modules uses only the groups above it. docs/architecture.md tells how they fit.
 
 mod error;
+mod json;
 mod limits;
+mod memory;
 mod syntax;
 mod text;
 mod time;
+mod warning;
 
 mod db;
-mod options;
 
 mod parallel;
 mod schema;
+mod store;
+
+mod fts;
+mod profile;
 mod triage;
 
 mod ledger;
-mod profile;
+mod references;
+
 mod selection;
+mod survey;
 
 mod find;
 mod plan;
@@ -90,14 +98,21 @@ unsafe fn start(db: *mut ffi::sqlite3, message: *mut *mut c_char, routines: *mut
                 "sqlite-tidy needs SQLite 3.34.1 or later, and this is {major}.{minor}; upgrade it"
             ));
         }
-        // The library stays loaded for good, as its globals belong to the first SQLite that loaded it.
+
         let load = || match api::host::delegate_for(routines) {
             Ok(None) => Connection::extension_init2(db, message, routines, |connection| {
-                api::register(&connection).map(|()| true)
+                api::register(&connection).map(|()| false)
             }),
             Ok(Some(entry_point)) => entry_point(db, message, routines),
             Err(why) => refuse(&why),
         };
         panic::catch_unwind(load).unwrap_or_else(|_| refuse("sqlite-tidy failed to start on this build of SQLite"))
     }
+}
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases: 128, rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -1,16 +1,15 @@
 //! Runs numbered tasks on worker threads. Only the calling thread touches SQLite, to watch for an interrupt.
 
-use std::cell::{Cell, RefCell};
+use crate::db::INTERRUPT_CHECK_INTERVAL;
+use crate::error::Result;
+use std::cell::RefCell;
 use std::panic;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
 
-use crate::db::Db;
-use crate::error::Result;
-
-const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+/// Fails once the host wants the work stopped. Tests of pure code pass one that never does.
+pub type Watch<'a> = &'a dyn Fn() -> Result<()>;
 
 /// One thread's view of the work.
 pub struct Tasks<'a> {
@@ -31,7 +30,7 @@ impl Tasks<'_> {
 }
 
 /// Calls `work` once on each thread, and returns what each call did.
-pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks) -> R + Sync) -> Result<Vec<R>> {
+pub fn run<R: Send>(check: Watch, threads: usize, count: usize, work: impl Fn(&Tasks) -> R + Sync) -> Result<Vec<R>> {
     let (next, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
     let interrupt = RefCell::new(Ok(()));
     let watch = |check: Result<()>| {
@@ -54,15 +53,10 @@ pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks)
             (0..if threads.min(count) > 1 { threads.min(count) } else { 0 }).filter_map(spawn).collect();
         drop(alive);
         if workers.is_empty() {
-            let checked_at = Cell::new(Instant::now());
-            let check = || match checked_at.get().elapsed() < INTERRUPT_CHECK_INTERVAL {
-                true => Ok(()),
-                false => db.check_interrupt().map(|()| checked_at.set(Instant::now())),
-            };
             return vec![work(&Tasks { next: &next, count, is_stopped: &|| watch(check()) })];
         }
         while all_done.recv_timeout(INTERRUPT_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            watch(db.check_interrupt());
+            watch(check());
         }
         workers.into_iter().map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
     });
@@ -71,13 +65,13 @@ pub fn run<R: Send>(db: &Db, threads: usize, count: usize, work: impl Fn(&Tasks)
 
 /// Runs `work` on each part, and returns the results in the parts' order.
 pub fn map<P: Send, R: Send>(
-    db: &Db,
+    check: Watch,
     threads: usize,
     parts: Vec<P>,
     work: impl Fn(P, &Tasks) -> R + Sync,
 ) -> Result<Vec<R>> {
     let parts: Vec<_> = parts.into_iter().map(|part| std::sync::Mutex::new(Some(part))).collect();
-    let done = run(db, threads, parts.len(), |tasks| {
+    let done = run(check, threads, parts.len(), |tasks| {
         let claim = |task: usize| Some((task, work(parts[task].lock().ok()?.take()?, tasks)));
         std::iter::from_fn(|| tasks.take()).filter_map(claim).collect::<Vec<_>>()
     })?;

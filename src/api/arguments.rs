@@ -4,9 +4,12 @@ use std::borrow::Cow;
 
 use rusqlite::types::ValueRef;
 
+use serde::de::DeserializeOwned;
+
 use crate::db::value::{to_bytes, whole};
 use crate::error::{Result, fail};
-use crate::options::{Options, choose};
+use crate::json::{self, Json};
+use crate::schema::predicate::HoldsSql;
 use crate::text;
 
 pub struct Arguments<'a>(pub &'a [ValueRef<'a>]);
@@ -23,16 +26,16 @@ impl<'a> Arguments<'a> {
             // Blobs count, so that the shell's readfile() can supply JSON.
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => match str::from_utf8(bytes) {
                 Ok(text) => Ok(Some(text)),
-                Err(_) => fail!("{what} is not valid UTF-8; convert it first"),
+                Err(_) => fail!(Invalid, "{what} is not valid UTF-8; convert it first"),
             },
-            _ => fail!("{what} must be text, not a number"),
+            _ => fail!(Invalid, "{what} must be text, not a number"),
         }
     }
 
     pub fn text(&self, at: usize, what: &str) -> Result<&'a str> {
         match self.optional_text(at, what)? {
             Some(text) if !text.is_empty() => Ok(text),
-            _ => fail!("{what} is missing; give it as text"),
+            _ => fail!(Invalid, "{what} is missing; give it as text"),
         }
     }
 
@@ -49,12 +52,27 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    pub fn options(&self, at: usize, known: &[&[&str]]) -> Result<Options> {
-        Options::parse(self.optional_text(at, "the options argument")?.unwrap_or_default(), known)
+    /// Options that hold no SQL.
+    pub fn plain_options<T: DeserializeOwned>(&self, at: usize) -> Result<T> {
+        json::options(self.optional_text(at, "the options argument")?.unwrap_or_default())
     }
 
-    pub fn choice<T: Copy + Default>(&self, at: usize, what: &str, choices: &[(&str, T)]) -> Result<T> {
-        self.optional_text(at, what)?.map_or(Ok(T::default()), |name| choose(what, name, choices))
+    /// The one place where SQL in options comes to count as the caller's.
+    pub fn options<T: DeserializeOwned + HoldsSql>(&self, at: usize) -> Result<T> {
+        let mut options: T = self.plain_options(at)?;
+        options.trust();
+        Ok(options)
+    }
+
+    /// Null for one that is left out or blank.
+    pub fn json(&self, at: usize, what: &str) -> Result<Json> {
+        self.optional_text(at, what)?
+            .filter(|text| !text.trim().is_empty())
+            .map_or(Ok(Json::Null), |text| json::parse(what, text))
+    }
+
+    pub fn choice<T: DeserializeOwned + Default>(&self, at: usize, what: &str) -> Result<T> {
+        self.optional_text(at, what)?.map_or(Ok(T::default()), |name| json::read(what, &name.into()))
     }
 
     pub fn flag(&self, at: usize, what: &str) -> Result<Option<bool>> {
@@ -63,7 +81,7 @@ impl<'a> Arguments<'a> {
             value => match to_bytes(value).to_ascii_lowercase().as_slice() {
                 b"1" | b"true" => Ok(Some(true)),
                 b"0" | b"false" => Ok(Some(false)),
-                _ => fail!("{what} must be true or false"),
+                _ => fail!(Invalid, "{what} must be true or false"),
             },
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Serializer;
 
 use crate::db::Record;
 use crate::db::value::{JsonKey, Serialized};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub struct Cell<'a> {
     pub context: &'a mut Context,
@@ -30,7 +30,7 @@ impl Cell<'_> {
     fn json(self, write: impl FnOnce(&mut Serializer<&mut Vec<u8>>) -> serde_json::Result<()>) -> Result<()> {
         let mut written = Ok(());
         self.text(|buffer| written = write(&mut Serializer::new(buffer)))?;
-        written.map_err(|cause| Error::new(cause.to_string()))
+        written.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))
     }
 
     /// What [`crate::db::value::key_value`] gives.

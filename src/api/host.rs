@@ -2,9 +2,11 @@
 //!
 //! The bindings keep SQLite's function pointers in globals, and a process maps a library only once. So a second SQLite
 //! would redirect the first one's calls, and corrupt its connections. Instead it gets a private copy of this library.
+#![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_int};
-use std::sync::{Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rusqlite::ffi;
 
@@ -14,8 +16,20 @@ pub type EntryPoint =
 /// Each SQLite that has loaded us, by the address of its routines, with the entry point of its copy. The first has none.
 static HOSTS: Mutex<Vec<(usize, Option<EntryPoint>)>> = Mutex::new(Vec::new());
 
+/// This library's file, noted at the first load, while a relative path still leads to it.
+///
+/// That also keeps the library loaded for good, as its globals belong to the first SQLite. Asking SQLite to do so takes
+/// a result code that `sqlite3_auto_extension` treats as an error.
+static OWN_PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let path = process_path::get_dylib_path()?;
+    // SAFETY: the library is loaded already, so this runs no code of its own and only counts one more user.
+    std::mem::forget(unsafe { libloading::Library::new(&path) });
+    std::path::absolute(path).ok()
+});
+
 /// `None` if this library serves that SQLite itself.
 pub fn delegate_for(routines: *mut ffi::sqlite3_api_routines) -> Result<Option<EntryPoint>, String> {
+    LazyLock::force(&OWN_PATH);
     let mut hosts = HOSTS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, entry)) = hosts.iter().find(|(known, _)| *known == routines.addr()) {
         return Ok(*entry);
@@ -31,7 +45,7 @@ pub fn delegate_for(routines: *mut ffi::sqlite3_api_routines) -> Result<Option<E
 }
 
 fn load_copy() -> Result<EntryPoint, Box<dyn std::error::Error>> {
-    let original = process_path::get_dylib_path().ok_or("the library's path is unknown")?;
+    let original = OWN_PATH.as_ref().ok_or("the library's path is unknown")?;
     let folder = tempfile::tempdir()?;
     let copy = folder.path().join(original.file_name().unwrap_or_default());
     std::fs::copy(original, &copy)?;

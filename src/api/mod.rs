@@ -1,44 +1,77 @@
 //! The boundary with SQLite: arguments in, values and errors out. No panic crosses it.
-#![allow(unsafe_code)]
-
 mod arguments;
 mod cell;
+mod events;
 mod finders;
 mod functions;
 pub mod host;
+mod pure;
 mod scalar;
 mod table;
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::{Connection, ErrorCode, ffi};
+use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub fn register(connection: &Connection) -> rusqlite::Result<()> {
-    functions::ALL.iter().try_for_each(|function| scalar::register(connection, function))?;
+    let last_error = LastError::default();
+    for function in functions::ALL.iter().chain(events::ALL).chain(pure::ALL) {
+        scalar::register(connection, function, &last_error)?;
+    }
     scalar::register_sink(connection)?;
-    finders::ALL.iter().try_for_each(|function| table::register(connection, function))
+    finders::ALL.iter().try_for_each(|function| table::register(connection, function, &last_error))
 }
 
-/// A result code and a message that names the function.
-struct Failure(i32, String);
+/// A message names the function that failed.
+#[derive(Clone, Serialize)]
+struct Failure {
+    #[serde(rename = "code")]
+    kind: ErrorKind,
+    message: String,
+    #[serde(skip)]
+    result_code: i32,
+}
 
-fn guarded<T>(function: &str, work: impl FnOnce() -> Result<T>) -> std::result::Result<T, Failure> {
+/// A connection's latest failure, for `tidy_last_error`. SQLite itself passes on only the message and a result code.
+#[derive(Clone, Default)]
+struct LastError(Arc<Mutex<Option<Failure>>>);
+
+impl LastError {
+    fn set(&self, failure: Failure) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(failure);
+    }
+
+    fn get(&self) -> Option<Failure> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+fn guarded<T>(
+    function: &str,
+    last_error: &LastError,
+    work: impl FnOnce() -> Result<T>,
+) -> std::result::Result<T, Failure> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| {
         let cause = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
-        Err(Error::new(format!("internal error: {}", cause.unwrap_or("unknown")))
+        Err(Error::new(ErrorKind::Internal, format!("internal error: {}", cause.unwrap_or("unknown")))
             .advise("nothing was changed; please report it"))
     });
     outcome.map_err(|error| {
         // Callers act on these. Passing on others, such as FULL, would make SQLite roll back the caller's transaction.
-        let code = match error.code {
+        let result_code = match error.code {
             Some(ErrorCode::DatabaseBusy) => ffi::SQLITE_BUSY,
             Some(ErrorCode::DatabaseLocked) => ffi::SQLITE_LOCKED,
             Some(ErrorCode::ReadOnly) => ffi::SQLITE_READONLY,
             Some(ErrorCode::OperationInterrupted) => ffi::SQLITE_INTERRUPT,
             _ => ffi::SQLITE_ERROR,
         };
-        Failure(code, format!("{function}: {error}").replace('\0', "\\0"))
+        let failure =
+            Failure { kind: error.kind, message: format!("{function}: {error}").replace('\0', "\\0"), result_code };
+        last_error.set(failure.clone());
+        failure
     })
 }

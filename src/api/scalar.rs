@@ -1,4 +1,5 @@
 //! Registers scalar functions. rusqlite's own adapter cannot return both a message and a code such as BUSY.
+#![allow(unsafe_code)]
 
 use std::ffi::{CString, c_int, c_void};
 use std::ops::RangeInclusive;
@@ -6,11 +7,11 @@ use std::{panic, slice};
 
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, ffi};
-use serde_json::Value as Json;
+
 use smallvec::SmallVec;
 
 use super::arguments::Arguments;
-use super::{Failure, guarded};
+use super::{Failure, LastError, guarded};
 use crate::db::{Db, sink};
 use crate::error::{Result, fail};
 
@@ -18,7 +19,26 @@ pub enum Body {
     /// Deterministic and innocuous: fit for indexes, views and triggers.
     Pure(fn(&Arguments) -> Result<Value>),
     /// Reads or writes the database, so only a statement's own text may call it.
-    Direct(fn(&Db, &Arguments) -> Result<Json>),
+    /// It returns JSON.
+    Direct(fn(&Db, &Arguments) -> Result<String>),
+    LastError,
+}
+
+pub const fn function(name: &'static str, usage: &'static str, arity: RangeInclusive<usize>, body: Body) -> Function {
+    Function { name, usage, arity, body }
+}
+
+/// A function as one connection has it.
+struct Registered {
+    function: &'static Function,
+    last_error: LastError,
+}
+
+unsafe extern "C" fn release(data: *mut c_void) {
+    if !data.is_null() {
+        // SAFETY: SQLite calls this once, with the pointer that `register` made from a box.
+        drop(unsafe { Box::from_raw(data.cast::<Registered>()) });
+    }
 }
 
 pub struct Function {
@@ -39,7 +59,7 @@ fn create(
     callback: Callback,
 ) -> rusqlite::Result<()> {
     let name = CString::new(name)?;
-    // SAFETY: the connection is open, SQLite copies the name, and `data` is null or static.
+    // SAFETY: the connection is open, SQLite copies the name, and `data` is null or a box for `release` to drop.
     let code = unsafe {
         ffi::sqlite3_create_function_v2(
             connection.handle(),
@@ -50,7 +70,7 @@ fn create(
             Some(callback),
             None,
             None,
-            None,
+            Some(release),
         )
     };
     match code {
@@ -60,12 +80,17 @@ fn create(
     }
 }
 
-pub fn register(connection: &Connection, function: &'static Function) -> rusqlite::Result<()> {
+pub(super) fn register(
+    connection: &Connection,
+    function: &'static Function,
+    last_error: &LastError,
+) -> rusqlite::Result<()> {
     let flags = match function.body {
         Body::Pure(_) => ffi::SQLITE_DETERMINISTIC | ffi::SQLITE_INNOCUOUS,
-        Body::Direct(_) => ffi::SQLITE_DIRECTONLY,
+        Body::Direct(_) | Body::LastError => ffi::SQLITE_DIRECTONLY,
     };
-    create(connection, function.name, flags, std::ptr::from_ref(function).cast_mut().cast(), call)
+    let data = Box::into_raw(Box::new(Registered { function, last_error: last_error.clone() }));
+    create(connection, function.name, flags, data.cast(), call)
 }
 
 pub fn register_sink(connection: &Connection) -> rusqlite::Result<()> {
@@ -106,23 +131,24 @@ unsafe fn read_arguments(
 }
 
 unsafe extern "C" fn call(context: *mut ffi::sqlite3_context, count: c_int, values: *mut *mut ffi::sqlite3_value) {
-    // SAFETY: `register` stored a static `Function` as the user data.
-    let function = unsafe { &*ffi::sqlite3_user_data(context).cast::<Function>() };
-    let outcome = guarded(function.name, || {
+    // SAFETY: `register` stored this as the user data, and SQLite releases it only when no call is running.
+    let Registered { function, last_error } = unsafe { &*ffi::sqlite3_user_data(context).cast::<Registered>() };
+    let outcome = guarded(function.name, last_error, || {
         let mut arguments = SmallVec::new();
         // SAFETY: these are this call's own arguments.
         if !unsafe { read_arguments(count, values, &mut arguments) } {
-            fail!("out of memory");
+            fail!(OutOfMemory, "out of memory");
         }
         if !function.arity.contains(&arguments.len()) {
-            fail!("wrong number of arguments ({count}); call it as {}({})", function.name, function.usage);
+            fail!(Invalid, "wrong number of arguments ({count}); call it as {}({})", function.name, function.usage);
         }
         match function.body {
             Body::Pure(body) => body(&Arguments(&arguments)),
+            Body::LastError => Ok(last_error.get().map(|failure| crate::json::write(&failure)).into()),
             Body::Direct(body) => {
                 // SAFETY: the connection stays open while one of its statements calls us.
                 let db = unsafe { Db::borrow(ffi::sqlite3_context_db_handle(context)) }?;
-                Ok(Value::Text(body(&db, &Arguments(&arguments))?.to_string()))
+                Ok(Value::Text(body(&db, &Arguments(&arguments))?))
             }
         }
     });
@@ -144,7 +170,7 @@ unsafe extern "C" fn call(context: *mut ffi::sqlite3_context, count: c_int, valu
             Ok(Value::Real(number)) => ffi::sqlite3_result_double(context, number),
             Ok(Value::Integer(number)) => ffi::sqlite3_result_int64(context, number),
             Ok(Value::Null) => ffi::sqlite3_result_null(context),
-            Err(Failure(code, message)) => {
+            Err(Failure { result_code: code, message, .. }) => {
                 // In this order: setting the message resets the code.
                 ffi::sqlite3_result_error(context, message.as_ptr().cast(), message.len().min(1 << 20) as c_int);
                 ffi::sqlite3_result_error_code(context, code);

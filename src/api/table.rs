@@ -1,5 +1,6 @@
 //! The one adapter for table-valued functions. rusqlite lets a panic in a virtual table abort the host, so every
 //! callback that runs our code is guarded here.
+#![allow(unsafe_code)]
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -13,9 +14,10 @@ use rusqlite::{Connection, ffi};
 
 use super::arguments::Arguments;
 use super::cell::Cell;
-use super::{Failure, guarded};
-use crate::db::{Db, Record, quote};
+use super::{Failure, LastError, guarded};
+use crate::db::{Db, Record, quote, value};
 use crate::error::Result;
+use crate::json::Json;
 
 /// A result whose values are worked out only when they are asked for.
 pub struct Rows {
@@ -26,9 +28,25 @@ pub struct Rows {
 /// Takes a row and a column.
 type Fill = dyn Fn(usize, usize, Cell) -> Result<()>;
 
-impl From<Vec<Record>> for Rows {
-    fn from(rows: Vec<Record>) -> Self {
-        Self { count: rows.len(), fill: Box::new(move |row, column, cell| cell.set(rows[row].get(column))) }
+impl Rows {
+    pub fn none() -> Self {
+        Self { count: 0, fill: Box::new(|_, _, cell| cell.set(ValueRef::Null)) }
+    }
+
+    /// Each struct's fields, in their order, are the columns. A list or an object becomes JSON text.
+    pub fn of(structs: Vec<impl serde::Serialize + 'static>) -> Self {
+        let current: RefCell<Option<(usize, Vec<Json>)>> = RefCell::default();
+        let count = structs.len();
+        let fill = move |row: usize, column: usize, cell: Cell| {
+            let mut current = current.borrow_mut();
+            current.take_if(|(known, _)| *known != row);
+            let (_, fields) = current.get_or_insert_with(|| match serde_json::json!(structs[row]) {
+                Json::Object(fields) => (row, fields.into_values().collect()),
+                other => (row, vec![other]),
+            });
+            cell.set((&value::from_json(&fields[column]).unwrap_or_else(|| fields[column].to_string().into())).into())
+        };
+        Self { count, fill: Box::new(fill) }
     }
 }
 
@@ -43,25 +61,30 @@ pub struct TableFunction {
     pub run: fn(&Db, &Arguments) -> Result<Rows>,
 }
 
-pub fn register(connection: &Connection, function: &'static TableFunction) -> rusqlite::Result<()> {
+pub(super) fn register(
+    connection: &Connection,
+    function: &'static TableFunction,
+    last_error: &LastError,
+) -> rusqlite::Result<()> {
     const MODULE: Module<Table> = Module::eponymous_only_module();
-    connection.create_module(function.name, &MODULE, Some(function))
+    connection.create_module(function.name, &MODULE, Some((function, last_error.clone())))
 }
 
-fn to_sqlite(Failure(code, message): Failure) -> rusqlite::Error {
+fn to_sqlite(Failure { result_code: code, message, .. }: Failure) -> rusqlite::Error {
     rusqlite::Error::SqliteFailure(ffi::Error::new(code), Some(message))
 }
 
 #[repr(C)]
 struct Table {
     base: ffi::sqlite3_vtab,
+    last_error: LastError,
     function: &'static TableFunction,
     handle: *mut ffi::sqlite3,
 }
 
 // SAFETY: `Table` is `repr(C)` and starts with `sqlite3_vtab`.
 unsafe impl VTab<'_> for Table {
-    type Aux = &'static TableFunction;
+    type Aux = (&'static TableFunction, LastError);
     type Cursor = Cursor;
 
     fn connect(
@@ -72,7 +95,7 @@ unsafe impl VTab<'_> for Table {
         _table: &[u8],
         _arguments: &[&[u8]],
     ) -> rusqlite::Result<(Cow<'static, CStr>, Self)> {
-        let function = *function.ok_or(rusqlite::Error::InvalidQuery)?;
+        let (function, last_error) = function.ok_or(rusqlite::Error::InvalidQuery)?.clone();
         db.config(if function.is_direct_only { VTabConfig::DirectOnly } else { VTabConfig::Innocuous })?;
         let hidden = function.hidden.iter().chain(function.parameters).map(|name| quote::name(name) + " HIDDEN");
         let columns = quote::join(function.columns.iter().map(|name| quote::name(name)).chain(hidden), ", ");
@@ -80,7 +103,7 @@ unsafe impl VTab<'_> for Table {
         let handle = unsafe { db.handle() };
         Ok((
             CString::new(format!("CREATE TABLE x({columns})"))?.into(),
-            Self { base: Default::default(), function, handle },
+            Self { base: Default::default(), last_error, function, handle },
         ))
     }
 
@@ -117,8 +140,9 @@ unsafe impl VTab<'_> for Table {
             base: Default::default(),
             function,
             handle,
+            last_error: self.last_error.clone(),
             arguments: None,
-            rows: Vec::new().into(),
+            rows: Rows::none(),
             row: 0,
             buffer: RefCell::default(),
         })
@@ -128,6 +152,7 @@ unsafe impl VTab<'_> for Table {
 #[repr(C)]
 struct Cursor {
     base: ffi::sqlite3_vtab_cursor,
+    last_error: LastError,
     function: &'static TableFunction,
     handle: *mut ffi::sqlite3,
     /// Those that `rows` is the result for.
@@ -141,7 +166,7 @@ struct Cursor {
 unsafe impl VTabCursor for Cursor {
     fn filter(&mut self, given: c_int, _plan: Option<&str>, values: &Filters<'_>) -> rusqlite::Result<()> {
         self.row = 0;
-        guarded(self.function.name, || {
+        guarded(self.function.name, &self.last_error, || {
             let mut values = values.iter();
             let argument =
                 |parameter| (given & 1 << parameter != 0).then(|| values.next()).flatten().unwrap_or(ValueRef::Null);
@@ -149,7 +174,7 @@ unsafe impl VTabCursor for Cursor {
             let record = Some(arguments.iter().copied().collect());
             // In the inner loop of a join it is asked the same thing for each outer row.
             if self.arguments != record {
-                (self.arguments, self.rows) = (None, Vec::new().into());
+                (self.arguments, self.rows) = (None, Rows::none());
                 // SAFETY: the connection stays open while one of its statements reads us.
                 let db = unsafe { Db::borrow(self.handle) }?;
                 (self.rows, self.arguments) = ((self.function.run)(&db, &Arguments(&arguments))?, record);
@@ -169,7 +194,7 @@ unsafe impl VTabCursor for Cursor {
     }
 
     fn column(&self, context: &mut Context, column: c_int) -> rusqlite::Result<()> {
-        guarded(self.function.name, || {
+        guarded(self.function.name, &self.last_error, || {
             let cell = Cell { context, buffer: &mut self.buffer.borrow_mut() };
             match (column as usize).checked_sub(self.function.columns.len() + self.function.hidden.len()) {
                 Some(parameter) => cell.set(self.arguments.as_ref().map_or(ValueRef::Null, |all| all.get(parameter))),

@@ -4,22 +4,43 @@
 //! before and after; `trigger_delete` and `trigger_update` are the same for what the host's triggers did, and
 //! `trigger_insert` has the rows that they put in the place of others. `entries` has a row's key and then a record of
 //! its index entries. `dangling` lists references that already led nowhere, and `ignored` the virtual tables that
-//! the batch left alone.
+//! the batch left alone. `parents` has what [`super::parents`] notes.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
+use super::parents::{self, Parents};
 use super::session::Effects;
-use super::upkeep::Note;
-use crate::db::{Db, Record, Values};
-use crate::error::{Error, Result};
-use crate::plan::{Change, Survey};
-use crate::schema::{Table, Unique};
+use crate::db::{Db, LONG_BYTES, Record, Values, record};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fts::upkeep::Note;
+use crate::json;
+use crate::plan::Plan;
+use crate::schema::{Change, Table, Unique};
+use crate::survey::Survey;
 use crate::syntax::trigger::Event;
+
+/// Starts the blob that stands for a long value which an update left as it was. The value's SHA-256 follows.
+const STAND_IN: &[u8] = b"\0\xffsqlite-tidy unchanged\0";
+
+/// The `layout` of a part that holds rows.
+#[derive(Deserialize, Serialize)]
+pub struct Layout {
+    /// Those that the table had.
+    pub columns: Vec<String>,
+    /// The columns that the batch itself set. Triggers changed any others.
+    pub written: Vec<String>,
+    pub rowid_is_key: bool,
+}
+
+#[derive(Serialize)]
+struct NoLayout {}
 
 const PART_BYTES: usize = 1 << 20;
 
@@ -31,23 +52,24 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// Writes items of one or two records each, never splitting an item.
-    fn write<'r>(
+    fn write<R: std::borrow::Borrow<Record>>(
         &mut self,
         kind: &str,
         table: &str,
-        layout: &Json,
-        items: impl Iterator<Item = [Option<&'r Record>; 2]>,
+        layout: &impl Serialize,
+        items: impl Iterator<Item = [Option<R>; 2]>,
     ) -> Result<()> {
-        let layout = layout.to_string();
-        let mut data = Record::default();
+        let layout = json::write(layout);
+        let mut data = Vec::new();
         let mut items = items.peekable();
         while let Some(item) = items.next() {
-            item.into_iter().flatten().for_each(|record| data.push(ValueRef::Blob(record.bytes())));
-            if data.bytes().len() >= PART_BYTES || items.peek().is_none() {
+            for record in item.into_iter().flatten() {
+                record::pack(ValueRef::Blob(&record.borrow().bytes()), |piece| data.extend_from_slice(piece));
+            }
+            if data.len() >= PART_BYTES || items.peek().is_none() {
                 self.part += 1;
                 let (batch, part) = (ValueRef::Integer(self.batch), ValueRef::Integer(self.part));
-                let values =
-                    [batch, part, kind.into(), table.into(), layout.as_str().into(), ValueRef::Blob(data.bytes())];
+                let values = [batch, part, kind.into(), table.into(), layout.as_str().into(), ValueRef::Blob(&data)];
                 self.db.run("INSERT INTO main.tidy_journal VALUES (?, ?, ?, ?, ?, ?)", values)?;
                 data.clear();
             }
@@ -56,39 +78,81 @@ impl Writer<'_> {
     }
 }
 
-pub fn write(survey: &Survey, batch: i64, plan: &[Change], effects: &Effects, was_dangling: &[Record]) -> Result<()> {
+fn stand_in(value: ValueRef) -> Option<Vec<u8>> {
+    let bytes = value.as_bytes().ok().filter(|bytes| bytes.len() >= LONG_BYTES)?;
+    Some([STAND_IN, &Sha256::digest(bytes)[..]].concat())
+}
+
+pub fn is_stand_in(value: ValueRef) -> bool {
+    value.as_blob().is_ok_and(|blob| blob.starts_with(STAND_IN))
+}
+
+/// An update's rows, without the long values that it left alone. Otherwise marking a row would journal its text twice.
+fn abridged(change: &Change) -> [Option<Cow<'_, Record>>; 2] {
+    let table = &change.table;
+    match (&change.before, &change.after) {
+        // A row without a key is found again by all of its values.
+        (Some(before), Some(after)) if before.has_long_value() && !table.is_keyless() => {
+            let (mut before, mut after) = (before.clone(), after.clone());
+            for at in table.all().into_iter().filter(|at| !table.key.contains(at)) {
+                if let Some(blob) = Some(before.get(at)).filter(|value| *value == after.get(at)).and_then(stand_in) {
+                    (before, after) = (before.with(at, ValueRef::Blob(&blob)), after.with(at, ValueRef::Blob(&blob)));
+                }
+            }
+            [Some(Cow::Owned(before)), Some(Cow::Owned(after))]
+        }
+        (before, after) => [before.as_ref().map(Cow::Borrowed), after.as_ref().map(Cow::Borrowed)],
+    }
+}
+
+/// A journaled row with its long values back, where the row still has them `now`.
+pub fn unabridged(row: Record, now: &Record) -> Record {
+    if !now.has_long_value() {
+        return row;
+    }
+    let stands_for = |kept, value| is_stand_in(kept) && stand_in(value).as_deref().map(ValueRef::Blob) == Some(kept);
+    row.values().zip(now.values()).map(|(kept, value)| if stands_for(kept, value) { value } else { kept }).collect()
+}
+
+pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_dangling: &[Record]) -> Result<()> {
     let mut writer = Writer { db: survey.catalog.db, batch, part: 0 };
     let (planned, side_effects) = effects.changes.split_at(effects.planned);
     let mut written: HashMap<&str, BTreeSet<usize>> = HashMap::default();
-    plan.iter().for_each(|change| written.entry(&change.table.name).or_default().extend(change.updated_columns()));
+    plan.writes
+        .changes
+        .iter()
+        .for_each(|change| written.entry(&change.table.name).or_default().extend(change.updated_columns()));
     let side_effects =
         side_effects.iter().filter(|change| change.before.is_some()).chain(usurpers(survey, side_effects)?);
     for (prefix, changes) in [("", Vec::from_iter(planned)), ("trigger_", side_effects.collect())] {
         for run in changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table) && a.event() == b.event()) {
             let (table, event) = (&run[0].table, run[0].event());
             let written = written.get(table.name.as_str()).filter(|_| prefix.is_empty()).into_iter().flatten();
-            let layout = json!({
-                "columns": table.names(&table.all()),
-                "written": table.names(&written.copied().collect::<Vec<_>>()),
-                "rowid_is_key": is_rowid_a_key(survey, table)?,
-            });
-            let rows = run.iter().map(|change| [change.before.as_ref(), change.after.as_ref()]);
+            let name = |at: usize| table.columns[at].name.clone();
+            let layout = Layout {
+                columns: table.all().into_iter().map(name).collect(),
+                written: written.copied().map(name).collect(),
+                rowid_is_key: is_rowid_a_key(survey, plan, table),
+            };
+            let rows = run.iter().map(|change| abridged(change));
             writer.write(&format!("{prefix}{}", event.keyword()), &table.name, &layout, rows)?;
         }
     }
     for notes in effects.notes.chunk_by(|a, b| a.index == b.index) {
-        let packed: Vec<Record> =
-            notes.iter().map(|note| note.entries.iter().map(|entry| ValueRef::Blob(entry.bytes())).collect()).collect();
+        let packed: Vec<Record> = notes.iter().map(|note| packed(&note.entries)).collect();
         writer.write(
             "entries",
             &notes[0].index,
-            &json!({}),
+            &NoLayout {},
             notes.iter().zip(&packed).map(|(note, entries)| [Some(&note.key), Some(entries)]),
         )?;
     }
+    for Parents { table, signs, rows } in parents::note(survey, &effects.changes)? {
+        writer.write("parents", &table, &signs, rows.iter().map(|row| [Some(row), None]))?;
+    }
     let ignored: Vec<Record> = survey.ignored()?.iter().map(|table| Record::one(table.as_str().into())).collect();
-    writer.write("ignored", "", &json!({}), ignored.iter().map(|table| [Some(table), None]))?;
-    writer.write("dangling", "", &json!({}), was_dangling.iter().map(|identity| [Some(identity), None]))
+    writer.write("ignored", "", &NoLayout {}, ignored.iter().map(|table| [Some(table), None]))?;
+    writer.write("dangling", "", &NoLayout {}, was_dangling.iter().map(|identity| [Some(identity), None]))
 }
 
 /// The rows that triggers inserted with the unique value of one that they deleted, as REPLACE does.
@@ -112,20 +176,17 @@ fn usurpers<'c>(survey: &Survey, changes: &'c [Change]) -> Result<Vec<&'c Change
 }
 
 /// Whether a rowid that no column stands for is still what something calls the row by.
-fn is_rowid_a_key(survey: &Survey, table: &Rc<Table>) -> Result<bool> {
-    let is_root = survey.root().is_some_and(|root| root.name == table.name);
-    Ok(table.has_bare_rowid
-        && (is_root && table.is_keyless()
-            || survey.incoming(table).unwrap_or_default().iter().any(|reference| reference.targets == table.locator)))
+fn is_rowid_a_key(survey: &Survey, plan: &Plan, table: &Rc<Table>) -> bool {
+    let is_named = plan.parts.iter().any(|part| part.table.name == table.name);
+    let is_pointed_at =
+        || survey.incoming(table).unwrap_or_default().iter().any(|reference| reference.targets == table.locator);
+    table.has_bare_rowid && (is_named && table.is_keyless() || is_pointed_at())
 }
 
-/// Rows of one table, with the columns that it had then.
+/// Rows of one table.
 pub struct Rows {
     pub table: String,
-    pub columns: Vec<String>,
-    /// The columns that the batch itself set. Triggers changed any others.
-    pub written: Vec<String>,
-    pub rowid_is_key: bool,
+    pub layout: Layout,
     pub is_side_effect: bool,
     pub is_insert: bool,
     /// Each row, and for an update what it became.
@@ -138,52 +199,55 @@ pub struct Journal {
     pub notes: Vec<Note>,
     pub was_dangling: Vec<Record>,
     pub ignored: Vec<String>,
+    pub parents: Vec<Parents>,
+}
+
+fn packed(records: &[Record]) -> Record {
+    let mut packed = Record::default();
+    records.iter().for_each(|record| packed.push(ValueRef::Blob(&record.bytes())));
+    packed
 }
 
 fn unpack(bytes: &[u8]) -> Option<Vec<Record>> {
-    let mut values = Values(bytes);
+    let mut values = Values::stored(bytes);
     let records = values.by_ref().map(|value| Record::parse(value.as_blob().ok()?)).collect();
-    if values.0.is_empty() { records } else { None }
+    if values.is_finished() { records } else { None }
 }
 
 pub fn read(db: &Db, batch: i64) -> Result<Journal> {
     let mut journal = Journal::default();
     let sql = "SELECT kind, table_name, layout, data FROM main.tidy_journal WHERE batch = ? ORDER BY part";
     db.prepare(sql)?.each([ValueRef::Integer(batch)], |part| {
-        add_part(&mut journal, part)
-            .ok_or_else(|| Error::new(format!("the journal of batch {batch} is damaged; restore from a backup")))
+        add_part(&mut journal, part).ok_or_else(|| {
+            Error::new(ErrorKind::Damaged, format!("the journal of batch {batch} is damaged; restore from a backup"))
+        })
     })?;
     Ok(journal)
 }
 
 fn add_part(journal: &mut Journal, part: &[ValueRef]) -> Option<()> {
     let (kind, table) = (part[0].as_str().ok()?, part[1].as_str().ok()?.to_owned());
-    let layout: Json = serde_json::from_str(part[2].as_str().ok()?).ok()?;
+    let layout = part[2].as_str().ok()?;
     let mut records = unpack(part[3].as_blob().ok()?)?.into_iter();
     match kind.trim_start_matches("trigger_") {
+        "parents" => {
+            journal.parents.push(Parents { table, signs: serde_json::from_str(layout).ok()?, rows: records.collect() })
+        }
         "dangling" => journal.was_dangling.extend(records),
         "ignored" => journal.ignored.extend(records.map(|table| table.string(0))),
         "entries" => {
             while let Some(key) = records.next() {
-                journal.notes.push(Note { index: table.clone(), key, entries: unpack(records.next()?.bytes())? });
+                journal.notes.push(Note { index: table.clone(), key, entries: unpack(&records.next()?.bytes())? });
             }
         }
         verb @ ("delete" | "update" | "insert") => {
-            let columns: Vec<String> = serde_json::from_value(layout["columns"].clone()).ok()?;
-            let whole = |row: Record| (row.values().count() == columns.len()).then_some(row);
+            let layout: Layout = serde_json::from_str(layout).ok()?;
+            let whole = |row: Record| (row.values().count() == layout.columns.len()).then_some(row);
             let mut rows = Vec::new();
             while let Some(before) = records.next() {
                 rows.push((whole(before)?, if verb == "update" { Some(whole(records.next()?)?) } else { None }));
             }
-            journal.rows.push(Rows {
-                table,
-                columns,
-                written: serde_json::from_value(layout["written"].clone()).ok()?,
-                is_insert: verb == "insert",
-                rowid_is_key: layout["rowid_is_key"] == true,
-                is_side_effect: verb != kind,
-                rows,
-            });
+            journal.rows.push(Rows { table, layout, is_insert: verb == "insert", is_side_effect: verb != kind, rows });
         }
         _ => return None,
     }

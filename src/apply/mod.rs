@@ -1,94 +1,147 @@
-//! Runs a [`Plan`] and journals what happened. Only this layer writes the host's rows, always inside `Db::write`.
+//! Commits a [`Plan`] and journals what happened. Only this layer writes the host's rows, always inside `Db::write`.
 
-pub mod entries;
 mod journal;
+mod parents;
+mod reversal;
 mod rewrite;
 mod session;
 mod statements;
 pub mod undo;
-mod upkeep;
 mod watch;
 
+use std::rc::Rc;
+
 use foldhash::HashMap;
-use rusqlite::types::ValueRef;
 
 use self::session::{Effects, Session};
-use crate::db::value::optional_text;
-use crate::db::{Db, NO_PARAMS, Record, store};
+use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, fail};
-use crate::plan::{Change, LedgerWork, Plan, Survey, Tally, dangling, removal};
+use crate::ledger::{self, Ledger, decisions};
+use crate::plan::{LedgerWork, Part, Plan, Tally, Writes, removal};
+use crate::references::dangling;
+use crate::schema::{Change, Table};
+use crate::store::batches::{self, Heading};
+use crate::store::{self, spared};
+use crate::survey::Survey;
 use crate::syntax::trigger::Event;
-use crate::{ledger, limits, time};
-
-/// What `tidy_history` says of a batch.
-pub struct Heading<'a> {
-    pub operation: &'static str,
-    pub rows: usize,
-    /// JSON
-    pub ids: String,
-    pub reason: Option<&'a str>,
-    pub actor: Option<&'a str>,
-}
+use crate::warning::Warnings;
+use crate::{limits, time};
 
 pub struct Applied {
     pub batch: i64,
     pub side_effects: Vec<Tally>,
 }
 
-/// Refuses what [`run`] would refuse before its first write, so that a preview tells.
+/// Refuses what [`commit`] would refuse before its first write, so that a preview tells.
 pub fn check(survey: &Survey, plan: &Plan) -> Result<()> {
     Session::new(survey).prepare(&plan.writes.changes).map(drop)
 }
 
-pub fn run(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied> {
+pub fn commit(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied> {
     let db = survey.catalog.db;
-    store::CORE.install(db)?;
+    // Watching, checking and journaling each hold a few words for each row, and a copy of its short values.
+    crate::memory::require(plan.writes.changes.len() * 512)?;
+    if !survey.catalog.has_store()? {
+        store::CORE.install(db)?;
+    }
+    plan.stale_indexes.iter().try_for_each(|health| health.mend(db))?;
     let at = time::iso_now();
-    db.run(
-        "INSERT INTO main.tidy_batches (at, operation, table_name, row_count, ids, reason, actor) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [
-            at.as_str().into(),
-            heading.operation.into(),
-            optional_text(survey.root().map(|table| table.name.as_str())),
-            ValueRef::Integer(heading.rows as i64),
-            heading.ids.as_str().into(),
-            optional_text(heading.reason),
-            optional_text(heading.actor),
-        ],
-    )?;
-    let batch = db.last_rowid();
+    let batch = batches::add(db, &at, heading)?;
 
+    let retired = retired_rows(survey, &plan.writes.changes)?;
     let effects = while_our_triggers_rest(db, || write(survey, plan))?;
     let (changes, side_effects) = (&effects.changes, &effects.changes[effects.planned..]);
+    let outgoing = |table: &Rc<Table>| survey.outgoing(table);
     let was_dangling: Vec<Record> =
-        dangling::among(survey, changes, changes, false)?.into_iter().map(|d| d.identity).collect();
-    if let Some(new) = dangling::among(survey, side_effects, changes, true)?.first() {
+        dangling::among(db, &outgoing, changes, changes, false)?.into_iter().map(|old| old.identity).collect();
+    if let Some(new) = dangling::among(db, &outgoing, side_effects, changes, true)?.first() {
         fail!(
+            Refused,
             "a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\"",
             new.description
         );
     }
-    journal::write(survey, batch, &plan.writes.changes, &effects, &was_dangling)?;
+    // A column's affinity can turn a survivor's key into another value, and a new label may be no parent's.
+    let planned = dangling::among(db, &outgoing, &changes[..effects.planned], changes, true)?;
+    if let Some(new) = planned.iter().find(|new| !was_dangling.contains(&new.identity)) {
+        fail!(Refused, "{}; choose a value that the column can hold and that table has", new.description);
+    }
+    journal::write(survey, batch, plan, &effects, &was_dangling)?;
 
-    if let Some(ledger) = survey.root().map(|table| survey.ledger(table)).transpose()? {
-        match &plan.ledger {
-            LedgerWork::None => {}
-            LedgerWork::Record { state, entries } => {
-                ledger.record(survey.catalog, batch, &at, state, heading.reason, entries)?
-            }
-            LedgerWork::End => ledger.end(db, batch, plan.keys.iter())?,
-            LedgerWork::Reassign(entries) => ledger.reassign(db, batch, entries)?,
-        }
+    for (ledger, change) in retired {
+        let [old_key, new_key] =
+            [change.row(), change.after.as_ref().unwrap_or(change.row())].map(|row| row.pick(&change.table.key));
+        ledger.follow_change(db, Some(batch), &old_key, &new_key)?;
+    }
+    for part in plan.parts.iter().filter(|part| !part.keys.is_empty()) {
+        write_ledger(survey, part, batch, &at, heading)?;
     }
     let removed: Vec<&Change> = changes.iter().filter(|change| change.after.is_none()).collect();
-    for rows in removed.chunk_by(|a, b| a.table.name == b.table.name) {
+    for rows in removed.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table)) {
         let table = &rows[0].table;
-        if db.first("SELECT 1 FROM main.tidy_ledger WHERE table_name = ?", [table.name.as_str().into()])?.is_some() {
-            let keys: Vec<Record> = rows.iter().map(|change| change.row().pick(&table.key)).collect();
-            survey.ledger(table)?.end(db, batch, keys.iter())?;
+        if let Some(ledger) = ledger_with_entries(survey, table)? {
+            ledger.end(db, batch, Vec::from_iter(rows.iter().map(|change| change.row().pick(&table.key))).iter())?;
         }
     }
     Ok(Applied { batch, side_effects: tally(side_effects) })
+}
+
+fn write_ledger(
+    survey: &Survey,
+    Part { table, keys, ledger: work }: &Part,
+    batch: i64,
+    at: &str,
+    heading: &Heading,
+) -> Result<()> {
+    let (catalog, ledger) = (survey.catalog, survey.ledger(table)?);
+    match work {
+        LedgerWork::None => Ok(()),
+        LedgerWork::Record { state, entries } => {
+            ledger.record(catalog, batch, at, *state, heading.reason.as_deref(), entries)
+        }
+        LedgerWork::Reassign(entries) => ledger.reassign(catalog.db, batch, entries),
+        LedgerWork::Distinguish(pairs) => decisions::record(catalog, &*survey.profile(table)?, batch, pairs),
+        LedgerWork::End => {
+            spared::add(catalog.db, &table.name, batch, keys.iter().cloned())?;
+            ledger.end(catalog.db, batch, keys.iter())
+        }
+    }
+}
+
+/// Asks the ledger first, so that a table which it does not know needs no profile.
+fn ledger_with_entries(survey: &Survey, table: &Rc<Table>) -> Result<Option<Rc<Ledger>>> {
+    let entry =
+        survey.catalog.db.first("SELECT 1 FROM main.tidy_ledger WHERE table_name = ?", [table.name.as_str().into()])?;
+    entry.map(|_| survey.ledger(table).map(Rc::new)).transpose()
+}
+
+/// The updates of retired rows that would make their entries lapse, as a new owner or label does.
+fn retired_rows<'c>(survey: &Survey, changes: &'c [Change]) -> Result<Vec<(Rc<Ledger>, &'c Change)>> {
+    let mut retired = Vec::new();
+    for run in changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table)) {
+        let Some(ledger) = ledger_with_entries(survey, &run[0].table)? else { continue };
+        for change in run.iter().filter(|change| change.updated_columns().into_iter().any(|at| ledger.rests_on(at))) {
+            if ledger.holds_for(survey.catalog.db, &change.row().pick(&change.table.key))? {
+                retired.push((ledger.clone(), change));
+            }
+        }
+    }
+    Ok(retired)
+}
+
+/// Makes changes that cannot be undone, and fires none of the application's triggers, which could copy the old values.
+pub fn overwrite(survey: &Survey, changes: Vec<Change>) -> Result<()> {
+    let (db, has_store) = (survey.catalog.db, survey.catalog.has_store()?);
+    let writes = Writes { changes, ..Writes::default() };
+    let retired = if has_store { retired_rows(survey, &writes.changes)? } else { Vec::new() };
+    let mut session = Session::new(survey);
+    session.mutes_triggers = true;
+    session.run(&writes)?;
+    for (ledger, change) in retired {
+        let key = change.row().pick(&change.table.key);
+        ledger.follow_change(db, None, &key, &key)?;
+    }
+    Ok(())
 }
 
 /// Makes the plan's writes, then mends whatever the host's triggers left dangling, until they leave nothing.
@@ -102,18 +155,19 @@ fn write(survey: &Survey, plan: &Plan) -> Result<Effects> {
         let mut orphaning = Vec::new();
         for change in lost {
             let profile = survey.profile(&change.table)?;
-            if profile.protected != "0"
-                && change.table.satisfies(survey.catalog.db, change.row(), &profile.protected)?
+            if let Some(rule) = &profile.protect
+                && change.table.satisfies(survey.catalog.db, change.row(), &rule.sql)?
             {
                 fail!(
+                    Refused,
                     "a trigger would delete the protected row {}; unprotect it, or leave its parent out",
                     change.table.label(change.row())
                 );
             }
             orphaning.push((change.table.clone(), change.row().clone()));
         }
-        let writes =
-            removal::after_loss(survey, orphaning, false).map_err(|error| error.within("after a trigger's deletes"))?.0;
+        let writes = removal::after_loss(survey, orphaning, false, &mut Warnings::default())
+            .map_err(|error| error.within("after a trigger's deletes"))?;
         if writes.changes.is_empty() {
             return Ok(netted(effects));
         }
@@ -124,7 +178,11 @@ fn write(survey: &Survey, plan: &Plan) -> Result<Effects> {
         effects.notes.extend(more.notes);
         effects.has_repeats = true;
     }
-    fail!("the host's triggers keep deleting rows, {} rounds deep; remove fewer rows at a time", limits::MERGE_DEPTH)
+    fail!(
+        Limit,
+        "the host's triggers keep deleting rows, {} rounds deep; remove fewer rows at a time",
+        limits::MERGE_DEPTH
+    )
 }
 
 /// Folds later changes of a row into its first one.
@@ -168,10 +226,5 @@ fn tally(changes: &[Change]) -> Vec<Tally> {
 pub fn forget(db: &Db, batch: i64) -> Result<()> {
     journal::erase(db, batch)?;
     ledger::forget(db, batch)?;
-    let now = time::iso_now();
-    db.run(
-        "UPDATE main.tidy_batches SET forgotten_at = ? WHERE batch = ?",
-        [now.as_str().into(), ValueRef::Integer(batch)],
-    )
-    .map(drop)
+    batches::mark_forgotten(db, batch)
 }

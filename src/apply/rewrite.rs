@@ -42,6 +42,7 @@ impl Restoration {
                 && !catalog.db.first(&stored, [object.name.as_str().into()])?.is_some_and(is_exact)
             {
                 fail!(
+                    Unsupported,
                     "the trigger {} is not valid UTF-8, so it could not be put back as it is; create it again",
                     object.name
                 );

@@ -4,16 +4,19 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use rusqlite::ErrorCode;
 
 use super::rewrite::Restoration;
 use super::statements;
-use super::upkeep::{Keeper, Note};
+
 use super::watch::{Reach, Tracker};
 use crate::db::{Db, sink};
 use crate::error::{Error, Result, fail};
-use crate::plan::{Change, Survey, Writes};
-use crate::schema::Table;
+use crate::fts::upkeep::{Exposure, Keeper, Note};
+use crate::plan::Writes;
+use crate::schema::{Change, Table};
+use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 
 /// What really happened.
@@ -74,7 +77,21 @@ impl<'a> Session<'a> {
     /// Works out what to watch and which indexes to keep, without writing.
     pub fn prepare(&self, changes: &[Change]) -> Result<(Reach, Vec<Keeper<'a>>)> {
         let reach = Reach::of(self.survey.catalog, changes, !self.mutes_triggers, &self.survey.ignored()?)?;
-        let keepers = Keeper::for_batch(self.survey, &reach, changes, self.notes)?;
+        let changed = changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table)).map(|run| &run[0].table);
+        let tables: IndexMap<&str, &Rc<Table>> =
+            changed.chain(&reach.watched).map(|table| (table.name.as_str(), table)).collect();
+        let mut keepers = Vec::new();
+        for &table in tables.values() {
+            for index in self.survey.indexes(table)?.iter() {
+                let exposure = Exposure {
+                    changes: changes.iter().filter(|change| Rc::ptr_eq(&change.table, table)).collect(),
+                    events: Event::ALL.into_iter().filter(|&event| reach.includes(&table.name, event)).collect(),
+                    is_watched: reach.watches(&table.name),
+                    is_index_written: tables.contains_key(index.fts.name.as_str()),
+                };
+                keepers.extend(Keeper::if_needed(self.survey.catalog.db, index, &exposure, self.notes)?);
+            }
+        }
         Ok((reach, keepers))
     }
 
@@ -91,14 +108,13 @@ impl<'a> Session<'a> {
             let is_for_search =
                 write.is_some_and(|write| catalog.module(&write.target).is_some_and(|m| m.is_full_text()));
             let is_taken_over = write.is_some_and(|write| keepers.iter().any(|keeper| keeper.replaces(trigger, write)));
-            Ok(match reach.fires(trigger) {
-                false => vec![statement.sql.clone()],
-                true if is_taken_over || (self.mutes_triggers && !is_for_search) => Vec::new(),
-                true => write
-                    .and_then(|write| reach.report_before(token, write))
-                    .into_iter()
-                    .chain([statement.sql.clone()])
-                    .collect(),
+            Ok(if !reach.fires(trigger) {
+                vec![statement.sql.clone()]
+            } else if is_taken_over || (self.mutes_triggers && !is_for_search) {
+                Vec::new()
+            } else {
+                let report = write.and_then(|write| reach.report_before(token, write));
+                report.into_iter().chain([statement.sql.clone()]).collect()
             })
         })?;
         reach.install(catalog, token, &mut restoration)?;
@@ -210,6 +226,7 @@ fn check(planned: &Change, actual: &Change, is_reinserted: bool) -> Result<()> {
     };
     if !is_done {
         fail!(
+            Refused,
             "a trigger on {} prevented or reversed the {} of {}; nothing was changed; leave that row out, or change the trigger",
             table.name,
             planned.event().keyword(),

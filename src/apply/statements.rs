@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use crate::db::{Db, quote};
 use crate::error::Result;
-use crate::plan::Change;
-use crate::schema::Table;
+use crate::schema::{Change, Table};
 use crate::syntax::trigger::Event;
 
 const ROWS_PER_STATEMENT: usize = 8_192;
+const LONG_ROWS_PER_STATEMENT: usize = 64;
 
 /// How many of the leading changes one statement can make.
 pub fn run_length(db: &Db, changes: &[Change]) -> usize {
@@ -30,6 +30,9 @@ pub fn run_length(db: &Db, changes: &[Change]) -> usize {
             && (event != Event::Update
                 || (new_values(change) == new_values(first) && change.updated_columns() == columns))
     };
+    // SQLite copies what is bound.
+    let most =
+        if event == Event::Insert && first.row().has_long_value() { most.min(LONG_ROWS_PER_STATEMENT) } else { most };
     changes.iter().take(most.clamp(1, ROWS_PER_STATEMENT)).take_while(is_alike).count()
 }
 
@@ -41,10 +44,7 @@ pub fn execute(db: &Db, changes: &[Change], omitted: &[usize]) -> Result<()> {
     // A table's own ON CONFLICT REPLACE would delete another row unseen. Otherwise say nothing, because a conflict
     // clause here overrides those inside the host's triggers.
     let strictly = if table.resolves_conflicts { " OR ABORT" } else { "" };
-    let these = match changes.len() {
-        1 => table.matching(&table.locator),
-        count => format!("{} IN ({})", table.list(&table.locator), quote::placeholders(count)),
-    };
+    let these = table.locating(changes.len());
     let locators = changes.iter().flat_map(|change| table.locator.iter().map(|&at| change.row().get(at)));
     match (first.event(), &first.after) {
         (Event::Update, Some(after)) => {

@@ -11,9 +11,9 @@ use rusqlite::types::ValueRef;
 use super::rewrite::Restoration;
 use crate::db::{Db, Record, quote, sink};
 use crate::error::Result;
-use crate::plan::Change;
-use crate::schema::search::ignore_advice;
-use crate::schema::{Catalog, Table};
+
+use crate::fts::ignore_advice;
+use crate::schema::{Catalog, Change, Table};
 use crate::syntax::trigger::{Event, Trigger, Write};
 
 /// The kinds of message, each followed by the table's number.
@@ -62,7 +62,9 @@ impl Reach {
                 .filter(|(object, trigger)| trigger.event == event && !object.is_ours());
             for write in triggers.flat_map(|(_, trigger)| trigger.writes()).filter(|_| follows_triggers) {
                 pending.push((write.target.clone(), write.event, true));
-                pending.extend(write.upserts.then(|| (write.target.clone(), Event::Update, true)));
+                if write.upserts {
+                    pending.push((write.target.clone(), Event::Update, true));
+                }
                 if write.replaces {
                     pending.push((write.target.clone(), Event::Delete, true));
                     reach.replaced.insert(write.target.to_ascii_lowercase());
@@ -139,21 +141,10 @@ impl Reach {
             }
             // REPLACE deletes without firing triggers, so report the rows that a new one could displace.
             if table.resolves_conflicts || self.replaced.contains(&table.name.to_ascii_lowercase()) {
-                let new_row = quote::join(
-                    table.quoted(&table.declared()).iter().map(|column| format!("new.{column} AS {column}")),
-                    ", ",
-                );
                 for unique in
                     table.uniques(catalog)?.into_iter().chain(table.rowid.map(|rowid| table.unique_on(vec![rowid])))
                 {
-                    let same = |(term, collation): &(String, String)| match table.quoted(&table.all()).contains(term) {
-                        true => format!("{term} = new.{term} COLLATE {}", quote::name(collation)),
-                        false => format!(
-                            "({term}) = (SELECT {term} FROM (SELECT {new_row})) COLLATE {}",
-                            quote::name(collation)
-                        ),
-                    };
-                    let rivals = quote::join(unique.terms.iter().map(same), " AND ");
+                    let rivals = table.rivals_of_new_row(&unique);
                     let select = format!("{} FROM {name} WHERE {rivals}", report_row(token, number, table, &name));
                     add("BEFORE INSERT", "1", &select)?;
                     add("BEFORE UPDATE", "1", &select)?;

@@ -3,27 +3,36 @@
 //! SQLite's backup API is busy inside a write transaction, so a second, read-only connection copies the last commit.
 //! The database file is never opened directly: closing it would drop the process's POSIX locks.
 
-use std::fs;
+use std::ffi::{CString, c_int};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::ptr;
+use std::time::Duration;
 
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, OpenFlags, ffi};
+use rusqlite::{Connection, ErrorCode, ffi};
 
-use super::Db;
-use crate::error::{Error, Result, fail};
+use super::{Db, NO_PARAMS};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::time;
 
-const PAGES_PER_STEP: i32 = 4096;
+const PAGES_PER_STEP: i32 = 2048;
+const PARTIAL_PREFIX: &str = ".tidy-partial-";
+/// What follows the database's name in a backup's.
+pub const INFIX: &str = ".bak-";
 
 /// Returns the backup's path, or `None` for a database that has no file.
 pub fn write(db: &Db, chosen: Option<&str>) -> Result<Option<PathBuf>> {
     let Some(source) = db.path()? else { return Ok(None) };
-    // BEGIN IMMEDIATE passes on a read-only connection, which must not get as far as writing a file.
-    if db.connection.is_readonly(rusqlite::MAIN_DB)? {
+    // A connection that cannot write the batch must not get as far as writing a file.
+    if db.connection.is_readonly(rusqlite::MAIN_DB)? || db.number("PRAGMA query_only", NO_PARAMS)? != 0 {
         return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_READONLY), None).into());
     }
     let target = chosen.map_or_else(|| unused_name(&source), PathBuf::from);
-    copy(db, &source, &target).map_err(|error| {
+    copy(db, &source, &target).map_err(|mut error| {
+        if error.is_lasting() {
+            error.kind = ErrorKind::BackupFailed;
+        }
         error
             .within(format!("cannot write the backup {}", target.display()))
             .advise("give another path as \"backup\", or \"backup\":false to go without")
@@ -31,45 +40,64 @@ pub fn write(db: &Db, chosen: Option<&str>) -> Result<Option<PathBuf>> {
     Ok(Some(target))
 }
 
-fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
 fn unused_name(source: &Path) -> PathBuf {
-    let first = suffixed(source, &format!(".bak-{}", time::compact(time::now())));
+    let first = suffixed(source, &format!("{INFIX}{}", time::compact(time::now())));
     let numbered = (2..).map(|number| suffixed(&first, &format!("-{number}")));
     std::iter::once(first.clone()).chain(numbered).find(|path| path.symlink_metadata().is_err()).unwrap_or(first)
 }
 
+/// Deletes the partial copies that killed processes left beside a file. One that is being written is locked.
+pub fn sweep_beside(file: &Path) {
+    let entries = file.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX)) {
+        let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
+        if is_file && File::open(entry.path()).is_ok_and(|partial| partial.try_lock().is_ok()) {
+            // Another user's file may be out of our reach, and is no reason to fail.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// rusqlite's own `open` refuses a SQLite that was built without threads.
+#[allow(unsafe_code)]
+fn open(path: &Path, flags: c_int) -> Result<Connection> {
+    let name = CString::new(path.as_os_str().as_encoded_bytes()).map_err(rusqlite::Error::from)?;
+    let mut handle = ptr::null_mut();
+    // SAFETY: the name ends in NUL. The handle is ours alone, and is closed either here or by the `Connection`.
+    unsafe {
+        let code = ffi::sqlite3_open_v2(name.as_ptr(), &mut handle, flags, ptr::null());
+        if code != ffi::SQLITE_OK {
+            ffi::sqlite3_close(handle);
+            return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None).into());
+        }
+        Ok(Connection::from_handle_owned(handle)?)
+    }
+}
+
 fn copy(db: &Db, source: &Path, target: &Path) -> Result<()> {
-    let io = |error: std::io::Error| Error::new(error.to_string());
+    let io = |error: std::io::Error| Error::new(ErrorKind::Io, error.to_string());
     let target = std::path::absolute(target).map_err(io)?;
     let folder = target.parent().unwrap_or(&target).canonicalize().map_err(io)?;
     let target = folder.join(target.file_name().unwrap_or_default());
     if target.symlink_metadata().is_ok() {
-        fail!("the file exists, and a backup never overwrites");
+        fail!(Io, "the file exists, and a backup never overwrites");
     }
     if ["-journal", "-wal", "-shm"].iter().any(|suffix| suffixed(source, suffix) == target) {
-        fail!("SQLite uses that name for this database's own files");
+        fail!(Io, "SQLite uses that name for this database's own files");
     }
+    sweep_beside(&target);
     // The copy takes its name only when whole, so a crash leaves nothing that passes for a backup.
-    let partial = tempfile::Builder::new().prefix(".tidy-partial-").tempfile_in(&folder).map_err(io)?.into_temp_path();
-    {
-        let from = Connection::open_with_flags(source, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        // Nobody else can be writing while we hold the lock, so waiting would only be waiting for ourselves.
-        from.busy_timeout(std::time::Duration::ZERO)?;
-        let mut to = Connection::open_with_flags(&partial, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        let backup = Backup::new(&from, &mut to)?;
-        loop {
-            match backup.step(PAGES_PER_STEP)? {
-                StepResult::Done => break,
-                StepResult::More => db.check_interrupt()?,
-                _ => fail!("this connection has locked readers out, by exclusive mode or a large open transaction"),
-            }
-        }
-    }
+    let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(&folder).map_err(io)?;
+    // Elsewhere this lock would keep SQLite out too. Where it fails, a sweep cannot take it either.
+    #[cfg(target_os = "linux")]
+    let _ = partial.as_file().try_lock();
+    copy_pages(db, source, partial.path())?;
     let original = fs::metadata(source).map_err(io)?;
     #[cfg(unix)]
     {
@@ -78,5 +106,40 @@ fn copy(db: &Db, source: &Path, target: &Path) -> Result<()> {
         let _ = chown(&partial, Some(original.uid()), Some(original.gid()));
     }
     fs::set_permissions(&partial, original.permissions()).map_err(io)?;
-    partial.persist_noclobber(&target).map_err(|error| io(error.error))
+    partial.as_file().sync_all().map_err(io)?;
+    partial.persist_noclobber(&target).map(drop).map_err(|error| io(error.error))
+}
+
+fn copy_pages(db: &Db, source: &Path, target: &Path) -> Result<()> {
+    let from = open(source, ffi::SQLITE_OPEN_READONLY)?;
+    // In the caller's transaction we hold the lock, so waiting would only be waiting for ourselves.
+    let is_alone = db.is_in_transaction()
+        || db.first("PRAGMA main.locking_mode", NO_PARAMS)?.is_some_and(|mode| mode.string(0) == "exclusive");
+    let patience = if is_alone { 0 } else { db.number("PRAGMA busy_timeout", NO_PARAMS)? };
+    from.busy_timeout(Duration::from_millis(patience as u64))?;
+    // One snapshot for all the steps, or each write of the application's would start the copy again.
+    if let Err(error) = from.execute_batch("BEGIN; PRAGMA schema_version") {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase) => fail!(
+                Unsupported,
+                "the database is encrypted, or has a file system of its own, so only its host can copy it"
+            ),
+            Some(ErrorCode::DatabaseBusy) if is_alone => {
+                fail!(Io, "this connection has locked readers out, by exclusive mode or a large open transaction")
+            }
+            _ => return Err(error.into()),
+        }
+    }
+    let mut to = open(target, ffi::SQLITE_OPEN_READWRITE)?;
+    // No second file for a kill to leave, and no wait for the disk while the source's writers are held up.
+    to.pragma_update_and_check(None, "journal_mode", "OFF", |_| Ok(()))?;
+    to.pragma_update(None, "synchronous", "OFF")?;
+    let backup = Backup::new(&from, &mut to)?;
+    loop {
+        match backup.step(PAGES_PER_STEP)? {
+            StepResult::Done => return Ok(()),
+            StepResult::More => db.pace()?,
+            _ => fail!(Io, "another connection holds a lock on the copy"),
+        }
+    }
 }

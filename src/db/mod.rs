@@ -1,48 +1,62 @@
 //! The host's connection, borrowed for one call.
-#![allow(unsafe_code)]
 
 pub mod backup;
+mod long_values;
 pub mod quote;
-mod record;
+pub mod record;
 pub mod sink;
-pub mod store;
 mod transaction;
 pub mod value;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_int};
 use std::ptr;
+use std::time::{Duration, Instant};
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, Connection, ffi};
 use smallvec::SmallVec;
 
+pub use self::long_values::LONG_BYTES;
 pub use self::record::{Record, Values};
 use crate::error::Result;
+use crate::memory::Gauge;
 
 pub const NO_PARAMS: [ValueRef<'static>; 0] = [];
-const TICKS_PER_INTERRUPT_CHECK: u32 = 1024;
+const TICKS_PER_LOOK_AT_THE_CLOCK: u32 = 32;
+pub const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Statements are cached for this call only: one kept longer would stop the host from closing.
 pub struct Db {
     connection: Connection,
     handle: *mut ffi::sqlite3,
     ticks: Cell<u32>,
+    checked_at: Cell<Instant>,
+    gauge: Gauge,
     tripwire: RefCell<Option<transaction::Tripwire>>,
 }
 
 impl Db {
     /// # Safety
     /// `handle` must be an open connection that outlives the result.
+    #[allow(unsafe_code)]
     pub unsafe fn borrow(handle: *mut ffi::sqlite3) -> Result<Self> {
         // SAFETY: the caller's promise. A borrowed connection is not closed on drop.
         let connection = unsafe { Connection::from_handle(handle) }?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { connection, handle, ticks: Cell::new(0), tripwire: RefCell::new(None) })
+        let checked_at = Cell::new(Instant::now());
+        Ok(Self {
+            connection,
+            handle,
+            ticks: Cell::new(0),
+            checked_at,
+            gauge: Gauge::default(),
+            tripwire: RefCell::new(None),
+        })
     }
 
     pub fn prepare(&self, sql: &str) -> Result<Query<'_>> {
-        Ok(Query(self.connection.prepare_cached(sql)?))
+        Ok(Query { statement: self.connection.prepare_cached(sql)?, gauge: &self.gauge })
     }
 
     /// Runs one statement and returns the number of rows that it changed.
@@ -54,6 +68,11 @@ impl Db {
     pub fn define(&self, sql: &str) -> Result<()> {
         self.connection.execute(sql, [])?;
         Ok(())
+    }
+
+    /// Runs the statements of a file of sql/.
+    pub fn run_script(&self, script: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(script)?)
     }
 
     pub fn first<'v>(&self, sql: &str, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<Option<Record>> {
@@ -79,16 +98,62 @@ impl Db {
         Ok(self.all("PRAGMA database_list", NO_PARAMS)?.iter().map(|row| row.string(1)).collect())
     }
 
-    /// Fails if the host has interrupted the call. Any statement sees an interrupt, on every SQLite version.
+    /// Fails if the host has interrupted the call. Any statement sees an interrupt, on every SQLite version, and this
+    /// one takes the 10,000 steps after which a host's progress handler is usually asked.
     pub fn check_interrupt(&self) -> Result<()> {
-        self.first("SELECT 1", NO_PARAMS).map(drop)
+        let sql =
+            "WITH RECURSIVE step (n) AS (SELECT 1 UNION ALL SELECT 1 FROM step LIMIT 800) SELECT count(*) FROM step";
+        self.first(sql, NO_PARAMS)?;
+        self.checked_at.set(Instant::now());
+        Ok(())
     }
 
-    /// A cheap [`Self::check_interrupt`] for loops that run no SQL.
+    /// [`Self::check_interrupt`], if the last one was long enough ago.
+    pub fn pace(&self) -> Result<()> {
+        if self.checked_at.get().elapsed() < INTERRUPT_CHECK_INTERVAL { Ok(()) } else { self.check_interrupt() }
+    }
+
+    /// A cheaper [`Self::pace`], for each turn of a loop over rows.
     #[inline]
     pub fn tick(&self) -> Result<()> {
         self.ticks.set(self.ticks.get().wrapping_add(1));
-        if self.ticks.get().is_multiple_of(TICKS_PER_INTERRUPT_CHECK) { self.check_interrupt() } else { Ok(()) }
+        if self.ticks.get().is_multiple_of(TICKS_PER_LOOK_AT_THE_CLOCK) { self.pace() } else { Ok(()) }
+    }
+
+    /// [`Self::tick`] for a loop that has kept `count` rows so far, and may run out of memory.
+    #[inline]
+    pub fn tick_growing(&self, count: usize) -> Result<()> {
+        self.gauge.add_row(4 * count, &[])?;
+        self.tick()
+    }
+
+    /// Runs `work` with deleted content overwritten, whatever this build's default.
+    pub fn erasing<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let earlier = ["0", "1", "FAST"][self.number("PRAGMA main.secure_delete", NO_PARAMS)?.clamp(0, 2) as usize];
+        self.first("PRAGMA main.secure_delete = 1", NO_PARAMS)?;
+        let outcome = work();
+        let restored = self.first(&format!("PRAGMA main.secure_delete = {earlier}"), NO_PARAMS);
+        outcome.and_then(|result| restored.map(|_| result))
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        !self.connection.is_autocommit()
+    }
+
+    /// True for a database that only the `memdb` file system holds, though it has a name.
+    #[allow(unsafe_code)]
+    fn is_memdb(&self) -> bool {
+        let mut vfs: *mut ffi::sqlite3_vfs = ptr::null_mut();
+        // SAFETY: the handle is open, this control writes one pointer, and a file system outlives its connections.
+        unsafe {
+            ffi::sqlite3_file_control(
+                self.handle,
+                c"main".as_ptr(),
+                ffi::SQLITE_FCNTL_VFS_POINTER,
+                (&raw mut vfs).cast(),
+            );
+            !vfs.is_null() && CStr::from_ptr((*vfs).zName) == c"memdb"
+        }
     }
 
     /// The main database's file, unless it is in memory or temporary.
@@ -99,7 +164,7 @@ impl Db {
         let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
         #[cfg(not(unix))]
         let path = String::from_utf8_lossy(bytes).into_owned().into();
-        Ok((!bytes.is_empty()).then_some(path))
+        Ok((!bytes.is_empty() && !self.is_memdb()).then_some(path))
     }
 
     pub fn last_rowid(&self) -> i64 {
@@ -107,12 +172,14 @@ impl Db {
     }
 
     /// How many values one statement can bind.
+    #[allow(unsafe_code)]
     pub fn most_params(&self) -> usize {
         // SAFETY: the handle is open, and a negative value only reads the limit.
         unsafe { ffi::sqlite3_limit(self.handle, ffi::SQLITE_LIMIT_VARIABLE_NUMBER, -1) as usize }
     }
 
     /// A column's declared collation, which no pragma reports.
+    #[allow(unsafe_code)]
     pub fn collation(&self, schema: &str, table: &str, column: &str) -> Option<String> {
         let (schema, table, column) =
             (CString::new(schema).ok()?, CString::new(table).ok()?, CString::new(column).ok()?);
@@ -147,34 +214,46 @@ impl Db {
     }
 }
 
+impl Drop for Db {
+    fn drop(&mut self) {
+        long_values::forget();
+    }
+}
+
 /// A prepared statement, for loops.
-pub struct Query<'db>(CachedStatement<'db>);
+pub struct Query<'db> {
+    statement: CachedStatement<'db>,
+    gauge: &'db Gauge,
+}
 
 impl Query<'_> {
     fn bind<'v>(&mut self, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<()> {
-        for (at, value) in params.into_iter().take(self.0.parameter_count()).enumerate() {
-            self.0.raw_bind_parameter(at + 1, ToSqlOutput::Borrowed(value))?;
+        for (at, value) in params.into_iter().take(self.statement.parameter_count()).enumerate() {
+            self.statement.raw_bind_parameter(at + 1, ToSqlOutput::Borrowed(value))?;
         }
         Ok(())
     }
 
     pub fn run<'v>(&mut self, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<usize> {
         self.bind(params)?;
-        Ok(self.0.raw_execute()?)
+        Ok(self.statement.raw_execute()?)
     }
 
     /// Visits rows until `visit` returns false.
-    fn visit_while<'v>(
+    pub fn visit_while<'v>(
         &mut self,
         params: impl IntoIterator<Item = ValueRef<'v>>,
         mut visit: impl FnMut(&[ValueRef]) -> Result<bool>,
     ) -> Result<()> {
         self.bind(params)?;
-        let width = self.0.column_count();
-        let mut rows = self.0.raw_query();
+        let width = self.statement.column_count();
+        let mut rows = self.statement.raw_query();
+        let mut count = 0;
         while let Some(row) = rows.next()? {
+            count += 1;
             let mut values = SmallVec::<[ValueRef; 24]>::new();
             (0..width).for_each(|at| values.push(row.get_ref_unwrap(at)));
+            self.gauge.add_row(count, &values)?;
             if !visit(&values)? {
                 break;
             }

@@ -2,25 +2,67 @@
 //!
 //! Each value is a tag (0 null, 1 integer, 2 real, 3 text, 4 blob), then eight little-endian bytes for a number, or a
 //! four-byte length and the bytes for text and blobs. The journal stores this form, so it must not change.
+//! In memory, a long text or blob is only the tag 5 or 6, and its bytes are shared with other records.
+#![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use rusqlite::types::ValueRef;
+use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 
+use super::long_values::{self, LONG_BYTES, LongValue};
+
+const NULL: u8 = 0;
+const INTEGER: u8 = 1;
+const REAL: u8 = 2;
+const TEXT: u8 = 3;
+const BLOB: u8 = 4;
+const LONG_TEXT: u8 = 5;
+const LONG_BLOB: u8 = 6;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Record(SmallVec<[u8; 16]>);
+pub struct Record {
+    packed: SmallVec<[u8; 16]>,
+    /// Boxed, since most of millions of records have none.
+    #[allow(clippy::box_collection)]
+    long: Option<Box<Vec<LongValue>>>,
+}
+
+/// Passes on a value in its stored form, piece by piece.
+pub fn pack(value: ValueRef, mut write: impl FnMut(&[u8])) {
+    let (tag, head, body): (u8, &[u8], &[u8]) = match value {
+        ValueRef::Null => (NULL, &[], &[]),
+        ValueRef::Integer(number) => (INTEGER, &number.to_le_bytes(), &[]),
+        ValueRef::Real(number) => (REAL, &number.to_le_bytes(), &[]),
+        ValueRef::Text(bytes) => (TEXT, &(bytes.len() as u32).to_le_bytes(), bytes),
+        ValueRef::Blob(bytes) => (BLOB, &(bytes.len() as u32).to_le_bytes(), bytes),
+    };
+    write(&[tag]);
+    write(head);
+    write(body);
+}
+
+/// The first eight bytes of the SHA-256 of the values' stored form. Databases hold these, so it must not change.
+pub fn digest<'v>(values: impl IntoIterator<Item = ValueRef<'v>>) -> i64 {
+    let mut hasher = Sha256::new();
+    for value in values {
+        pack(value, |piece| hasher.update(piece));
+    }
+    hasher.finalize().iter().take(8).fold(0, |digest, &byte| digest << 8 | i64::from(byte))
+}
 
 impl Record {
     #[inline]
     pub fn of(values: &[ValueRef]) -> Self {
         // Sizing first avoids regrowing, which would also leave spare room in each of millions of rows.
         let size = |value: &ValueRef| match value {
-            ValueRef::Null => 1,
             ValueRef::Integer(_) | ValueRef::Real(_) => 9,
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => 5 + bytes.len(),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() < LONG_BYTES => 5 + bytes.len(),
+            _ => 1,
         };
-        let mut record = Self(SmallVec::with_capacity(values.iter().map(size).sum()));
+        let mut record = Self { packed: SmallVec::with_capacity(values.iter().map(size).sum()), long: None };
         values.iter().for_each(|value| record.push(*value));
         record
     }
@@ -31,47 +73,66 @@ impl Record {
 
     /// Accepts stored bytes only if they are whole.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut values = Values(bytes);
-        values.by_ref().count();
-        values.0.is_empty().then(|| Self(bytes.into()))
+        let mut values = Values::stored(bytes);
+        let record = values.by_ref().collect();
+        values.is_finished().then_some(record)
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.0
+    /// The stored form.
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        if !self.has_long_value() {
+            return Cow::Borrowed(&self.packed);
+        }
+        let mut bytes = Vec::new();
+        self.values().for_each(|value| pack(value, |piece| bytes.extend_from_slice(piece)));
+        Cow::Owned(bytes)
+    }
+
+    pub fn has_long_value(&self) -> bool {
+        self.long.is_some()
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.packed.clear();
+        self.long = None;
     }
 
     #[inline]
     pub fn push(&mut self, value: ValueRef) {
         match value {
-            ValueRef::Null => self.0.push(0),
-            ValueRef::Integer(number) => self.append(1, number.to_le_bytes(), &[]),
-            ValueRef::Real(number) => self.append(2, number.to_le_bytes(), &[]),
-            ValueRef::Text(bytes) => self.append(3, (bytes.len() as u32).to_le_bytes(), bytes),
-            ValueRef::Blob(bytes) => self.append(4, (bytes.len() as u32).to_le_bytes(), bytes),
+            ValueRef::Null => self.packed.push(NULL),
+            ValueRef::Integer(number) => self.append(INTEGER, number.to_le_bytes(), &[]),
+            ValueRef::Real(number) => self.append(REAL, number.to_le_bytes(), &[]),
+            ValueRef::Text(bytes) if bytes.len() >= LONG_BYTES => self.push_long(LONG_TEXT, bytes),
+            ValueRef::Blob(bytes) if bytes.len() >= LONG_BYTES => self.push_long(LONG_BLOB, bytes),
+            ValueRef::Text(bytes) => self.append(TEXT, (bytes.len() as u32).to_le_bytes(), bytes),
+            ValueRef::Blob(bytes) => self.append(BLOB, (bytes.len() as u32).to_le_bytes(), bytes),
         }
+    }
+
+    #[cold]
+    fn push_long(&mut self, tag: u8, bytes: &[u8]) {
+        self.packed.push(tag);
+        self.long.get_or_insert_default().push(long_values::share(bytes));
     }
 
     /// Runs for every value of every row, where three calls of `extend_from_slice` would cost more than the scan.
     #[inline(always)]
     fn append<const N: usize>(&mut self, tag: u8, head: [u8; N], body: &[u8]) {
-        let (length, added) = (self.0.len(), 1 + N + body.len());
-        self.0.reserve(added);
+        let (length, added) = (self.packed.len(), 1 + N + body.len());
+        self.packed.reserve(added);
         // SAFETY: room for `added` bytes was just reserved, and all of them are written before the length grows.
         unsafe {
-            let end = self.0.as_mut_ptr().add(length);
+            let end = self.packed.as_mut_ptr().add(length);
             end.write(tag);
             end.add(1).cast::<[u8; N]>().write(head);
             end.add(1 + N).copy_from_nonoverlapping(body.as_ptr(), body.len());
-            self.0.set_len(length + added);
+            self.packed.set_len(length + added);
         }
     }
 
     pub fn values(&self) -> Values<'_> {
-        Values(&self.0)
+        Values { packed: &self.packed, long: self.long.as_deref().map_or(&[], Vec::as_slice) }
     }
 
     /// Null past the end.
@@ -82,7 +143,7 @@ impl Record {
     /// The value of a record that has just one.
     pub fn only(&self) -> Option<ValueRef<'_>> {
         let mut values = self.values();
-        values.next().filter(|_| values.0.is_empty())
+        values.next().filter(|_| values.is_finished())
     }
 
     pub fn integer(&self, at: usize) -> Option<i64> {
@@ -135,12 +196,13 @@ impl<'a> FromIterator<ValueRef<'a>> for Record {
 impl Ord for Record {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let lone_integer = |record: &Self| Some(i64::from_le_bytes(record.0.strip_prefix(&[1])?.try_into().ok()?));
+        let lone_integer =
+            |record: &Self| Some(i64::from_le_bytes(record.packed.strip_prefix(&[INTEGER])?.try_into().ok()?));
         if let (Some(a), Some(b)) = (lone_integer(self), lone_integer(other)) {
             return a.cmp(&b);
         }
         let unequal = self.values().zip(other.values()).map(|(a, b)| compare(a, b)).find(|order| order.is_ne());
-        unequal.unwrap_or_else(|| self.0.cmp(&other.0))
+        unequal.unwrap_or_else(|| self.packed.cmp(&other.packed))
     }
 }
 
@@ -170,26 +232,84 @@ fn compare(a: ValueRef, b: ValueRef) -> Ordering {
 }
 
 #[derive(Clone)]
-pub struct Values<'a>(pub &'a [u8]);
+pub struct Values<'a> {
+    packed: &'a [u8],
+    long: &'a [LongValue],
+}
+
+impl<'a> Values<'a> {
+    pub fn stored(bytes: &'a [u8]) -> Self {
+        Self { packed: bytes, long: &[] }
+    }
+
+    /// False when reading has stopped at something that is not a value.
+    pub fn is_finished(&self) -> bool {
+        self.packed.is_empty()
+    }
+}
 
 impl<'a> Iterator for Values<'a> {
     type Item = ValueRef<'a>;
 
     #[inline]
     fn next(&mut self) -> Option<ValueRef<'a>> {
-        let (&tag, rest) = self.0.split_first()?;
+        let (&tag, rest) = self.packed.split_first()?;
         let (value, rest) = match tag {
-            0 => (ValueRef::Null, rest),
-            1 => rest.split_first_chunk().map(|(bytes, rest)| (ValueRef::Integer(i64::from_le_bytes(*bytes)), rest))?,
-            2 => rest.split_first_chunk().map(|(bytes, rest)| (ValueRef::Real(f64::from_le_bytes(*bytes)), rest))?,
-            3 | 4 => {
+            NULL => (ValueRef::Null, rest),
+            INTEGER => {
+                rest.split_first_chunk().map(|(bytes, rest)| (ValueRef::Integer(i64::from_le_bytes(*bytes)), rest))?
+            }
+            REAL => rest.split_first_chunk().map(|(bytes, rest)| (ValueRef::Real(f64::from_le_bytes(*bytes)), rest))?,
+            TEXT | BLOB => {
                 let (length, rest) = rest.split_first_chunk()?;
                 let (bytes, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-                (if tag == 3 { ValueRef::Text(bytes) } else { ValueRef::Blob(bytes) }, rest)
+                (if tag == TEXT { ValueRef::Text(bytes) } else { ValueRef::Blob(bytes) }, rest)
             }
+            LONG_TEXT => (ValueRef::Text(self.long.split_off_first()?), rest),
+            LONG_BLOB => (ValueRef::Blob(self.long.split_off_first()?), rest),
             _ => return None,
         };
-        self.0 = rest;
+        self.packed = rest;
         Some(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rusqlite::types::Value;
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Vec<Value>> {
+        let value = prop_oneof![
+            Just(Value::Null),
+            any::<i64>().prop_map(Value::Integer),
+            (-1e9..1e9).prop_map(Value::Real),
+            "[aé]{0,600}".prop_map(Value::Text),
+            prop::collection::vec(any::<u8>(), 0..700).prop_map(Value::Blob),
+        ];
+        prop::collection::vec(value, 0..5)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn values_come_back_from_the_stored_form(values in values()) {
+            let record: Record = values.iter().map(ValueRef::from).collect();
+            prop_assert!(record.values().eq(values.iter().map(ValueRef::from)));
+            prop_assert_eq!(Record::parse(&record.bytes()), Some(record.clone()));
+            if let Some((_, cut)) = record.bytes().split_last() {
+                prop_assert_ne!(Record::parse(cut), Some(record.clone()));
+            }
+        }
+    }
+
+    #[test]
+    fn equal_long_values_are_held_once() {
+        let text = "x".repeat(LONG_BYTES);
+        let (a, b) = (Record::one(text.as_str().into()), Record::one(text.as_str().into()));
+        assert!(std::ptr::eq(a.get(0).as_bytes().unwrap(), b.get(0).as_bytes().unwrap()));
     }
 }

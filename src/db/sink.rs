@@ -3,6 +3,7 @@
 //! Scans use it because passing a row as arguments costs a fraction of stepping to it and fetching each column.
 //! A batch's working triggers use it to report the rows that the host's triggers change. Without the random token of
 //! a sink that is open on this thread, the function does nothing.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
@@ -70,10 +71,11 @@ impl Db {
         }
         thread_local!(static TOKEN: i64 = new_token());
         let token = TOKEN.with(|token| *token);
-        let mut outcome = Ok(());
+        let (mut outcome, mut count) = (Ok(()), 0);
         let mut receive = |values: &[ValueRef]| {
             if outcome.is_ok() {
-                outcome = visit(values);
+                count += 1;
+                outcome = self.gauge.add_row(count, values).and_then(|()| visit(values));
             }
         };
         // As an aggregate's argument the call is made once for each row that passes the condition.

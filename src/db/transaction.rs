@@ -1,4 +1,5 @@
 //! One call is one atomic step: its own transaction in autocommit mode, a savepoint in the caller's.
+#![allow(unsafe_code)]
 
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
@@ -12,14 +13,28 @@ use crate::error::{Error, Result, fail};
 ///
 /// Interrupting a statement that may write rolls the transaction back, and `PRAGMA journal_mode` is such a statement
 /// although it writes nothing. It is left half run, because an unstarted one expires when the schema changes.
-pub(super) struct Tripwire(*mut ffi::sqlite3_stmt);
+pub(super) struct Tripwire(HalfRun);
 
 impl Tripwire {
     fn prepare(db: &Db) -> Result<Self> {
-        let sql = c"PRAGMA main.journal_mode";
+        HalfRun::prepare(db, "PRAGMA main.journal_mode").map(Self)
+    }
+
+    fn step(&self) -> Result<()> {
+        self.0.step()
+    }
+}
+
+/// A statement that is stepped but not finished, for what SQLite holds on to meanwhile.
+pub struct HalfRun(*mut ffi::sqlite3_stmt);
+
+impl HalfRun {
+    fn prepare(db: &Db, sql: &str) -> Result<Self> {
         let mut statement = ptr::null_mut();
-        // SAFETY: the handle is open and the SQL ends in NUL.
-        checked(unsafe { ffi::sqlite3_prepare_v2(db.handle, sql.as_ptr(), -1, &mut statement, ptr::null_mut()) })?;
+        // SAFETY: the handle is open, and the length is the text's.
+        checked(unsafe {
+            ffi::sqlite3_prepare_v2(db.handle, sql.as_ptr().cast(), sql.len() as i32, &mut statement, ptr::null_mut())
+        })?;
         Ok(Self(statement))
     }
 
@@ -29,7 +44,7 @@ impl Tripwire {
     }
 }
 
-impl Drop for Tripwire {
+impl Drop for HalfRun {
     fn drop(&mut self) {
         // SAFETY: nothing else holds the statement.
         unsafe { ffi::sqlite3_finalize(self.0) };
@@ -44,25 +59,32 @@ enum Rollback {
 fn checked(code: i32) -> Result<()> {
     match code {
         ffi::SQLITE_OK | ffi::SQLITE_ROW | ffi::SQLITE_DONE => Ok(()),
-        _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None).into()),
+        _ => {
+            // SAFETY: SQLite returns a static text for any code.
+            let message = unsafe { std::ffi::CStr::from_ptr(ffi::sqlite3_errstr(code)) }.to_string_lossy().into_owned();
+            Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), Some(message)).into())
+        }
     }
 }
 
 impl Db {
-    /// Runs `work` on one snapshot of a schema, by keeping a read statement open. It takes no write lock.
+    /// Keeps the connection on one snapshot of a schema until the result is dropped. It takes no write lock.
+    pub fn snapshot(&self, schema: &str) -> Result<HalfRun> {
+        // The aggregate gives a row even for an empty schema, so the statement stays open.
+        let statement =
+            HalfRun::prepare(self, &format!("SELECT max(rowid) FROM {}.sqlite_master", quote::name(schema)))?;
+        statement.step()?;
+        Ok(statement)
+    }
+
     pub fn read<T>(&self, schema: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let sql = format!("SELECT 1 FROM {}.sqlite_master", quote::name(schema));
-        let mut statement = self.connection.prepare(&sql)?;
-        let mut open = statement.raw_query();
-        open.next()?;
+        let _snapshot = self.snapshot(schema)?;
         work()
     }
 
     /// Runs `work` with the write lock, and keeps all of its changes or none.
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.is_inside_write_statement() {
-            fail!("cannot write from inside INSERT, UPDATE, DELETE or CREATE TABLE AS; call it from a plain SELECT");
-        }
+        self.require_plain_select()?;
         let is_own = self.connection.is_autocommit();
         let last_rowid = self.last_rowid();
         self.tripwire.replace(Some(Tripwire::prepare(self)?));
@@ -103,6 +125,30 @@ impl Db {
             let lost_callers = !is_own && self.connection.is_autocommit();
             if lost_callers { error.advise("SQLite rolled back the enclosing transaction too") } else { error }
         })
+    }
+
+    /// Inside [`Self::write`]: keeps all of what `work` does or none, and the transaction goes on either way.
+    pub fn attempt(&self, work: &dyn Fn() -> Result<()>) -> Result<()> {
+        // A savepoint cannot open while the tripwire is half run.
+        let between = |sql: &str| self.disarm().and_then(|()| self.define(sql)).and_then(|()| self.arm());
+        between("SAVEPOINT tidy_internal_attempt")?;
+        let outcome = work();
+        if outcome.as_ref().is_err_and(|error| !error.is_lasting()) {
+            return outcome;
+        } else if outcome.is_err() {
+            between("ROLLBACK TO tidy_internal_attempt")?;
+        }
+        between("RELEASE tidy_internal_attempt").and(outcome)
+    }
+
+    pub fn require_plain_select(&self) -> Result<()> {
+        if self.is_inside_write_statement() {
+            fail!(
+                Invalid,
+                "cannot write from inside INSERT, UPDATE, DELETE or CREATE TABLE AS; call it from a plain SELECT"
+            );
+        }
+        Ok(())
     }
 
     /// True in the caller's transaction, where a virtual table may hold writes in memory. Our savepoint flushes them.

@@ -94,3 +94,24 @@ pub fn to_bytes(value: ValueRef<'_>) -> Cow<'_, [u8]> {
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Cow::Borrowed(bytes),
     }
 }
+
+/// An option that is one SQL value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plain(pub Value);
+
+impl<'de> serde::Deserialize<'de> for Plain {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::json::convert(deserializer, "a plain value", |json| Some(Ok(Self(from_json(json)?))))
+    }
+}
+
+impl Serialize for Plain {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Serialized((&self.0).into()).serialize(serializer)
+    }
+}
+
+/// True for a value that says nothing: NULL, blank text, or an empty JSON list or object.
+pub fn is_empty(value: ValueRef) -> bool {
+    matches!(to_bytes(value).trim_ascii(), b"" | b"[]" | b"{}" | b"null")
+}

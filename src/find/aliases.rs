@@ -21,11 +21,19 @@ const LONGEST_NAME: usize = 100;
 const MOST_RIVALS: usize = 3;
 const SHORTEST_TYPO: usize = 6;
 
+/// A row of `dup_aliases`.
+#[derive(serde::Serialize)]
 pub struct Suggestion {
-    pub alias: Record,
-    pub canonical: Record,
-    pub score: f64,
-    pub why: String,
+    #[serde(serialize_with = "as_key")]
+    alias: Record,
+    #[serde(serialize_with = "as_key")]
+    canonical: Record,
+    score: f64,
+    why: String,
+}
+
+fn as_key<S: serde::Serializer>(key: &Record, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&crate::db::value::JsonKey(key), serializer)
 }
 
 struct Name {
@@ -42,8 +50,9 @@ impl Name {
     fn squashed(&self) -> String {
         let mut squashed = String::new();
         for word in &self.words {
-            squashed
-                .extend((squashed.ends_with(char::is_numeric) && word.starts_with(char::is_numeric)).then_some(' '));
+            if squashed.ends_with(char::is_numeric) && word.starts_with(char::is_numeric) {
+                squashed.push(' ');
+            }
             squashed.extend(word.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)));
         }
         squashed
@@ -59,22 +68,22 @@ fn read(source: &Source, names_text: bool) -> Result<Vec<Name>> {
     let has_text_key =
         table.key.len() == 1 && matches!(table.columns[table.key[0]].affinity, Affinity::Text | Affinity::None);
     let column = match (profile.text.first(), table.find("name")) {
-        (Some(&text), _) if names_text => text,
-        _ if has_text_key => table.key[0],
-        (_, Some(name)) => name,
-        _ => profile.require_text().map(|()| profile.text[0])?,
+        (Some(text), _) if names_text => text.sql(table),
+        _ if has_text_key => table.list(&table.key),
+        (_, Some(name)) => table.list(&[name]),
+        _ => profile.require_text().map(|()| profile.text[0].sql(table))?,
     };
     let columns = [
-        vec![table.list(&[column]), profile.protected.clone()],
+        vec![column, profile.protected_sql().to_owned()],
         table.quoted(&table.key),
-        table.quoted(&profile.scope),
+        crate::profile::term::sql_of(table, &profile.scope),
     ]
     .concat();
     let mut names = Vec::new();
     source.db.scan(
         &columns,
         &table.sql_name,
-        &format!("{} AND {}", source.condition, source.eligible_sql()),
+        &format!("{} AND {}", source.condition_sql(), source.eligible_sql()),
         NO_PARAMS,
         |values| {
             let (key, scope) = values[2..].split_at(table.key.len());
@@ -111,11 +120,15 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
     let names = read(source, names_text)?;
     let mut suggestions = Vec::new();
     let mut suggest = |alias: &Name, canonical: &Name, score: f64, why: String| {
-        if !alias.is_protected && score >= settings.threshold {
+        if !alias.is_protected && score >= settings.threshold() {
             suggestions.push(Suggestion { alias: alias.key.clone(), canonical: canonical.key.clone(), score, why });
         }
-        if suggestions.len() > settings.max_pairs {
-            fail!("there are more than {} suggestions; narrow \"where\", or raise \"max_pairs\"", settings.max_pairs);
+        if suggestions.len() > settings.max_pairs() {
+            fail!(
+                Limit,
+                "there are more than {} suggestions; narrow \"where\", or raise \"max_pairs\"",
+                settings.max_pairs()
+            );
         }
         Ok(())
     };

@@ -3,13 +3,12 @@
 //! Templates that differ in one word are joined when the rows show that place to be a variable: elsewhere it holds a
 //! masked value, or it takes many values. Words for outcomes, states and negation are never variables.
 
-use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
-use super::Class;
-use crate::db::{Db, Record, Values};
+use super::item::Class;
+use crate::db::{Db, Record};
 use crate::error::Result;
 use crate::text::template::{MASK, pieces};
 use crate::text::words::{is_action_or_state, is_negation, is_outcome, names_a_state, takes_a_name};
@@ -23,14 +22,14 @@ const WORDS_OF_A_FIELD: usize = 6;
 const WORDS_IN_A_LOG_LINE: usize = 12;
 const MOST_PIECES: usize = 400;
 
-/// Each class comes with the bytes of its form.
-pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<(Cow<[u8]>, Class)>) -> Result<Vec<Class>> {
+/// Each class comes with its form.
+pub fn join_templates(db: &Db, scope_width: usize, classes: Vec<(Record, Class)>) -> Result<Vec<Class>> {
     let hasher = foldhash::quality::RandomState::default();
-    fn words(form: &[u8], scope_width: usize) -> Vec<&str> {
-        let texts = Values(form).skip(scope_width).map(|text| text.as_str().unwrap_or_default());
+    fn words(form: &Record, scope_width: usize) -> Vec<&str> {
+        let texts = form.values().skip(scope_width).map(|text| text.as_str().unwrap_or_default());
         texts.flat_map(|text| pieces(text).into_iter().chain(["\n"])).collect()
     }
-    let scope = |class: usize| Values(&classes[class].0).take(scope_width);
+    let scope = |class: usize| classes[class].0.values().take(scope_width);
 
     // Each place that could vary, under a hash of everything around it.
     let mut places: Vec<(u64, u32, u32)> = Vec::new();
@@ -84,14 +83,19 @@ fn words_needed(words: &[&str], at: usize, has_mask: bool) -> usize {
     let before =
         |skipped: &[&str]| words[..at].iter().rev().find(|word| !skipped.contains(word)).copied().unwrap_or("");
     let label = before(&[" ", "\"", "'", "=", ":"]);
-    match () {
-        () if names_a_state(label) => usize::MAX,
-        () if has_mask => WORDS_BESIDE_A_MASK,
+    if names_a_state(label) {
+        usize::MAX
+    } else if has_mask {
+        WORDS_BESIDE_A_MASK
+    } else if takes_a_name(label) && label != words[0] {
         // At the start of a line the noun is a subject, and what follows is what it did.
-        () if takes_a_name(label) && label != words[0] => WORDS_AFTER_A_NOUN,
-        () if before(&["\"", "'"]) == "=" => WORDS_OF_A_FIELD,
-        () if words.contains(&MASK) && !matches!(words[at + 1], ":" | "=") => WORDS_IN_A_LOG_LINE,
-        () => usize::MAX,
+        WORDS_AFTER_A_NOUN
+    } else if before(&["\"", "'"]) == "=" {
+        WORDS_OF_A_FIELD
+    } else if words.contains(&MASK) && !matches!(words[at + 1], ":" | "=") {
+        WORDS_IN_A_LOG_LINE
+    } else {
+        usize::MAX
     }
 }
 

@@ -1,12 +1,15 @@
 //! Plain Jaccard searches, with no survivors and no holds: all pairs, and the rows like one text.
 
-use super::corpus::{Corpus, Threshold};
-use super::join::{self, Pair};
 use super::settings::Settings;
 use super::similar::{Folded, is_long_enough};
 use super::source::{self, Source};
+use super::tokens::corpus::{Corpus, Threshold};
+use super::tokens::join::{self, Pair};
+use crate::db::value::key_json;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
+use crate::json::Json;
+use crate::profile::term;
 use crate::text::tokens::{overlap, score};
 
 /// The keys in order, and the pairs by their positions.
@@ -17,12 +20,15 @@ pub fn all(source: &Source, settings: &Settings) -> Result<(Vec<Record>, Vec<Pai
     let keys: Vec<Record> = items.into_iter().map(|item| item.key).collect();
     let texts = folded.texts();
     let threads = settings.threads_for(texts.len());
-    let corpus = Corpus::build(source.db, threads, &texts, settings.tokens, Threshold(settings.threshold))?;
+    let corpus =
+        Corpus::build(&|| source.db.pace(), threads, &texts, settings.tokens(), Threshold(settings.threshold()))?;
     let accept = |a: u32, b: u32| may_match(texts[a as usize], texts[b as usize], settings);
-    let Some(mut pairs) = join::pairs(source.db, threads, &corpus, &scopes, settings.max_pairs, &accept)? else {
+    let Some(mut pairs) = join::pairs(&|| source.db.pace(), threads, &corpus, &scopes, settings.max_pairs(), &accept)?
+    else {
         fail!(
+            Limit,
             "there are more than {} pairs; use dup_groups, which lists a flood once, or raise \"threshold\" or \"max_pairs\"",
-            settings.max_pairs
+            settings.max_pairs()
         )
     };
     pairs.sort_unstable_by_key(|pair| (pair.a, pair.b));
@@ -33,12 +39,15 @@ fn may_match(a: &str, b: &str, settings: &Settings) -> bool {
     settings.min_length.is_none_or(|least| a == b || (is_long_enough(a, least) && is_long_enough(b, least)))
 }
 
+/// A row of `dup_matches`.
+#[derive(serde::Serialize)]
 pub struct Match {
-    pub key: Record,
-    pub score: f64,
-    pub state: String,
-    /// UTF-8.
-    pub text: Vec<u8>,
+    id: Json,
+    score: f64,
+    state: String,
+    text: String,
+    #[serde(skip)]
+    key: Record,
 }
 
 /// Retired rows match too. Best first.
@@ -48,25 +57,24 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
     let mut folded = String::new();
     source::push_folded(query.values(), &mut folded)?;
     let query = folded.clone();
-    let wanted = settings.tokens.set(&query);
-    let threshold = Threshold(settings.threshold);
-    let columns = [table.quoted(&table.key), table.quoted(&profile.text)].concat();
+    let wanted = settings.tokens().set(&query);
+    let threshold = Threshold(settings.threshold());
+    let columns = [table.quoted(&table.key), term::sql_of(table, &profile.text)].concat();
     let mut matches = Vec::new();
-    let condition = format!("{} AND NOT {}", source.condition, profile.excluded);
+    let condition = format!("{} AND NOT {}", source.condition_sql(), profile.excluded_sql());
     source.db.scan(&columns, &table.sql_name, &condition, NO_PARAMS, |values| {
         let (key, texts) = values.split_at(table.key.len());
         folded.clear();
         source::push_folded(texts.iter().copied(), &mut folded)?;
         // Counting repeats too gives an upper bound without building the set.
         let mut most_shared = 0;
-        settings.tokens.each(&folded, |token| most_shared += usize::from(wanted.binary_search(&token).is_ok()));
+        settings.tokens().each(&folded, |token| most_shared += usize::from(wanted.binary_search(&token).is_ok()));
         if most_shared >= threshold.smallest_partner(wanted.len()) && may_match(&query, &folded, settings) {
-            let tokens = settings.tokens.set(&folded);
+            let tokens = settings.tokens().set(&folded);
             let score = score(overlap(&tokens, &wanted), tokens.len() + wanted.len());
-            if score >= settings.threshold {
-                let mut text = Vec::new();
-                source::show(texts.iter().copied(), &mut text);
-                matches.push(Match { key: key.iter().copied().collect(), score, state: String::new(), text });
+            if score >= settings.threshold() {
+                let (key, text) = (Record::of(key), super::shown(texts.iter().copied()));
+                matches.push(Match { id: key_json(&key), score, state: String::new(), text, key });
             }
         }
         Ok(())
@@ -75,8 +83,7 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
         format!("SELECT {} FROM {} WHERE {}", source.ledger.state_sql(), table.sql_name, table.matching(&table.key));
     let mut state = source.db.prepare(&sql)?;
     for found in &mut matches {
-        found.state =
-            state.first(found.key.values())?.and_then(|row| row.text(0)).unwrap_or(crate::ledger::LIVE.to_owned());
+        found.state = state.first(found.key.values())?.and_then(|row| row.text(0)).unwrap_or("live".to_owned());
     }
     matches.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.key.cmp(&b.key)));
     Ok(matches)

@@ -6,18 +6,22 @@ use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 use smallvec::{SmallVec, smallvec};
 
-use super::settings::{Keep, Mode, Settings};
-use super::{Class, Item, ItemId, Source};
-use crate::db::{NO_PARAMS, Record};
-use crate::error::{Result, fail};
-use crate::schema::predicate;
-use crate::time::{self, Micros};
+use super::Source;
+use super::item::{Class, Item, ItemId};
+use super::settings::{End, Keep, Mode, Settings};
+use crate::db::{NO_PARAMS, Record, quote};
+use crate::error::Result;
+use crate::profile::clock::Need;
+use crate::time::Micros;
+
+/// Up to this many candidates are ranked by themselves, and not with the whole table.
+const MOST_LISTED: usize = 40_000;
 
 /// `items` are in the order of their keys, so an [`ItemId`] breaks ties.
 pub struct Splitter<'a> {
     items: &'a [Item],
     settings: &'a Settings,
-    /// For `order_by`: each item's rank.
+    /// For `prefer` and `order_by`: each item's rank.
     ranks: Vec<i64>,
     /// For `consecutive`: each item's place in its scope. Neighbours differ by one.
     places: Vec<usize>,
@@ -29,20 +33,26 @@ fn by_time(at: Option<Micros>) -> Micros {
 
 impl<'a> Splitter<'a> {
     pub fn new(source: &Source, settings: &'a Settings, items: &'a [Item]) -> Result<Self> {
-        if settings.gap.is_some() && source.profile.time.is_none() {
-            fail!("\"gap\" needs a time column in {}; name one in \"time\"", source.table().name);
+        if settings.gap.is_some() {
+            source.profile.require_clock(source.db, "gap", Need::Intervals)?;
         }
-        let ranks = match &settings.keep {
-            Keep::OrderBy(order) => ranks(source, order, items)?,
-            _ => Vec::new(),
-        };
-        let places = if settings.consecutive { places(source, settings.mode, items)? } else { Vec::new() };
+        let mut order = Vec::from_iter(source.profile.prefer.iter().map(|(_, order)| order.clone()));
+        match (&settings.keep, &source.clock) {
+            (Some(Keep::OrderBy(own)), _) => {
+                order.push(own.ordering(source.survey.catalog, source.table(), "order_by")?)
+            }
+            (Some(Keep::ByTime(_)), Some(clock)) => clock.require("keep", Need::Order)?,
+            _ => {}
+        }
+        let ranks =
+            if order.is_empty() || items.is_empty() { Vec::new() } else { ranks(source, &order.join(", "), items)? };
+        let places = if settings.is_consecutive() { places(source, settings.mode(), items)? } else { Vec::new() };
         Ok(Self { items, settings, ranks, places })
     }
 
     /// Protected rows come first. A row whose time cannot be read comes after those with one, for `last` too.
     pub fn sort_for_keeping(&self, ids: &mut [ItemId]) {
-        let sign = if self.settings.keep == Keep::Last { -1 } else { 1 };
+        let sign = if self.settings.keep == Some(Keep::ByTime(End::Last)) { -1 } else { 1 };
         ids.sort_unstable_by_key(|&id| {
             let item = &self.items[id];
             (!item.is_protected, self.ranks.get(id), by_time(item.at.map(|at| at * sign)), id as i64 * sign)
@@ -51,14 +61,14 @@ impl<'a> Splitter<'a> {
 
     /// The unbroken parts of a class that have two rows or more, each in `keep` order.
     pub fn runs(&self, mut class: Class) -> SmallVec<[Class; 1]> {
-        let Settings { gap, consecutive, .. } = *self.settings;
+        let (gap, consecutive) = (self.settings.gap, self.settings.is_consecutive());
         let at = |id: ItemId| self.items[id].at;
         let mut runs: SmallVec<[Class; 1]> = if gap.is_none() && !consecutive {
             smallvec![class]
         } else {
             class.sort_unstable_by_key(|&id| (by_time(at(id)), id));
             let follows = |&a: &ItemId, &b: &ItemId| {
-                gap.is_none_or(|gap| at(a).zip(at(b)).is_some_and(|(a, b)| b - a <= gap))
+                gap.is_none_or(|gap| at(a).zip(at(b)).is_some_and(|(a, b)| b - a <= gap.0))
                     && (!consecutive || self.places[b] == self.places[a] + 1)
             };
             class.chunk_by(follows).map(Class::from_slice).collect()
@@ -75,18 +85,16 @@ fn position(items: &[Item], key: &Record) -> Option<ItemId> {
 
 fn ranks(source: &Source, order: &str, items: &[Item]) -> Result<Vec<i64>> {
     let table = source.table();
-    let order = predicate::contain("order_by", order)?;
-    predicate::compiles(
-        source.catalog,
-        table,
-        "order_by",
-        &format!("WINDOW w AS (ORDER BY {order}) ORDER BY rank() OVER w"),
-    )?;
+    let listed: Option<Vec<String>> =
+        items.iter().take(MOST_LISTED + 1).map(|item| Some(item.key.only()?.as_i64().ok()?.to_string())).collect();
+    let condition = match listed.filter(|keys| keys.len() <= MOST_LISTED) {
+        Some(keys) => format!("{} IN ({})", table.list(&table.key), quote::join(keys, ",")),
+        None => source.condition_sql().to_owned(),
+    };
     let sql = format!(
-        "SELECT dense_rank() OVER (ORDER BY {order}), {} FROM {} WHERE {}",
+        "SELECT dense_rank() OVER (ORDER BY {order}), {} FROM {} WHERE {condition}",
         table.list(&table.key),
-        table.sql_name,
-        source.condition
+        table.sql_name
     );
     let mut ranks = vec![i64::MAX; items.len()];
     source.db.prepare(&sql)?.each(NO_PARAMS, |values| {
@@ -115,7 +123,7 @@ fn places(source: &Source, mode: Mode, items: &[Item]) -> Result<Vec<usize>> {
         let next = scopes.len();
         let scope = *scopes.entry(form.values().take(source.profile.scope.len()).collect()).or_insert(next);
         let key: Record = key.iter().copied().collect();
-        rows.push((scope, by_time(time::read(values[0])), key, is_readable.then(|| hasher.hash_one(form.bytes()))));
+        rows.push((scope, by_time(source.read_time(values[0])), key, is_readable.then(|| hasher.hash_one(&form))));
         Ok(())
     })?;
     rows.sort();

@@ -1,103 +1,165 @@
 //! The finders' options.
 
-use serde_json::Value as Json;
+use std::num::NonZeroUsize;
 
-use crate::error::{Result, fail};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::json::{self, Json};
 use crate::limits;
-use crate::options::Options;
+use crate::schema::predicate::{HoldsSql, Sql, holds_sql};
 use crate::text::tokens::Tokens;
-use crate::time::Micros;
+use crate::time::Span;
 
-pub const OPTIONS: &[&str] = &[
-    "mode",
-    "keep",
-    "min_group",
-    "gap",
-    "consecutive",
-    "where",
-    "threshold",
-    "tokens",
-    "min_length",
-    "hold",
-    "threads",
-    "max_pairs",
-];
 /// Below this many rows, starting threads costs more than it saves.
 const ROWS_PER_THREAD: usize = 2_000;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Mode {
+    #[default]
     Exact,
     Normalized,
     Template,
     Similar,
 }
 
-const MODES: &[(&str, Mode)] = &[
-    ("exact", Mode::Exact),
-    ("normalized", Mode::Normalized),
-    ("template", Mode::Template),
-    ("similar", Mode::Similar),
-];
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum End {
+    First,
+    Last,
+}
 
 #[derive(Clone, PartialEq)]
 pub enum Keep {
-    First,
-    Last,
-    OrderBy(String),
+    ByTime(End),
+    OrderBy(Sql),
 }
 
-pub struct Settings {
-    pub mode: Mode,
-    pub keep: Keep,
-    pub min_group: usize,
-    pub gap: Option<Micros>,
-    pub consecutive: bool,
-    pub threshold: f64,
-    pub tokens: Tokens,
-    /// As given. Its default depends on the finder.
-    pub min_length: Option<usize>,
-    pub hold: bool,
-    pub max_pairs: usize,
-    threads: Option<usize>,
-}
-
-impl Settings {
-    pub fn parse(options: &Options) -> Result<Self> {
-        let keep = match options.get("keep") {
-            Some(object @ Json::Object(_)) => {
-                match Options::from_json("\"keep\"", object, &[&["order_by"]])?.text("order_by")? {
-                    Some(order) => Keep::OrderBy(order.to_owned()),
-                    None => fail!("\"keep\" needs an order, like {{\"order_by\":\"importance DESC\"}}"),
-                }
-            }
-            _ if options.choice("keep", &[("first", false), ("last", true)])? == Some(true) => Keep::Last,
-            _ => Keep::First,
-        };
-        let in_range = |json: &Json| json.as_f64().filter(|threshold| *threshold > 0.0 && *threshold <= 1.0);
-        Ok(Self {
-            mode: options.choice("mode", MODES)?.unwrap_or(Mode::Exact),
-            keep,
-            min_group: options.count("min_group", 1)?.unwrap_or(2),
-            gap: options.duration("gap")?,
-            consecutive: options.flag("consecutive")?.unwrap_or(false),
-            threshold: options.typed("threshold", "a number above 0 and at most 1", in_range)?.unwrap_or(0.8),
-            tokens: options.choice("tokens", Tokens::NAMES)?.unwrap_or_default(),
-            min_length: options.count("min_length", 0)?,
-            hold: options.flag("hold")?.unwrap_or(true),
-            max_pairs: options.count("max_pairs", 1)?.unwrap_or(limits::PAIRS),
-            threads: options.count("threads", 1)?,
+impl<'de> Deserialize<'de> for Keep {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Ordered {
+            order_by: Sql,
+        }
+        json::convert(deserializer, "", |json| match json {
+            Json::Object(_) => Some(json::read("keep", json).map(|Ordered { order_by }| Self::OrderBy(order_by))),
+            _ => Some(json::read("keep", json).map(Self::ByTime)),
         })
     }
+}
 
-    pub fn mode_name(&self) -> &'static str {
-        MODES.iter().find(|(_, mode)| *mode == self.mode).map_or("", |(name, _)| name)
+impl HoldsSql for Keep {
+    fn trust(&mut self) {
+        if let Self::OrderBy(order) = self {
+            order.trust();
+        }
+    }
+}
+
+/// A number above 0 and at most 1.
+#[derive(Clone, Copy, Serialize)]
+pub struct Share(pub f64);
+
+impl<'de> Deserialize<'de> for Share {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        json::convert(deserializer, "a number above 0 and at most 1", |json| {
+            json.as_f64().filter(|share| *share > 0.0 && *share <= 1.0).map(|share| Ok(Self(share)))
+        })
+    }
+}
+
+/// As given. The methods supply the defaults.
+#[derive(Clone, Default, Deserialize)]
+pub struct Settings {
+    pub mode: Option<Mode>,
+    pub keep: Option<Keep>,
+    pub min_group: Option<NonZeroUsize>,
+    pub gap: Option<Span>,
+    pub consecutive: Option<bool>,
+    #[serde(rename = "where")]
+    pub condition: Option<Sql>,
+    pub threshold: Option<Share>,
+    pub tokens: Option<Tokens>,
+    /// Its default depends on the finder.
+    pub min_length: Option<usize>,
+    pub hold: Option<bool>,
+    pub subsets: Option<bool>,
+    pub strict: Option<bool>,
+    pub threads: Option<NonZeroUsize>,
+    pub max_pairs: Option<NonZeroUsize>,
+}
+
+holds_sql!(Settings: keep, condition);
+
+impl Settings {
+    /// For where nobody has named the table.
+    pub fn unasked() -> Self {
+        Self { strict: Some(true), ..Self::default() }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode.unwrap_or_default()
+    }
+
+    pub fn min_group(&self) -> usize {
+        self.min_group.map_or(2, usize::from)
+    }
+
+    pub fn threshold(&self) -> f64 {
+        self.threshold.map_or(0.8, |share| share.0)
+    }
+
+    pub fn tokens(&self) -> Tokens {
+        self.tokens.unwrap_or_default()
+    }
+
+    pub fn max_pairs(&self) -> usize {
+        self.max_pairs.map_or(limits::PAIRS, usize::from)
+    }
+
+    pub fn is_consecutive(&self) -> bool {
+        self.consecutive == Some(true)
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.strict == Some(true)
+    }
+
+    /// The given options that only shape groups, and so do nothing for a finder of pairs.
+    pub fn grouping_options(&self) -> Vec<&'static str> {
+        let given = [
+            ("keep", self.keep.is_some()),
+            ("min_group", self.min_group() > 2),
+            ("gap", self.gap.is_some()),
+            ("consecutive", self.is_consecutive()),
+            ("hold", self.hold == Some(true)),
+            ("subsets", self.subsets == Some(true)),
+            ("strict", self.is_strict()),
+        ];
+        given.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name).collect()
+    }
+
+    /// The given options that only `similar` mode reads, if the mode is another.
+    pub fn idle_options(&self) -> Vec<&'static str> {
+        let given = [
+            ("threshold", self.threshold.is_some()),
+            ("tokens", self.tokens.is_some()),
+            ("min_length", self.min_length.is_some()),
+            ("hold", self.hold.is_some()),
+            ("subsets", self.subsets.is_some()),
+        ];
+        given
+            .into_iter()
+            .filter(|(_, is_given)| *is_given && self.mode() != Mode::Similar)
+            .map(|(name, _)| name)
+            .collect()
     }
 
     pub fn threads_for(&self, rows: usize) -> usize {
         let most = (rows / ROWS_PER_THREAD).clamp(1, limits::THREADS);
         let available =
             || if most == 1 { 1 } else { std::thread::available_parallelism().map_or(1, usize::from).min(8) };
-        self.threads.unwrap_or_else(available).min(most)
+        self.threads.map_or_else(available, usize::from).min(most)
     }
 }

@@ -6,12 +6,14 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
-use super::corpus::{Corpus, Threshold};
 use super::runs::Splitter;
 use super::settings::Settings;
 use super::source::push_folded;
-use super::survivors::{Next, Survivors};
-use super::{Group, Held, Item, ItemId, Source, join};
+use super::tokens::corpus::{Corpus, Threshold};
+use super::tokens::join;
+use super::tokens::survivors::{Next, Survivors};
+use super::vetoes::{Held, Veto};
+use super::{Group, Item, ItemId, Source};
 use crate::db::Db;
 use crate::error::Result;
 use crate::limits::HOLDS_PER_ROW;
@@ -29,7 +31,7 @@ impl Folded {
     pub fn of(source: &Source, settings: &Settings, items: &[Item]) -> Result<Self> {
         let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
         let chunks: Vec<&[Item]> = items.chunks(items.len().div_ceil(threads).max(1)).collect();
-        let buffers = parallel::map(source.db, threads, chunks, |items, tasks| {
+        let buffers = parallel::map(&|| source.db.pace(), threads, chunks, |items, tasks| {
             let (mut buffer, mut bounds) = (String::new(), vec![0]);
             for item in items.iter().take_while(|_| !tasks.is_stopped()) {
                 push_folded(item.compared().skip(scope_width), &mut buffer)?;
@@ -126,8 +128,8 @@ impl Verdict {
 enum Neighbours<'a> {
     /// Each pair both ways round, in order.
     Listed(Vec<(u32, Match)>),
-    /// Texts can only join if their numbers, negations and signs agree, so those that do share a second, smaller shelf.
-    Indexed { survivors: Survivors<'a>, fact_shelves: Vec<Option<u64>> },
+    /// Texts can only join if their numbers, negations and signs agree, so those that do share a second, smaller bucket.
+    Indexed { survivors: Survivors<'a>, fact_buckets: Vec<Option<u64>> },
 }
 
 impl Neighbours<'_> {
@@ -138,11 +140,11 @@ impl Neighbours<'_> {
                 let own = pairs[pairs.partition_point(|pair| pair.0 < text)..].iter().take_while(|pair| pair.0 == text);
                 own.filter(|pair| is_survivor(pair.1.0)).for_each(|pair| _ = verdict.weigh(texts, text, pair.1));
             }
-            Self::Indexed { survivors, fact_shelves } => {
+            Self::Indexed { survivors, fact_buckets } => {
                 let scope = u64::from(texts.scopes[text as usize]);
                 let mut holds = 0;
-                if let Some(shelf) = if texts.hold { fact_shelves[text as usize] } else { Some(scope) } {
-                    survivors.search(shelf, text, &mut |survivor, score| {
+                if let Some(bucket) = if texts.hold { fact_buckets[text as usize] } else { Some(scope) } {
+                    survivors.search(bucket, text, &mut |survivor, score| {
                         let is_held = texts.scopes[survivor as usize] != scope as u32
                             || verdict.weigh(texts, text, (survivor, score));
                         holds += usize::from(is_held);
@@ -165,25 +167,25 @@ impl Neighbours<'_> {
     }
 
     fn add_survivor(&mut self, texts: &Texts, text: u32) {
-        if let Self::Indexed { survivors, fact_shelves } = self {
+        if let Self::Indexed { survivors, fact_buckets } = self {
             survivors.add(u64::from(texts.scopes[text as usize]), text);
-            fact_shelves.get(text as usize).into_iter().flatten().for_each(|&shelf| survivors.add(shelf, text));
+            fact_buckets.get(text as usize).into_iter().flatten().for_each(|&bucket| survivors.add(bucket, text));
         }
     }
 }
 
 /// `None` for a text that is alone with its facts.
-fn fact_shelves(db: &Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
+fn fact_buckets(db: &Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
     let hasher = foldhash::quality::RandomState::default();
     let mut sizes: HashMap<u64, usize> = HashMap::default();
-    let mut shelves = Vec::new();
+    let mut buckets = Vec::new();
     for (text, scope) in texts.texts.iter().zip(&texts.scopes).filter(|_| texts.hold) {
         db.tick()?;
-        // The top bit keeps these apart from the scopes' own shelves.
-        shelves.push(hasher.hash_one((scope, Wording::of(text).facts().collect::<Vec<_>>())) | 1 << 63);
-        *sizes.entry(shelves[shelves.len() - 1]).or_default() += 1;
+        // The top bit keeps these apart from the scopes' own buckets.
+        buckets.push(hasher.hash_one((scope, Wording::of(text).facts().collect::<Vec<_>>())) | 1 << 63);
+        *sizes.entry(buckets[buckets.len() - 1]).or_default() += 1;
     }
-    Ok(shelves.into_iter().map(|shelf| (sizes[&shelf] > 1).then_some(shelf)).collect())
+    Ok(buckets.into_iter().map(|bucket| (sizes[&bucket] > 1).then_some(bucket)).collect())
 }
 
 fn cluster(
@@ -193,7 +195,8 @@ fn cluster(
     scopes: &[u32],
     rows: &[ItemId],
 ) -> Result<(Vec<Group>, Vec<Held>)> {
-    let mut texts = Texts { texts: Vec::new(), scopes: Vec::new(), wordings: Vec::new(), hold: settings.hold };
+    let mut texts =
+        Texts { texts: Vec::new(), scopes: Vec::new(), wordings: Vec::new(), hold: settings.hold != Some(false) };
     let mut numbers: HashMap<(u32, &str), u32> = HashMap::default();
     let number = |&row: &ItemId| {
         *numbers.entry((scopes[row], folded[row])).or_insert_with(|| {
@@ -210,16 +213,19 @@ fn cluster(
     texts.wordings.resize_with(count, OnceCell::new);
 
     let threads = settings.threads_for(count);
-    let corpus = Corpus::build(db, threads, &texts.texts, settings.tokens, Threshold(settings.threshold))?;
+    let corpus =
+        Corpus::build(&|| db.pace(), threads, &texts.texts, settings.tokens(), Threshold(settings.threshold()))?;
     let mut neighbours =
-        match join::pairs(db, threads, &corpus, &texts.scopes, count * PAIRS_PER_TEXT + 100_000, &|_, _| true)? {
+        match join::pairs(&|| db.pace(), threads, &corpus, &texts.scopes, count * PAIRS_PER_TEXT + 100_000, &|_, _| {
+            true
+        })? {
             Some(pairs) => {
                 let mut pairs: Vec<(u32, Match)> =
                     pairs.iter().flat_map(|p| [(p.a, (p.b, p.score)), (p.b, (p.a, p.score))]).collect();
                 pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
                 Neighbours::Listed(pairs)
             }
-            None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_shelves: fact_shelves(db, &texts)? },
+            None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_buckets: fact_buckets(db, &texts)? },
         };
 
     let mut groups: Vec<Option<Group>> = (0..count).map(|_| None).collect();
@@ -245,7 +251,7 @@ fn cluster(
                 item: row,
                 against: group.keep,
                 score,
-                why: texts.wording(text).difference(texts.wording(survivor)),
+                veto: Veto::Wording(texts.wording(text).difference(texts.wording(survivor))),
             });
         }
         groups[text as usize] = Some(Group { keep: row, copies: Default::default() });

@@ -1,67 +1,30 @@
 //! Reads the rows that a finder looks at.
 
-use std::hash::BuildHasher;
-
 use foldhash::HashMap;
-use foldhash::quality::RandomState;
 use rusqlite::types::ValueRef;
 
-use super::settings::Mode;
+use super::item::Item;
+use super::settings::{Mode, Settings};
 use crate::db::value::{self, to_bytes};
-use crate::db::{Db, NO_PARAMS, Record, Values, quote};
+use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::options::Options;
-use crate::profile::Profile;
-use crate::schema::{Affinity, Catalog, Table, predicate};
+use crate::profile::clock::Clock;
+use crate::profile::{Profile, Role, Term, term};
+use crate::schema::{Affinity, Table};
+use crate::store::spared::Spared;
+use crate::survey::Survey;
 use crate::text::normalize::{fold_into, normalize};
 use crate::text::{self, template::template};
-use crate::time::{self, Micros};
-
-const ROWS_PER_FETCH: usize = 900;
-
-pub struct Item {
-    pub key: Record,
-    /// The time as stored, the scope, then the text.
-    values: Record,
-    pub at: Option<Micros>,
-    pub is_protected: bool,
-}
-
-impl Item {
-    pub fn stored_time(&self) -> ValueRef<'_> {
-        self.values.get(0)
-    }
-
-    /// The scope, then the text.
-    pub fn compared(&self) -> Values<'_> {
-        let mut values = self.values.values();
-        values.next();
-        values
-    }
-
-    pub fn show(&self, scope_width: usize, shown: &mut Vec<u8>) {
-        show(self.compared().skip(scope_width), shown);
-    }
-}
-
-/// Fills an empty buffer with UTF-8: the text columns that hold something, a line each.
-pub fn show<'v>(texts: impl Iterator<Item = ValueRef<'v>>, shown: &mut Vec<u8>) {
-    for part in texts.map(to_bytes).filter(|part| !part.is_empty()) {
-        shown.extend((!shown.is_empty()).then_some(b'\n'));
-        shown.extend_from_slice(&part);
-    }
-    if str::from_utf8(shown).is_err() {
-        *shown = String::from_utf8_lossy(shown).into_owned().into_bytes();
-    }
-}
 
 /// Appends the text as `similar` compares it: its columns folded, with a space between.
 pub fn push_folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>, folded: &mut String) -> Result<()> {
     let first = folded.len();
     for part in texts.map(to_bytes) {
         let length = folded.len();
-        folded.extend((length > first).then_some(' '));
+        if length > first {
+            folded.push(' ');
+        }
         let start = folded.len();
         fold_into(&text::decode(&part)?, folded);
         if folded.len() == start {
@@ -73,42 +36,70 @@ pub fn push_folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>, folded: &mut S
 
 pub struct Source<'a> {
     pub db: &'a Db,
-    pub catalog: &'a Catalog<'a>,
+    pub survey: &'a Survey<'a>,
     pub profile: &'a Profile,
     pub ledger: Ledger,
     /// The call's `where`.
-    pub condition: String,
+    pub condition: Option<String>,
+    pub clock: Option<Clock>,
+    /// The columns in which a copy may not hold more than its survivor.
+    pub guarded: Vec<usize>,
+    /// For a policy: the rows that it must leave.
+    pub spared: Spared,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(catalog: &'a Catalog, profile: &'a Profile, options: &Options) -> Result<Self> {
-        let table = &profile.table;
-        let condition =
-            options.text("where")?.map(|sql| predicate::checked(catalog, table, "where", sql)).transpose()?;
-        let ledger = Ledger::open(catalog, profile)?;
-        Ok(Self { db: catalog.db, catalog, profile, ledger, condition: condition.unwrap_or("1".into()) })
+    pub fn new(survey: &'a Survey<'a>, profile: &'a Profile, settings: &Settings) -> Result<Self> {
+        let (catalog, table) = (survey.catalog, &profile.table);
+        let is_guarded = |at: &usize| match profile.role(*at) {
+            _ if profile.combine.iter().any(|(combined, _)| combined == at) => false,
+            Role::Payload => settings.is_strict() || !profile.chosen.text,
+            Role::Label => settings.is_strict(),
+            // An expression compares only a part of it.
+            Role::Text => settings.is_strict() && !profile.text.contains(&Term::Column(*at)),
+            _ => false,
+        };
+        Ok(Self {
+            db: catalog.db,
+            survey,
+            profile,
+            ledger: Ledger::open(catalog, profile)?,
+            condition: settings.condition.as_ref().map(|sql| sql.expression(catalog, table, "where")).transpose()?,
+            clock: profile.clock(catalog.db)?,
+            guarded: table.declared().into_iter().filter(is_guarded).collect(),
+            spared: Spared::default(),
+        })
     }
 
     pub fn table(&self) -> &Table {
         &self.profile.table
     }
 
-    /// The scope columns, then the text columns.
+    pub fn condition_sql(&self) -> &str {
+        self.condition.as_deref().unwrap_or("1")
+    }
+
+    /// The scope, then the text.
     pub fn compared_sql(&self) -> Vec<String> {
-        self.table().quoted(&[self.profile.scope.as_slice(), &self.profile.text].concat())
+        [&self.profile.scope, &self.profile.text].map(|terms| term::sql_of(self.table(), terms)).concat()
     }
 
     pub fn time_sql(&self) -> String {
         self.profile.time.map_or("NULL".to_owned(), |at| self.table().list(&[at]))
     }
 
-    /// Live rows that are not excluded.
-    pub fn eligible_sql(&self) -> String {
-        format!("NOT {} AND {}", self.profile.excluded, self.ledger.is_live_sql(false))
+    pub fn read_time(&self, value: ValueRef) -> Option<crate::time::Micros> {
+        self.clock.as_ref()?.read(value)
     }
 
-    fn has_text(&self, compared: &[ValueRef]) -> bool {
-        compared[self.profile.scope.len()..].iter().any(|value| match value {
+    /// Live rows that are not excluded.
+    pub fn eligible_sql(&self) -> String {
+        format!("NOT {} AND {}", self.profile.excluded_sql(), self.ledger.is_live_sql(false))
+    }
+
+    #[inline]
+    pub fn has_text(texts: &[ValueRef]) -> bool {
+        texts.iter().any(|value| match value {
             ValueRef::Null => false,
             ValueRef::Text(bytes) if bytes.first().is_some_and(u8::is_ascii_graphic) => true,
             ValueRef::Text(bytes) => str::from_utf8(bytes).ok().is_none_or(|text| !text.trim().is_empty()),
@@ -116,23 +107,24 @@ impl<'a> Source<'a> {
         })
     }
 
-    fn read<'v>(
+    /// Visits the eligible rows that have some text and meet a condition.
+    pub fn each<'v>(
         &self,
         condition: &str,
         params: impl IntoIterator<Item = ValueRef<'v>>,
-        items: &mut Vec<Item>,
+        mut visit: impl FnMut(Item),
     ) -> Result<()> {
         let table = self.table();
-        let columns =
-            [table.quoted(&table.key), vec![self.profile.protected.clone(), self.time_sql()], self.compared_sql()]
-                .concat();
+        let head = vec![self.profile.protected_sql().to_owned(), self.time_sql()];
+        let columns = [table.quoted(&table.key), head, table.quoted(&self.guarded), self.compared_sql()].concat();
         self.db.scan(&columns, &table.sql_name, &format!("{condition} AND {}", self.eligible_sql()), params, |values| {
             let (key, values) = values.split_at(table.key.len());
-            if self.has_text(&values[2..]) && !key.contains(&ValueRef::Null) {
-                items.push(Item {
+            if Self::has_text(&values[values.len() - self.profile.text.len()..]) && !key.contains(&ValueRef::Null) {
+                visit(Item {
                     key: Record::of(key),
                     values: Record::of(&values[1..]),
-                    at: time::read(values[1]),
+                    guarded_width: self.guarded.len() as u16,
+                    at: self.read_time(values[1]),
                     is_protected: values[0] == ValueRef::Integer(1),
                 });
             }
@@ -143,47 +135,7 @@ impl<'a> Source<'a> {
     pub fn all(&self) -> Result<Vec<Item>> {
         self.profile.require_text()?;
         let mut items = Vec::new();
-        self.read(&self.condition, NO_PARAMS, &mut items)?;
-        Ok(items)
-    }
-
-    /// The rows whose form may be another's too. One scan keeps only a hash and a locator for each row.
-    pub fn repeated(&self, mode: Mode) -> Result<Vec<Item>> {
-        self.profile.require_text()?;
-        let table = self.table();
-        let width = table.locator.len();
-        let hasher = RandomState::default();
-        let (mut hashes, mut locators, mut form) = (Vec::new(), Record::default(), Record::default());
-        let is_plain =
-            mode == Mode::Exact && self.profile.scope.iter().all(|&at| table.columns[at].collation == "BINARY");
-        let columns = [table.quoted(&table.locator), self.compared_sql()].concat();
-        self.db.scan(&columns, &table.sql_name, &self.condition, NO_PARAMS, |values| {
-            let (locator, compared) = values.split_at(width);
-            if self.has_text(compared) {
-                hashes.push(if is_plain {
-                    hasher.hash_one(Plain(compared))
-                } else {
-                    self.write_form(mode, compared.iter().copied(), &mut form)?;
-                    hasher.hash_one(form.bytes())
-                });
-                locator.iter().for_each(|value| locators.push(*value));
-            }
-            Ok(())
-        })?;
-
-        let (mut wanted, mut values) = (Vec::new(), locators.values());
-        for is_repeated in repeats(&hashes) {
-            wanted.extend(values.by_ref().take(width).filter(|_| is_repeated));
-        }
-        drop(hashes);
-        let mut items = Vec::with_capacity(wanted.len() / width);
-        for locators in wanted.chunks(if width == 1 { ROWS_PER_FETCH.min(self.db.most_params()) } else { width }) {
-            let these = match width {
-                1 => format!("{} IN ({})", table.list(&table.locator), quote::placeholders(locators.len())),
-                _ => table.matching(&table.locator),
-            };
-            self.read(&these, locators.iter().copied(), &mut items)?;
-        }
+        self.each(self.condition_sql(), NO_PARAMS, |item| items.push(item))?;
         Ok(items)
     }
 
@@ -198,9 +150,7 @@ impl<'a> Source<'a> {
         for (at, value) in compared.enumerate() {
             let decoded = |change: fn(&str) -> String| text::decode(&to_bytes(value)).map(|text| change(&text));
             match (self.profile.scope.get(at), mode) {
-                (Some(&column), _) => {
-                    Affinity::None.push_comparable(&self.table().columns[column].collation, value, form)
-                }
+                (Some(term), _) => Affinity::None.push_comparable(term.collation(self.table()), value, form),
                 (None, Mode::Exact) => form.push(value::whole(value)),
                 (None, Mode::Normalized | Mode::Similar) => form.push(decoded(normalize)?.as_str().into()),
                 (None, Mode::Template) => form.push(decoded(template)?.as_str().into()),
@@ -217,51 +167,11 @@ impl<'a> Source<'a> {
         let mut ids: HashMap<Record, u32> = HashMap::default();
         let mut scope = Record::default();
         let id = |item: &Item| {
+            self.db.tick()?;
             self.write_form(Mode::Exact, item.compared().take(self.profile.scope.len()), &mut scope)?;
             let next = ids.len() as u32;
-            Ok(*ids.entry(scope.clone()).or_insert(next))
+            Ok(ids.get(&scope).copied().unwrap_or_else(|| *ids.entry(scope.clone()).or_insert(next)))
         };
         items.iter().map(id).collect()
     }
-}
-
-/// Values hashed where they lie, without building a form.
-struct Plain<'a>(&'a [ValueRef<'a>]);
-
-impl std::hash::Hash for Plain<'_> {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        for value in self.0 {
-            match value::whole(*value) {
-                ValueRef::Null => hasher.write_u8(0),
-                ValueRef::Integer(number) => hasher.write_i64(number),
-                ValueRef::Real(number) => hasher.write_u64(number.to_bits()),
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hasher.write(bytes),
-            }
-        }
-    }
-}
-
-/// Marks each hash that occurs more than once, and one in a few hundred of the others. Each of two sieves keeps the
-/// hashes that share a slot with another.
-fn repeats(hashes: &[u64]) -> Vec<bool> {
-    const SLOTS_PER_HASH: usize = 8;
-    let slots = (hashes.len() * SLOTS_PER_HASH).next_power_of_two().max(64);
-    let mut is_repeated = vec![true; hashes.len()];
-    for turn in [0, 32] {
-        let place = |hash: u64| {
-            let slot = hash.rotate_left(turn) as usize & (slots - 1);
-            (slot / 64, 1u64 << (slot % 64))
-        };
-        let mut seen = vec![[0u64; 2]; slots / 64];
-        for (word, bit) in hashes.iter().zip(&is_repeated).filter(|(_, is)| **is).map(|(hash, _)| place(*hash)) {
-            let [once, twice] = &mut seen[word];
-            *twice |= *once & bit;
-            *once |= bit;
-        }
-        for (is_repeated, (word, bit)) in is_repeated.iter_mut().zip(hashes.iter().map(|hash| place(*hash))) {
-            *is_repeated = *is_repeated && seen[word][1] & bit != 0;
-        }
-    }
-    is_repeated
 }

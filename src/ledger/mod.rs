@@ -3,57 +3,26 @@
 //! An entry of `tidy_ledger` holds while its row has the time and text that were retired, and while the host's mark,
 //! if we wrote one, is still set. All of that is plain SQL, which the views share with the finders.
 
+pub mod decisions;
 mod entries;
-mod survivor;
+mod fingerprint;
+mod state;
+mod successor;
 
 use std::rc::Rc;
 
-pub use self::entries::{Entry, forget, undo};
-pub use self::survivor::{By, Follower, Standing};
+pub use self::entries::{Entry, drop_unused_texts, forget, undo};
+use self::fingerprint::{Fingerprint, Stored};
+pub use self::state::State;
+pub use self::successor::{Follower, Standing, Successor};
 use crate::db::{Db, quote};
 use crate::error::{Result, fail};
-use crate::options::Options;
-use crate::profile::stored::{self, Field};
 use crate::profile::{Mark, Profile};
 use crate::schema::{Catalog, Table};
 
-/// How a row with no state is shown.
-pub const LIVE: &str = "live";
-pub const SUPPRESSED: &str = "suppressed";
-pub const DUPLICATE: &str = "duplicate";
-pub const SUPERSEDED: &str = "superseded";
-pub const STATES: [&str; 6] = ["retired", "noise", "retracted", SUPPRESSED, SUPERSEDED, DUPLICATE];
+const SUPPRESSED: &str = "suppressed";
 /// The name by which the SQL here calls a row's entry.
 pub const ENTRY: &str = "tidy_entry";
-
-/// The columns that tell a retired row from a later one with its key. They are fixed at a table's first retirement,
-/// so that a call with other options does not make earlier entries lapse; `tidy_setup` renews them.
-#[derive(Clone, PartialEq)]
-struct Witness {
-    time: Option<usize>,
-    text: Vec<usize>,
-}
-
-impl Witness {
-    fn of(catalog: &Catalog, profile: &Profile) -> Result<Self> {
-        let table = &profile.table;
-        let is_mark = |at: &usize| profile.mark.as_ref().is_some_and(|mark| mark.column == *at);
-        let mut text = profile.text.clone();
-        if text.is_empty() && profile.time.is_none() {
-            // Not references, which a purge or a merge of other rows may change.
-            let keys = catalog.foreign_keys()?.iter().filter(|key| key.child == table.name);
-            let pointers: Vec<usize> = keys.flat_map(|key| &key.columns).filter_map(|name| table.find(name)).collect();
-            text = table.declared().into_iter().filter(|at| !pointers.contains(at)).collect();
-        }
-        text.retain(|at| !is_mark(at) && !table.key.contains(at) && !table.columns[*at].is_generated);
-        Ok(Self { time: profile.time.filter(|at| !is_mark(at)), text })
-    }
-
-    fn parse(table: &Table, stored: &Options) -> Result<Self> {
-        let time = stored.text("time")?.map(|name| table.column(name)).transpose()?;
-        Ok(Self { time, text: table.columns_named(&stored.list("text")?.unwrap_or_default())? })
-    }
-}
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -61,24 +30,28 @@ pub struct Ledger {
     mark: Option<Mark>,
     /// The mark that entries are checked against: the profile's, or else one that an earlier call's options named.
     written_mark: Option<Mark>,
-    witness: Witness,
-    /// How to name `tidy_ledger`, or `None` while it has no entry for this table.
-    source: Option<String>,
+    fingerprint: Fingerprint,
+    /// What comes before the names of our tables: a schema, or nothing in stored SQL.
+    qualifier: String,
+    /// False only where it is known that the table has no entry, so that SQL can leave the ledger out.
+    may_have_entries: bool,
+    /// False in format 1, which has no `tidy_texts`.
+    shares_texts: bool,
 }
 
 impl Ledger {
     pub fn open(catalog: &Catalog, profile: &Profile) -> Result<Self> {
         let table = &profile.table;
-        let stored = stored::get(catalog, &table.name, Field::Witness)?;
+        let stored = Stored::read(catalog, table)?;
         let mut ledger = Self::fresh(catalog, profile, stored.as_ref())?;
         if let Some(stored) = stored {
-            let source = format!("{}.tidy_ledger", quote::name(&catalog.schema));
-            let sql = format!("SELECT 1 FROM {source} WHERE table_name = ?");
-            ledger.source = catalog.db.first(&sql, [table.name.as_str().into()])?.map(|_| source);
-            match Witness::parse(table, &stored) {
-                Ok(witness) => ledger.witness = witness,
-                Err(_) if ledger.is_empty() => {}
-                Err(_) => fail!(
+            let sql = format!("SELECT 1 FROM {}tidy_ledger WHERE table_name = ?", ledger.qualifier);
+            ledger.may_have_entries = catalog.db.first(&sql, [table.name.as_str().into()])?.is_some();
+            match stored.fingerprint(table) {
+                Some(fingerprint) => ledger.fingerprint = fingerprint,
+                None if ledger.is_empty() => {}
+                None => fail!(
+                    OutdatedProfile,
                     "{0} has lost a column that its retirements rest on; run tidy_setup on {0} to renew them",
                     table.name
                 ),
@@ -87,35 +60,55 @@ impl Ledger {
         Ok(ledger)
     }
 
-    fn fresh(catalog: &Catalog, profile: &Profile, stored: Option<&Options>) -> Result<Self> {
-        let (table, mark) = (profile.table.clone(), profile.mark.clone());
-        let written_mark = mark.clone().or_else(|| Mark::parse(&table, stored?.get("mark")?).ok());
-        Ok(Self { table, mark, written_mark, witness: Witness::of(catalog, profile)?, source: None })
+    fn fresh(
+        catalog: &Catalog,
+        profile: &Profile,
+        stored: Option<&Stored<crate::profile::mark::MarkOption>>,
+    ) -> Result<Self> {
+        Ok(Self {
+            table: profile.table.clone(),
+            mark: profile.mark.clone(),
+            written_mark: profile.mark.clone().or_else(|| stored?.mark(&profile.table)),
+            fingerprint: Fingerprint::of(catalog, profile)?,
+            qualifier: quote::name(&catalog.schema) + ".",
+            may_have_entries: false,
+            shares_texts: catalog.has_current_store()?,
+        })
     }
 
-    /// Moves the table's entries to the profile's time and text, and returns the ledger as stored SQL names it.
+    /// Moves the table's entries to the profile's fingerprint, and returns the ledger as stored SQL names it.
     pub fn renew(catalog: &Catalog, profile: &Profile) -> Result<Self> {
+        Self::move_to(catalog, profile, |_| None)
+    }
+
+    /// Adds the owners to a fingerprint that format 1 stored.
+    pub fn add_owners(catalog: &Catalog, profile: &Profile) -> Result<()> {
+        Self::move_to(catalog, profile, |old| Some(old.clone().with_owners(profile))).map(drop)
+    }
+
+    fn move_to(
+        catalog: &Catalog,
+        profile: &Profile,
+        derive: impl Fn(&Fingerprint) -> Option<Fingerprint>,
+    ) -> Result<Self> {
         let table = &profile.table;
-        let stored = stored::get(catalog, &table.name, Field::Witness)?;
-        let renewed =
-            Self { source: Some("tidy_ledger".to_owned()), ..Self::fresh(catalog, profile, stored.as_ref())? };
-        if let Some(stored) =
-            stored.filter(|stored| Witness::parse(table, stored).ok().as_ref() != Some(&renewed.witness))
-        {
-            let row = &quote::name(&table.name);
-            let old = Witness::parse(table, &stored).ok().map(|witness| Self { witness, ..renewed.clone() });
+        let stored = Stored::read(catalog, table)?;
+        let old = stored.as_ref().and_then(|stored| stored.fingerprint(table));
+        let mut renewed = Self { may_have_entries: true, ..Self::fresh(catalog, profile, stored.as_ref())? };
+        renewed.fingerprint = old.as_ref().and_then(derive).unwrap_or(renewed.fingerprint);
+        if stored.is_some() && old.as_ref() != Some(&renewed.fingerprint) {
+            let row = &renewed.row();
+            let old = old.map(|fingerprint| Self { fingerprint, ..renewed.clone() });
             let followers = old.as_ref().map(|old| old.followers(catalog.db)).transpose()?;
             for ledger in ["tidy_ledger", "tidy_ledger_past"] {
-                let (time, text) = (format!("{ledger}.row_time IS"), format!("{ledger}.row_text IS"));
+                let (time, text) = (format!("{ledger}.row_time"), renewed.stored_text_sql(ledger));
                 // After a column was renamed or dropped, a row that agrees in either part is the same row.
                 let is_same_row = match &old {
-                    Some(old) => format!("{time} {} AND {text} {}", old.time_sql(row), old.text_sql(row)),
-                    None => {
-                        format!("{ledger}.row_time = {} OR {text} {}", renewed.time_sql(row), renewed.text_sql(row))
-                    }
+                    Some(old) => format!("{time} IS {} AND {text} IS {}", old.time_sql(row), old.text_sql(row)),
+                    None => format!("{time} = {} OR {text} IS {}", renewed.time_sql(row), renewed.text_sql(row)),
                 };
                 let sql = format!(
-                    "UPDATE main.{ledger} SET row_time = {}, row_text = {} FROM {} \
+                    "UPDATE main.{ledger} SET row_time = {}, row_text = {}, text_id = NULL FROM {} \
                      WHERE {ledger}.table_name = ? AND {ledger}.row_key = {} AND ({is_same_row})",
                     renewed.time_sql(row),
                     renewed.text_sql(row),
@@ -126,19 +119,34 @@ impl Ledger {
             }
             renewed.redescribe(catalog.db, &followers.unwrap_or_default())?;
         }
-        renewed.keep_witness(catalog)?;
-        Ok(renewed)
+        renewed.keep_fingerprint(catalog)?;
+        Ok(Self { qualifier: String::new(), ..renewed })
     }
 
-    fn keep_witness(&self, catalog: &Catalog) -> Result<()> {
-        let time = self.witness.time.map(|at| self.table.columns[at].name.as_str());
-        let mark = self.written_mark.as_ref().map(|mark| mark.to_json(&self.table));
-        let witness = Options::default().with("time", time).with("text", self.table.names(&self.witness.text));
-        stored::set(catalog, &self.table.name, Field::Witness, &witness.with("mark", mark))
+    fn keep_fingerprint(&self, catalog: &Catalog) -> Result<()> {
+        self.fingerprint.store(catalog, &self.table, self.written_mark.as_ref())
+    }
+
+    /// Whether a change to this column would make a row's entry lapse.
+    pub fn rests_on(&self, column: usize) -> bool {
+        self.fingerprint.includes(column) || self.table.key.contains(&column)
+    }
+
+    /// How to name `tidy_ledger`, unless it has no entry for this table.
+    fn source(&self) -> Option<String> {
+        self.may_have_entries.then(|| format!("{}tidy_ledger", self.qualifier))
+    }
+
+    /// The text that an entry was retired with, wherever it is kept.
+    pub fn stored_text_sql(&self, entry: &str) -> String {
+        if !self.shares_texts {
+            return format!("{entry}.row_text");
+        }
+        format!("ifnull({entry}.row_text, (SELECT text FROM {}tidy_texts WHERE id = {entry}.text_id))", self.qualifier)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.source.is_none()
+        !self.may_have_entries
     }
 
     /// The table's name as the alias of its rows.
@@ -159,11 +167,11 @@ impl Ledger {
     }
 
     pub fn time_sql(&self, row: &str) -> String {
-        self.witness.time.map_or("NULL".to_owned(), |at| format!("+{}", self.table.fields(row, &[at])[0]))
+        self.fingerprint.time.map_or("NULL".to_owned(), |at| format!("+{}", self.table.fields(row, &[at])[0]))
     }
 
     pub fn text_sql(&self, row: &str) -> String {
-        match self.table.fields(row, &self.witness.text).as_slice() {
+        match self.table.fields(row, &self.fingerprint.text).as_slice() {
             [] => "NULL".to_owned(),
             [only] => format!("+{only}"),
             fields => quote::join(fields.iter().map(|field| format!("ifnull({field}, '')")), " || char(31) || "),
@@ -173,10 +181,11 @@ impl Ledger {
     /// Joins [`ENTRY`] to its row, if the entry still holds.
     pub fn holds_sql(&self, row: &str) -> String {
         let mut holds = format!(
-            "{ENTRY}.table_name = {} AND {ENTRY}.row_key = {}\n    AND {ENTRY}.row_time IS {} AND {ENTRY}.row_text IS {}",
+            "{ENTRY}.table_name = {} AND {ENTRY}.row_key = {}\n    AND {ENTRY}.row_time IS {} AND {} IS {}",
             quote::string(&self.table.name),
             self.key_sql(row),
             self.time_sql(row),
+            self.stored_text_sql(ENTRY),
             self.text_sql(row)
         );
         if let Some(mark) = &self.written_mark {
@@ -191,7 +200,7 @@ impl Ledger {
     pub fn entry_sql(&self, row: &str, column: &str) -> String {
         let select =
             |source| format!("(SELECT {ENTRY}.{column} FROM {source} AS {ENTRY} WHERE {})", self.holds_sql(row));
-        self.source.as_ref().map_or("NULL".to_owned(), select)
+        self.source().map_or("NULL".to_owned(), select)
     }
 
     /// A row's state from its entry's and the host's mark: NULL for a row that is live and not suppressed.
@@ -221,7 +230,7 @@ impl Ledger {
 
     fn has_entry_sql(&self, even_suppressed: bool) -> Option<String> {
         let state = if even_suppressed { String::new() } else { format!(" AND {ENTRY}.state <> '{SUPPRESSED}'") };
-        let (source, holds) = (self.source.as_ref()?, self.holds_sql(&self.row()));
+        let (source, holds) = (self.source()?, self.holds_sql(&self.row()));
         Some(format!("EXISTS (SELECT 1 FROM {source} AS {ENTRY}\n  WHERE {holds}{state})"))
     }
 
@@ -232,7 +241,7 @@ impl Ledger {
             "SELECT {}, {columns} FROM {} CROSS JOIN {} AS {ENTRY} ON {} WHERE {condition}",
             self.table.fields(row, &self.table.key).join(", "),
             self.table.sql_name,
-            self.source.as_ref()?,
+            self.source()?,
             self.holds_sql(row)
         ))
     }
@@ -243,20 +252,24 @@ impl Ledger {
         let [key] = &table.fields(row, &table.key)[..] else { return self.select_entries(columns, condition) };
         Some(format!(
             "SELECT {key}, {columns} FROM {} AS {ENTRY} CROSS JOIN {} ON {key} = {ENTRY}.row_key AND {} WHERE {condition}",
-            self.source.as_ref()?,
+            self.source()?,
             table.sql_name,
             self.holds_sql(row)
         ))
     }
 
     /// How many rows are in a state.
-    pub fn count(&self, db: &Db, state: &str) -> Result<i64> {
+    pub fn count(&self, db: &Db, state: State) -> Result<i64> {
         let entries = self.select_all_entries("1", &format!("{ENTRY}.state = ?"));
-        entries.map_or(Ok(0), |sql| db.number(&format!("SELECT count(*) FROM ({sql})"), [state.into()]))
+        entries.map_or(Ok(0), |sql| db.number(&format!("SELECT count(*) FROM ({sql})"), [state.name().into()]))
     }
 
     /// The condition that picks a row by its bound key.
     pub fn has_key_sql(&self) -> String {
-        quote::join(self.table.fields(&self.row(), &self.table.key).iter().map(|field| format!("{field} = ?")), " AND ")
+        let table = &self.table;
+        quote::join(
+            table.key.iter().map(|&at| format!("{}{} = ?", table.fields(&self.row(), &[at])[0], table.collate(at))),
+            " AND ",
+        )
     }
 }

@@ -1,28 +1,35 @@
 //! Looks the whole database over, and gives the SQL that mends each finding. It writes nothing.
+//!
+//! Every fix gets run by somebody. So only what is certain is an error, and the fix for a guess is a preview.
 
 use std::rc::Rc;
 
-use serde_json::{Value as Json, json};
+use serde::Serialize;
+use serde_json::json;
 
-use super::health::Health;
-use super::{on_main, setup};
+use super::repair::{self, Check};
+use super::{open_main, setup, sizes};
 use crate::db::value::key_json;
-use crate::db::{Db, NO_PARAMS, quote};
-use crate::error::Result;
+use crate::db::{Db, quote};
+use crate::error::{Result, lasting};
 use crate::find::settings::Settings;
 use crate::find::{self, Source};
-use crate::ledger::{DUPLICATE, Standing};
-use crate::options::Options;
-use crate::plan::{Survey, cautions, dangling, suspects};
-use crate::profile::reference::{self, Action, Reference};
-use crate::profile::{Profile, stored};
+use crate::fts::{SearchIndex, Storage};
+use crate::json::{self, Json};
+use crate::ledger::{Standing, State};
+use crate::plan;
+use crate::profile::{Action, Kind, preset};
+use crate::references::{Reference, dangling};
 use crate::schema::Table;
-use crate::schema::search::{SearchIndex, Storage};
+use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 
 const AS_THE_MESSAGE_SAYS: &str = "-- Do as the message says, then ask tidy_doctor again.";
+/// Below this, what we keep is not worth a finding.
+const NOTABLE_OVERHEAD: u64 = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Data or search results are wrong now.
     Error,
@@ -31,301 +38,310 @@ pub enum Severity {
     Info,
 }
 
-impl Severity {
-    pub fn name(self) -> &'static str {
-        ["error", "warning", "info"][self as usize]
+/// A row of `tidy_doctor`.
+#[derive(Serialize)]
+pub struct Finding {
+    severity: Severity,
+    check_name: String,
+    table_name: String,
+    rows: Option<usize>,
+    message: String,
+    fix: String,
+}
+
+impl Finding {
+    fn new(severity: Severity, check: impl Serialize, table: &str, message: String, fix: impl Into<String>) -> Self {
+        Self {
+            severity,
+            check_name: json::name_of(check),
+            table_name: table.to_owned(),
+            rows: None,
+            message,
+            fix: fix.into(),
+        }
+    }
+
+    fn of_rows(self, rows: usize) -> Self {
+        Self { rows: Some(rows), ..self }
     }
 }
 
-pub struct Finding {
-    pub severity: Severity,
-    pub check: &'static str,
-    pub table: String,
-    pub rows: Option<usize>,
-    pub message: String,
-    pub fix: String,
-}
-
-fn call(function: &str, table: Option<&str>, options: &Json) -> String {
+/// The statement that calls a writer.
+pub fn call(function: &str, table: Option<&str>, options: &Json) -> String {
     let arguments = table.map(quote::string).into_iter().chain([quote::string(&options.to_string())]);
     format!("SELECT {function}({});", quote::join(arguments, ", "))
 }
 
-fn repair(table: &Table, check: &str, references: Option<Json>) -> String {
-    let mut options = json!({"table": table.name, "checks": check, "apply": true});
-    if let Some(references) = references {
-        options["references"] = references;
+fn repair_sql(table: &Table, check: Check) -> String {
+    call("tidy_repair", None, &json!({"table": table.name, "checks": check, "apply": true}))
+}
+
+fn references_sql(table: &Table) -> String {
+    format!("SELECT * FROM tidy_references({});", quote::string(&table.name))
+}
+
+type Findings = Result<Vec<Finding>>;
+
+/// Each table is examined on a snapshot of its own, so that a writer can get in between them.
+pub fn examine(db: &Db) -> Findings {
+    let catalog = db.read("main", || open_main(db))?;
+    let survey = Survey::new(&catalog, None);
+    let mut findings = db.read("main", || whole_database(&survey))?;
+    let checks: [fn(&Survey, &Rc<Table>) -> Findings; 6] =
+        [duplicates, references, likely_references, indexes, set_up, survivors];
+    for name in catalog.user_tables().filter(|table| !table.is_ours()).map(|table| &table.name) {
+        let _snapshot = db.snapshot("main")?;
+        for check in checks {
+            // What stops one check becomes a finding, and the others go on.
+            let not_checked = |error: crate::error::Error| {
+                vec![Finding::new(Severity::Warning, "not_checked", name, error.to_string(), AS_THE_MESSAGE_SAYS)]
+            };
+            for finding in
+                lasting(catalog.table(name).and_then(|table| check(&survey, &table)))?.unwrap_or_else(not_checked)
+            {
+                if !findings.iter().any(|known| known.message == finding.message) {
+                    findings.push(finding);
+                }
+            }
+        }
     }
-    call("tidy_repair", None, &options)
+    findings.sort_by_key(|finding| finding.severity);
+    Ok(findings)
 }
 
-struct Examination<'a> {
-    survey: Survey<'a>,
-    findings: Vec<Finding>,
-}
-
-pub fn examine(db: &Db) -> Result<Vec<Finding>> {
-    on_main(db, false, |catalog| {
-        let mut exam = Examination { survey: Survey::new(catalog, None), findings: Vec::new() };
-        for (name, module) in catalog.modules().iter().filter(|(_, module)| module.is_known()) {
+fn whole_database(survey: &Survey) -> Findings {
+    let (catalog, mut findings) = (survey.catalog, Vec::new());
+    for (name, module) in catalog.modules() {
+        if !module.is_known() {
+            let message = format!(
+                "{name} is a {} table, a kind that is never opened, so nothing in it was examined",
+                module.name
+            );
+            findings.push(Finding::new(Severity::Info, "not_checked", name, message, "-- There is nothing to do."));
+        } else if let Err(error) = lasting(catalog.table(name))? {
             let fix = format!(
                 "-- Load the extension that has {} on this connection, then ask tidy_doctor again.",
                 module.name
             );
-            exam.attempt(name, "missing_module", fix, |_| catalog.table(name).map(drop))?;
+            findings.push(Finding::new(Severity::Warning, "missing_module", name, error.to_string(), fix));
         }
-        let checks = [
-            Examination::duplicates,
-            Examination::references,
-            Examination::suspects,
-            Examination::indexes,
-            Examination::set_up,
-            Examination::survivors,
-        ];
-        for name in setup::left_over(catalog) {
-            let message =
-                format!("{name} was dropped or renamed, and the views of its set-up can block other migrations");
-            exam.report(
-                Severity::Warning,
-                "left_over_view",
-                &name,
-                None,
-                message,
-                format!("SELECT tidy_teardown({});", quote::string(&name)),
-            );
-        }
-        for name in catalog.user_tables().map(|table| &table.name) {
-            for check in checks {
-                let fix = AS_THE_MESSAGE_SAYS.to_owned();
-                exam.attempt(name, "not_checked", fix, |exam| check(exam, &catalog.table(name)?))?;
-            }
-        }
-        exam.findings.sort_by_key(|finding| finding.severity);
-        Ok(exam.findings)
+    }
+    for name in setup::left_over(catalog) {
+        let message = format!("{name} was dropped or renamed, and the views of its set-up can block other migrations");
+        findings.push(Finding::new(
+            Severity::Warning,
+            "left_over_view",
+            &name,
+            message,
+            format!("SELECT tidy_teardown({});", quote::string(&name)),
+        ));
+    }
+    for overhead in sizes::overhead(survey)?.into_iter().filter(|overhead| overhead.bytes >= NOTABLE_OVERHEAD) {
+        let message = format!(
+            "{} in {}: {}; `sqlite-tidy compact` frees it",
+            sizes::readable(overhead.bytes),
+            overhead.name,
+            overhead.note
+        );
+        findings.push(Finding::new(Severity::Info, "overhead", overhead.name, message, overhead.preview_sql()));
+    }
+    Ok(findings)
+}
+
+fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
+    let (profile, settings) = (survey.profile(table)?, Settings::unasked());
+    if profile.text.is_empty() || !table.has_rows(survey.catalog.db)? {
+        return Ok(Vec::new());
+    }
+    let source = Source::new(survey, &profile, &settings)?;
+    let found = find::duplicates(&source, &settings, &find::candidates(&source, settings.mode())?)?;
+    let (name, copies) = (&table.name, found.copies());
+    let is_cleaned = profile.kind.value == Kind::Facts || profile.chosen.scope && profile.chosen.text;
+    Ok(if copies > 0 && is_cleaned {
+        let message =
+            format!("{name} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them", found.groups.len());
+        let fix = call("tidy_dedupe", Some(name), &json!({"strict": true, "apply": true}));
+        vec![Finding::new(Severity::Info, "duplicates", name, message, fix).of_rows(copies)]
+    } else if !is_cleaned && copies + found.held.len() > 0 {
+        let (repeats, kind) = (copies + found.held.len(), json::name_of(profile.kind.value));
+        let message = format!(
+            "{repeats} row(s) of {name} repeat a text, but were not judged, since its kind is {kind}: {}",
+            profile.kind.reason
+        );
+        let fix = format!("SELECT * FROM dup_rows({});", quote::string(name));
+        vec![Finding::new(Severity::Info, "not_checked", name, message, fix).of_rows(repeats)]
+    } else {
+        Vec::new()
     })
 }
 
-impl Examination<'_> {
-    fn report(
-        &mut self,
-        severity: Severity,
-        check: &'static str,
-        table: &str,
-        rows: Option<usize>,
-        message: String,
-        fix: String,
-    ) {
-        if !self.findings.iter().any(|known| known.message == message) {
-            self.findings.push(Finding { severity, check, table: table.to_owned(), rows, message, fix });
+fn references(survey: &Survey, table: &Rc<Table>) -> Findings {
+    let (db, mut findings) = (survey.catalog.db, Vec::new());
+    for reference in survey.known(table)?.references.iter().filter(|reference| !reference.is_ignored()) {
+        let Reference { child, columns, condition, .. } = &**reference;
+        findings.extend(dangling_rows(db, reference)?);
+        let can_be_indexed = reference.json.is_none() && child.module.is_none();
+        if can_be_indexed
+            && (table.has_rows(db)? || child.has_rows(db)?)
+            && !child.is_indexed(db, columns, condition.as_deref())?
+            && preset::keeping_schema(survey.catalog)?.is_none()
+        {
+            let name = quote::name(&format!("idx_{}_{}", child.name, child.names(columns).join("_")));
+            let fix =
+                format!("CREATE INDEX IF NOT EXISTS {name} ON {} ({});", quote::name(&child.name), child.list(columns));
+            let message =
+                format!("{} has no index, so each removal from {} scans {}", reference.label(), table.name, child.name);
+            findings.push(Finding::new(Severity::Info, "unindexed_reference", &child.name, message, fix));
         }
     }
+    Ok(findings)
+}
 
-    fn report_missing_trigger(&mut self, table: &Table, message: String) {
-        let check = "missing_trigger";
-        self.report(Severity::Warning, check, &table.name, None, message, repair(table, check, None));
+fn dangling_rows(db: &Db, reference: &Reference) -> Result<Option<Finding>> {
+    let census = dangling::census(db, reference)?;
+    let (rows, parent, check) = (census.dangling_rows, &reference.parent, Check::of(reference));
+    if rows == 0 {
+        return Ok(None);
     }
-
-    /// What stops one check becomes a finding, and the others go on.
-    fn attempt(
-        &mut self,
-        table: &str,
-        check: &'static str,
-        fix: String,
-        work: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        match work(self) {
-            Err(error) if error.is_lasting() => {
-                self.report(Severity::Warning, check, table, None, error.to_string(), fix)
-            }
-            outcome => outcome?,
-        }
-        Ok(())
+    let mut message =
+        format!("{} is left dangling in {rows} row(s): they point at no row of {}", reference.label(), parent.name);
+    let mut options = json!({"table": parent.name, "checks": check});
+    if reference.orphan_action() == Action::Refuse {
+        options["references"] = json!([reference.deleting_orphans()]);
     }
+    // Where not one row bears a named reference out, it is likelier to be wrong than all the rows are.
+    let is_doubted = repair::is_unproven(reference, &census)
+        || (census.sound_rows == 0 && reference.basis == crate::profile::Basis::Stored);
+    let severity = if is_doubted {
+        message += ", and neither does any other, so check that it is a reference";
+        Severity::Warning
+    } else {
+        options["apply"] = true.into();
+        Severity::Error
+    };
+    let fix = if is_doubted { references_sql(parent) } else { call("tidy_repair", None, &options) };
+    Ok(Some(Finding::new(severity, check, &reference.child.name, message, fix).of_rows(rows)))
+}
 
-    fn has_rows(&self, table: &Table) -> Result<bool> {
-        Ok(self.survey.catalog.db.first(&format!("SELECT 1 FROM {}", table.sql_name), NO_PARAMS)?.is_some())
-    }
-
-    fn duplicates(&mut self, table: &Rc<Table>) -> Result<()> {
-        let (catalog, options) = (self.survey.catalog, Options::default());
-        let profile = self.survey.profile(table)?;
-        // Two rows with one `name` are often two people, so that alone counts only in a table that is set up.
-        let is_chosen = Profile::has_prose(table) || stored::tables(catalog)?.contains(&table.name);
-        if !is_chosen || profile.text.is_empty() {
-            return Ok(());
-        }
-        let groups = find::duplicates(&Source::new(catalog, &profile, &options)?, &Settings::parse(&options)?)?.groups;
-        let copies: usize = groups.iter().map(|group| group.copies.len()).sum();
-        if copies > 0 {
+fn likely_references(survey: &Survey, table: &Rc<Table>) -> Findings {
+    let mut findings = Vec::new();
+    for reference in survey.likely(table)?.iter() {
+        let census = dangling::census(survey.catalog.db, reference)?;
+        let (rows, child) = (census.sound_rows + census.dangling_rows, &reference.child.name);
+        let message = format!(
+            "{} looks like a reference to {}, which a purge would not follow; {} of its {rows} value(s) match a row. If it is \
+             one, give its option to tidy_setup as \"references\"",
+            reference.label(),
+            table.name,
+            census.sound_rows
+        );
+        findings.push(
+            Finding::new(Severity::Warning, "suspected_reference", child, message, references_sql(table)).of_rows(rows),
+        );
+        if census.dangling_rows > 0 && Check::of(reference) == Check::OrphanedVectors {
             let message = format!(
-                "{} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them",
-                table.name,
-                groups.len()
+                "{} row(s) of {child} seem to be the vectors of rows that {} no longer has",
+                census.dangling_rows, table.name
             );
-            self.report(
-                Severity::Info,
-                "duplicates",
+            let references = json::parse("the option", &reference.option_to_follow())?;
+            let preview = call(
+                "tidy_repair",
+                None,
+                &json!({"table": table.name, "checks": Check::OrphanedVectors, "references": references}),
+            );
+            findings.push(
+                Finding::new(Severity::Warning, Check::OrphanedVectors, child, message, preview)
+                    .of_rows(census.dangling_rows),
+            );
+        }
+    }
+    Ok(findings)
+}
+
+fn missing_trigger(table: &Table, message: String) -> Finding {
+    Finding::new(
+        Severity::Warning,
+        Check::MissingTrigger,
+        &table.name,
+        message,
+        repair_sql(table, Check::MissingTrigger),
+    )
+}
+
+fn indexes(survey: &Survey, table: &Rc<Table>) -> Findings {
+    let mut findings = Vec::new();
+    for index in survey.indexes(table)?.iter() {
+        let name = &index.fts.name;
+        if !index.is_keepable {
+            let message = format!(
+                "the search index {name} of {} is of a kind that only its own triggers can keep, and is not checked",
+                table.name
+            );
+            let fix = format!("INSERT INTO {0} ({0}) VALUES ('integrity-check');", quote::name(name));
+            findings.push(Finding::new(Severity::Info, "not_checked", name, message, fix));
+            continue;
+        }
+        let health = survey.health(index, false)?;
+        if health.faults() > 0 {
+            let fix = repair_sql(table, Check::StaleIndex);
+            findings.push(
+                Finding::new(Severity::Error, Check::StaleIndex, name, health.describe(), fix).of_rows(health.faults()),
+            );
+        }
+        if preset::keeping_schema(survey.catalog)?.is_some() {
+            continue;
+        }
+        if !index.effects.is_empty() && !index.unhandled().is_empty() {
+            let events = quote::join(index.unhandled().into_iter().map(Event::keyword), " or ");
+            findings.push(missing_trigger(
+                table,
+                format!("{} has no {events} trigger for its search index {name}", table.name),
+            ));
+        }
+        for event in Event::ALL.into_iter().filter(|&event| index.on(event).next().is_some() && !index.handles(event)) {
+            let names = quote::join(index.on(event).map(|effect| &effect.trigger.name), ", ");
+            let message = format!(
+                "each {} that the application makes in {} leaves {name} wrong, because of {names}",
+                event.keyword(),
+                table.name
+            );
+            findings.push(Finding::new(
+                Severity::Warning,
+                "faulty_trigger",
                 &table.name,
-                Some(copies),
                 message,
-                call("tidy_dedupe", Some(&table.name), &json!({"apply": true})),
-            );
+                trigger_fix(index, event),
+            ));
         }
-        Ok(())
     }
+    Ok(findings)
+}
 
-    fn references(&mut self, table: &Rc<Table>) -> Result<()> {
-        let catalog = self.survey.catalog;
-        let references = reference::reachable(catalog, &*self.survey.profile(table)?)?.0;
-        for reference in references.iter().filter(|reference| reference.action != Some(Action::Ignore)) {
-            let Reference { child, columns, condition, .. } = &**reference;
-            let is_refused = match reference.action.or(reference.orphan) {
-                Some(Action::Delete) => false,
-                other => other == Some(Action::Refuse) || !(reference.is_nullable() || child.module.is_some()),
-            };
-            self.dangling(reference, is_refused.then(|| reference.with_orphan("delete")))?;
-            let can_be_indexed = reference.json.is_none() && child.module.is_none();
-            if can_be_indexed
-                && (self.has_rows(table)? || self.has_rows(child)?)
-                && !child.is_indexed(catalog.db, columns, condition.as_deref())?
-            {
-                let name = quote::name(&format!("idx_{}_{}", child.name, child.names(columns).join("_")));
-                let fix = format!(
-                    "CREATE INDEX IF NOT EXISTS {name} ON {} ({});",
-                    quote::name(&child.name),
-                    child.list(columns)
-                );
-                let message = format!(
-                    "{} has no index, so each removal from {} scans {}",
-                    reference.label(),
-                    table.name,
-                    child.name
-                );
-                self.report(Severity::Info, "unindexed_reference", &child.name, None, message, fix);
-            }
-        }
-        Ok(())
-    }
+fn survivors(survey: &Survey, table: &Rc<Table>) -> Findings {
+    let mut stranded = survey.ledger(table)?.followers(survey.catalog.db)?;
+    stranded.retain(|follower| follower.state == Some(State::Duplicate) && follower.standing != Standing::Intact);
+    let finding = |message: String| {
+        let keys: Json = stranded.iter().map(|follower| key_json(&follower.key)).collect();
+        let (fix, message) = (call("tidy_restore", Some(&table.name), &keys), format!("in {}, {message}", table.name));
+        Finding::new(Severity::Info, "lost_survivor", &table.name, message, fix).of_rows(stranded.len())
+    };
+    Ok(Vec::from_iter(plan::last_copies(stranded.iter()).map(finding)))
+}
 
-    fn dangling(&mut self, reference: &Reference, option: Option<Json>) -> Result<()> {
-        let rows = dangling::census(&self.survey, reference)?.dangling_rows;
-        if rows > 0 {
-            let check = dangling::check_name(reference);
-            let message = format!(
-                "{} is left dangling in {rows} row(s): they point at no row of {}",
-                reference.label(),
-                reference.parent.name
-            );
-            self.report(
-                Severity::Error,
-                check,
-                &reference.child.name,
-                Some(rows),
-                message,
-                repair(&reference.parent, check, option),
-            );
-        }
-        Ok(())
+fn set_up(survey: &Survey, table: &Rc<Table>) -> Findings {
+    let outdated = |message: String| {
+        Finding::new(Severity::Warning, "outdated_profile", &table.name, message, AS_THE_MESSAGE_SAYS)
+    };
+    let mut findings =
+        Vec::from_iter(survey.profile(table)?.warnings.0.iter().map(|warning| outdated(warning.message.clone())));
+    let lost = setup::lost_objects(survey.catalog, &table.name)?;
+    if !lost.is_empty() {
+        findings.push(missing_trigger(
+            table,
+            format!("the set-up of {} has lost {}, as happens when a table is rebuilt", table.name, lost.join(", ")),
+        ));
     }
-
-    fn suspects(&mut self, table: &Rc<Table>) -> Result<()> {
-        if !self.has_rows(table)? {
-            return Ok(());
-        }
-        for suspect in suspects::of(&self.survey, table)? {
-            let census = dangling::census(&self.survey, &suspect)?;
-            let (rows, option) = (census.sound_rows + census.dangling_rows, suspects::option(&suspect));
-            if suspect.action == Some(Action::Delete) && dangling::check_name(&suspect) == dangling::ORPHANED_VECTORS {
-                self.dangling(&suspect, Some(option.clone()))?;
-            }
-            if rows > 0 {
-                let mut options = json!({"references": option});
-                if setup::last_settings(self.survey.catalog, &table.name)?.is_none() {
-                    (options["views"], options["triggers"]) = (false.into(), false.into());
-                }
-                let fix = call("tidy_setup", Some(&table.name), &options);
-                let message = format!(
-                    "{} looks like a reference to {}, which a purge would not follow; {} of its {rows} value(s) match a row",
-                    suspect.label(),
-                    table.name,
-                    census.sound_rows
-                );
-                self.report(Severity::Warning, "suspected_reference", &suspect.child.name, Some(rows), message, fix);
-            }
-        }
-        Ok(())
-    }
-
-    fn indexes(&mut self, table: &Rc<Table>) -> Result<()> {
-        for index in self.survey.indexes(table)?.iter() {
-            let name = &index.fts.name;
-            if !index.is_keepable {
-                let message = format!(
-                    "the search index {name} of {} is of a kind that only its own triggers can keep, and is not checked",
-                    table.name
-                );
-                let fix = format!("INSERT INTO {0} ({0}) VALUES ('integrity-check');", quote::name(name));
-                self.report(Severity::Info, "not_checked", name, None, message, fix);
-                continue;
-            }
-            let health = Health::of(&self.survey, index)?;
-            if health.faults() > 0 {
-                self.report(
-                    Severity::Error,
-                    "stale_index",
-                    name,
-                    Some(health.faults()),
-                    health.describe(),
-                    repair(table, "stale_index", None),
-                );
-            }
-            if !index.effects.is_empty() && !index.unhandled().is_empty() {
-                let events = quote::join(index.unhandled().into_iter().map(Event::keyword), " or ");
-                let message = format!("{} has no {events} trigger for its search index {name}", table.name);
-                self.report_missing_trigger(table, message);
-            }
-            for event in
-                Event::ALL.into_iter().filter(|&event| index.on(event).next().is_some() && !index.handles(event))
-            {
-                let names = quote::join(index.on(event).map(|effect| &effect.trigger.name), ", ");
-                let message = format!(
-                    "each {} that the application makes in {} leaves {name} wrong, because of {names}",
-                    event.keyword(),
-                    table.name
-                );
-                self.report(Severity::Warning, "faulty_trigger", &table.name, None, message, trigger_fix(index, event));
-            }
-        }
-        Ok(())
-    }
-
-    fn survivors(&mut self, table: &Rc<Table>) -> Result<()> {
-        let mut stranded = self.survey.ledger(table)?.followers(self.survey.catalog.db)?;
-        stranded.retain(|follower| follower.state == DUPLICATE && follower.standing != Standing::Intact);
-        if let Some(message) = cautions::last_copies(stranded.iter()) {
-            let keys: Json = stranded.iter().map(|follower| key_json(&follower.key)).collect();
-            let (fix, message) =
-                (call("tidy_restore", Some(&table.name), &keys), format!("in {}, {message}", table.name));
-            self.report(Severity::Info, "lost_survivor", &table.name, Some(stranded.len()), message, fix);
-        }
-        Ok(())
-    }
-
-    fn set_up(&mut self, table: &Rc<Table>) -> Result<()> {
-        for message in self.survey.profile(table)?.warnings.clone() {
-            self.report(Severity::Warning, "outdated_profile", &table.name, None, message, AS_THE_MESSAGE_SAYS.into());
-        }
-        let lost = setup::lost_objects(self.survey.catalog, &table.name)?;
-        if !lost.is_empty() {
-            let message = format!(
-                "the set-up of {} has lost {}, as happens when a table is rebuilt",
-                table.name,
-                lost.join(", ")
-            );
-            self.report_missing_trigger(table, message);
-        }
-        Ok(())
-    }
+    Ok(findings)
 }
 
 /// Triggers fire newest first, so making the removing one again puts a misordered pair right. Any other fault takes new
@@ -350,8 +366,12 @@ fn trigger_fix(index: &SearchIndex, event: Event) -> String {
             .filter(|s| is_misordered || !s.write.as_ref().is_some_and(|write| is_for_index(&write.target)));
         let body = quote::join(kept.map(|statement| &statement.sql), "; ");
         fix.push(format!("DROP TRIGGER {};", quote::name(&trigger.name)));
-        fix.extend((!body.is_empty()).then(|| format!("CREATE TRIGGER {} {body}; END;", trigger.head)));
+        if !body.is_empty() {
+            fix.push(format!("CREATE TRIGGER {} {body}; END;", trigger.head));
+        }
     }
-    fix.extend((!is_misordered).then(|| repair(&index.host, "missing_trigger", None)));
+    if !is_misordered {
+        fix.push(repair_sql(&index.host, Check::MissingTrigger));
+    }
     fix.join("\n")
 }

@@ -1,143 +1,207 @@
 //! Past batches: listing them, undoing one, and forgetting what they keep.
 
 use rusqlite::types::ValueRef;
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
 
-use super::batch::check_expected;
+use super::batch::BatchOptions;
 use super::on_main;
-use super::report::Report;
-use crate::db::value::whole;
-use crate::db::{Db, NO_PARAMS, Record};
-use crate::error::{Result, excerpt, fail};
+use super::report::{Report, SkippedRow, With};
+use crate::db::Db;
+use crate::error::{Result, fail};
 use crate::limits::REPORTED_IDS;
-use crate::options::{Options, parse_json};
-use crate::plan::Survey;
+use crate::plan::Digest;
 use crate::schema::Catalog;
-use crate::{apply, selection, time};
+use crate::store::batches::{self, PastBatch};
+use crate::survey::Survey;
+use crate::time::{self, Span};
+use crate::warning::{WarningKind, Warnings, caution};
+use crate::{apply, ledger};
 
-pub const FORGET_OPTIONS: &[&[&str]] = &[&["apply", "expect", "older_than"]];
-const SELECT: &str = "SELECT batch, at, operation, table_name, row_count, reason, actor, undone_at, forgotten_at, ids \
-                      FROM main.tidy_batches";
-const AT: usize = 1;
-const OPERATION: usize = 2;
-const TABLE: usize = 3;
-const ROWS: usize = 4;
-const UNDONE_AT: usize = 7;
-const FORGOTTEN_AT: usize = 8;
-const IDS: usize = 9;
-
-fn batches(catalog: &Catalog, clause: &str, params: &[ValueRef]) -> Result<Vec<Record>> {
-    if catalog.has_store()? {
-        catalog.db.all(&format!("{SELECT} {clause}"), params.iter().copied())
-    } else {
-        Ok(Vec::new())
-    }
+pub fn all(catalog: &Catalog) -> Result<Vec<PastBatch>> {
+    if catalog.has_store()? { batches::all(catalog.db) } else { Ok(Vec::new()) }
 }
 
-pub fn list(db: &Db) -> Result<Vec<Record>> {
-    on_main(db, false, |catalog| batches(catalog, "ORDER BY batch", &[]))
+/// A row of `tidy_history`.
+#[derive(Serialize)]
+pub struct ListedBatch {
+    batch: i64,
+    at: String,
+    operation: String,
+    table_name: Option<String>,
+    rows: usize,
+    reason: Option<String>,
+    actor: Option<String>,
+    undone_at: Option<String>,
+    forgotten_at: Option<String>,
 }
 
-/// `None` means the latest batch in force. NULL means none, since it is the `batch` of a call that wrote nothing.
-pub fn undo(db: &Db, batch: Option<ValueRef>) -> Result<Json> {
-    let nothing = |why: &str| Ok(Report::of_set_up().with_list("warnings", [why]).0);
-    let number = match batch.map(whole) {
-        None => None,
-        Some(ValueRef::Null) => return nothing("the batch is NULL, so nothing was undone"),
-        Some(ValueRef::Integer(number)) => Some(number),
-        Some(other) => match other.as_str().ok().and_then(|text| text.trim().parse().ok()) {
-            None => fail!("give one batch number from tidy_history, or no argument for the latest"),
-            number => number,
-        },
+pub fn list(db: &Db) -> Result<Vec<ListedBatch>> {
+    let listed = |PastBatch { number, at, heading, undone_at, forgotten_at }| ListedBatch {
+        batch: number,
+        at,
+        operation: heading.operation,
+        table_name: heading.table,
+        rows: heading.rows,
+        reason: heading.reason,
+        actor: heading.actor,
+        undone_at,
+        forgotten_at,
     };
+    Ok(on_main(db, false, all)?.into_iter().map(listed).collect())
+}
+
+#[derive(Clone, Copy)]
+pub enum Which {
+    Latest,
+    Numbered(i64),
+    /// NULL, which is the `batch` of a call that wrote nothing.
+    Nothing,
+}
+
+#[derive(Default, Deserialize)]
+pub struct UndoOptions {
+    same_parents: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct UndoneBatch {
+    operation: String,
+    table: Option<String>,
+}
+
+/// The batch to undo, or why there is none.
+fn find(catalog: &Catalog, which: Which) -> Result<std::result::Result<PastBatch, String>> {
+    let found = match which {
+        Which::Nothing => return Ok(Err("the batch is NULL, so nothing was undone".to_owned())),
+        _ if !catalog.has_store()? => None,
+        Which::Latest => batches::latest_in_force(catalog.db)?,
+        Which::Numbered(number) => batches::numbered(catalog.db, number)?,
+    };
+    Ok(match (found, which) {
+        (None, Which::Numbered(number)) => fail!(NotFound, "there is no batch {number}; tidy_history lists them"),
+        (None, _) => Err("no batch is in force, so there is nothing to undo".to_owned()),
+        (Some(PastBatch { number, undone_at: Some(at), .. }), _) => {
+            Err(format!("batch {number} was already undone, at {at}"))
+        }
+        (Some(PastBatch { number, forgotten_at: Some(_), .. }), _) => fail!(
+            UndoConflict,
+            "batch {number} was forgotten, so it cannot be undone; use tidy_restore for retired rows, or a backup for purged ones"
+        ),
+        (Some(batch), _) => Ok(batch),
+    })
+}
+
+pub fn undo(db: &Db, which: Which, options: &UndoOptions) -> Result<With<Option<UndoneBatch>>> {
+    let nothing = |why: String| {
+        let mut warnings = Warnings::default();
+        warnings.add(WarningKind::NothingToDo, why);
+        Ok(Report::done(warnings).with(None))
+    };
+    if (!db.is_in_transaction() || matches!(which, Which::Nothing))
+        && let Err(why) = on_main(db, false, |catalog| find(catalog, which))?
+    {
+        return nothing(why);
+    }
     on_main(db, true, |catalog| {
-        let found = match number {
-            Some(number) => batches(catalog, "WHERE batch = ?", &[ValueRef::Integer(number)])?,
-            None => batches(catalog, "WHERE undone_at IS NULL ORDER BY batch DESC LIMIT 1", &[])?,
+        let PastBatch { number, heading, .. } = match find(catalog, which)? {
+            Ok(batch) => batch,
+            Err(why) => return nothing(why),
         };
-        let (batch, found) = match (found.first(), number) {
-            (Some(found), _) => (found.integer(0).unwrap_or_default(), found),
-            (None, Some(number)) => fail!("there is no batch {number}; tidy_history lists them"),
-            (None, None) => return nothing("no batch is in force, so there is nothing to undo"),
+        let undone = apply::undo::run(&Survey::new(catalog, None), number, options.same_parents == Some(true));
+        let mut undone = undone.map_err(|error| error.within(format!("batch {number}")))?;
+        if heading.operation == "repair" {
+            caution!(undone.warnings, Final, "repairs of indexes and triggers are final, and stay");
+        }
+        let report = Report {
+            batch: Some(number),
+            rows: heading.rows,
+            ids: serde_json::from_str(&heading.ids).unwrap_or_default(),
+            side_effects: undone.side_effects,
+            ..Report::done(undone.warnings)
         };
-        if let Some(at) = found.text(UNDONE_AT) {
-            return nothing(&format!("batch {batch} was already undone, at {at}"));
-        }
-        if found.text(FORGOTTEN_AT).is_some() {
-            fail!(
-                "batch {batch} was forgotten, so it cannot be undone; use tidy_restore for retired rows, or a backup for purged ones"
-            );
-        }
-        let mut undone = apply::undo::run(&Survey::new(catalog, None), batch)
-            .map_err(|error| error.within(format!("batch {batch}")))?;
-        if found.string(OPERATION) == "repair" {
-            undone.warnings.push("repairs of indexes and triggers are final, and stay".to_owned());
-        }
-        let ids = serde_json::from_str(&found.string(IDS)).unwrap_or(json!([]));
-        let report = Report::new(true, Some(batch), found.integer(ROWS).unwrap_or_default() as usize, ids);
-        let report = report.with("operation", found.string(OPERATION)).with("table", found.text(TABLE));
-        Ok(report.with_tallies("side_effects", &undone.side_effects).with_list("warnings", undone.warnings).0)
+        Ok(report.with(Some(UndoneBatch { operation: heading.operation, table: heading.table })))
+    })
+}
+
+#[derive(Default, Deserialize)]
+pub struct ForgetOptions {
+    pub apply: Option<bool>,
+    pub expect: Option<usize>,
+    pub plan: Option<String>,
+    pub older_than: Option<Span>,
+}
+
+#[derive(Serialize)]
+pub struct Freed {
+    pub bytes: i64,
+}
+
+pub fn is_older(batch: &PastBatch, age: Span) -> bool {
+    time::parse(&batch.at).is_some_and(|at| at <= age.ago())
+}
+
+pub fn journal_bytes(db: &Db, batches: &[i64]) -> Result<i64> {
+    let sql = "SELECT sum(length(data)) FROM main.tidy_journal WHERE batch = ?";
+    batches.iter().map(|&batch| db.number(sql, [ValueRef::Integer(batch)])).sum()
+}
+
+/// Erased means overwritten.
+pub fn erase_batches(db: &Db, batches: &[i64]) -> Result<()> {
+    if batches.is_empty() {
+        return Ok(());
+    }
+    db.erasing(|| {
+        batches.iter().try_for_each(|&batch| apply::forget(db, batch)).and_then(|()| ledger::drop_unused_texts(db))
     })
 }
 
 /// `rows` and `ids` count and list batches here.
-pub fn forget(db: &Db, selection: ValueRef, options: &Options) -> Result<Json> {
-    let mut options = options.clone();
-    let numbers = match whole(selection) {
-        ValueRef::Null => None,
-        ValueRef::Integer(number) => Some(vec![number]),
-        other => match other.as_str().map(str::trim) {
-            Ok(text) if text.starts_with('{') => {
-                options
-                    .0
-                    .extend(Options::from_json("the batches", &parse_json("the batches", text)?, FORGET_OPTIONS)?.0);
-                if options.get("older_than").is_none() {
-                    fail!("{} names no batch; give numbers, or {{\"older_than\":\"30 days\"}}", excerpt(text));
-                }
-                None
-            }
-            Ok(text) => Some(selection::integers(
-                text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text),
-            )?),
-            Err(_) => fail!("give batch numbers like '3, 5-7', or {{\"older_than\":\"30 days\"}}"),
-        },
-    };
-    let cutoff = options.duration("older_than")?.map(|age| time::now().saturating_sub(age));
-    let applies = options.flag("apply")?.unwrap_or(false);
-    on_main(db, applies, |catalog| {
-        let all = batches(catalog, "ORDER BY batch", &[])?;
-        let is_old =
-            |batch: &Record| cutoff.is_none_or(|cutoff| time::read(batch.get(AT)).is_some_and(|at| at <= cutoff));
-        let is_kept = |batch: &Record| batch.text(UNDONE_AT).is_none() && batch.text(FORGOTTEN_AT).is_none();
-        let mut wanted = numbers.unwrap_or_else(|| {
-            all.iter().filter(|b| cutoff.is_some() && is_kept(b)).filter_map(|b| b.integer(0)).collect()
-        });
+pub fn forget(db: &Db, numbers: Option<&[i64]>, options: &ForgetOptions) -> Result<With<Freed>> {
+    let applies = options.apply == Some(true);
+    let work = |catalog: &Catalog, writes: bool| {
+        let all = all(catalog)?;
+        let by_age = || {
+            all.iter()
+                .filter(|batch| options.older_than.is_some() && batch.can_be_undone())
+                .map(|batch| batch.number)
+                .collect()
+        };
+        let mut wanted: Vec<i64> = numbers.map_or_else(by_age, <[i64]>::to_vec);
         wanted.sort_unstable();
         wanted.dedup();
-        let (mut chosen, mut skipped, mut freed) = (Vec::new(), Vec::new(), 0);
+        let (mut chosen, mut skipped, mut digest) = (Vec::new(), Vec::new(), Digest::default());
         for number in wanted {
-            match all.binary_search_by_key(&Some(number), |batch| batch.integer(0)).map(|at| &all[at]) {
-                Ok(batch) if is_kept(batch) => chosen.extend(is_old(batch).then_some(number)),
-                _ if skipped.len() >= REPORTED_IDS => {}
-                Ok(_) => skipped.push(json!({"id": number, "why": "already undone or forgotten"})),
-                Err(_) => skipped.push(json!({"id": number, "why": "missing"})),
+            let why = match all.binary_search_by_key(&number, |batch| batch.number).map(|at| &all[at]) {
+                Ok(batch) if batch.can_be_undone() => {
+                    if options.older_than.is_none_or(|age| is_older(batch, age)) {
+                        chosen.push(number);
+                        digest.add(&["forget", &number.to_string(), &batch.at], &[]);
+                    }
+                    continue;
+                }
+                Ok(_) => "already undone or forgotten",
+                Err(_) => "missing",
+            };
+            if skipped.len() < REPORTED_IDS {
+                skipped.push(SkippedRow { id: number.into(), why: why.to_owned() });
             }
         }
-        check_expected(&options, chosen.len())?;
-        for &batch in &chosen {
-            freed += db.number(
-                "SELECT sum(length(data)) FROM main.tidy_journal WHERE batch = ?",
-                [ValueRef::Integer(batch)],
-            )?;
+        BatchOptions { expect: options.expect, plan: options.plan.clone(), ..BatchOptions::default() }
+            .check(chosen.len(), &digest.to_string())?;
+        let bytes = journal_bytes(db, &chosen)?;
+        if writes {
+            erase_batches(db, &chosen)?;
         }
-        if applies && !chosen.is_empty() {
-            // Erased means overwritten, whatever this build's default.
-            let earlier = ["0", "1", "FAST"][db.number("PRAGMA main.secure_delete", NO_PARAMS)?.clamp(0, 2) as usize];
-            db.first("PRAGMA main.secure_delete = 1", NO_PARAMS)?;
-            let outcome = chosen.iter().try_for_each(|&batch| apply::forget(db, batch));
-            outcome.and(db.first(&format!("PRAGMA main.secure_delete = {earlier}"), NO_PARAMS))?;
+        let ids = chosen.iter().take(REPORTED_IDS).map(|&number| number.into()).collect();
+        let plan = (!applies).then(|| digest.to_string());
+        Ok(Report { applied: applies, rows: chosen.len(), ids, skipped, plan, ..Report::default() }
+            .with(Freed { bytes }))
+    };
+    if !(applies && db.is_in_transaction()) {
+        let preview = on_main(db, false, |catalog| work(catalog, false))?;
+        if !applies || preview.report.rows == 0 {
+            return Ok(preview);
         }
-        let report = Report::new(applies, None, chosen.len(), json!(chosen[..chosen.len().min(REPORTED_IDS)]));
-        Ok(report.with("bytes", freed).with_list("skipped", skipped).0)
-    })
+    }
+    on_main(db, true, |catalog| work(catalog, true))
 }

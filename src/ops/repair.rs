@@ -1,105 +1,211 @@
 //! Mends dangling references, stale search indexes and missing triggers. Only the first can be undone.
 
+use std::rc::Rc;
+
 use rusqlite::types::ValueRef;
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
 
-use super::batch::{self, Batch};
-use super::health::Health;
-use super::{install, main_table, setup};
+use super::batch::{Backup, BackupOption, Batch, BatchOptions, Work};
+use super::report::With;
+use super::setup::{self, SetupOptions};
 use crate::db::{Db, Record};
-use crate::error::{Result, fail};
-use crate::options::{Options, choose};
-use crate::plan::dangling::{self, DANGLING_REFERENCE, ORPHANED_VECTORS};
-use crate::plan::{Plan, Survey, removal};
-use crate::profile::reference::{self, Action};
-use crate::schema::Catalog;
+use crate::error::{Result, fail, lasting};
+use crate::fts::{self, Health};
+use crate::json;
+use crate::plan::{Plan, removal};
+use crate::profile::{Action, Basis, Layer, NamedReference, preset};
+use crate::references::Reference;
+use crate::references::dangling::{self, Census};
+use crate::schema::predicate::holds_sql;
+use crate::schema::{Catalog, Object, Table};
+use crate::survey::Survey;
+use crate::warning::{WarningKind, Warnings, caution};
 
-pub const OPTIONS: &[&[&str]] = &[batch::OPTIONS, &["backup", "table", "checks", "references"]];
-const STALE_INDEX: &str = "stale_index";
-const MISSING_TRIGGER: &str = "missing_trigger";
-const CHECKS: [&str; 4] = [DANGLING_REFERENCE, ORPHANED_VECTORS, STALE_INDEX, MISSING_TRIGGER];
+/// The doctor's checks that a repair mends.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    DanglingReference,
+    OrphanedVectors,
+    StaleIndex,
+    MissingTrigger,
+}
 
-pub fn repair(db: &Db, options: &Options) -> Result<Json> {
-    let batch = Batch::new(db, "repair", options)?;
-    let named = options.list("checks")?.unwrap_or(CHECKS.to_vec());
-    let checks = named
-        .iter()
-        .map(|name| choose("check", name, &CHECKS.map(|check| (check, check))))
-        .collect::<Result<Vec<_>>>()?;
-    if options.get("references").is_some() && options.get("table").is_none() {
-        fail!("\"references\" needs the \"table\" that they point at");
+impl Check {
+    pub fn of(reference: &Reference) -> Self {
+        let is_vectors = reference.child.module.as_ref().is_some_and(|module| module.name == "vec0");
+        if is_vectors { Self::OrphanedVectors } else { Self::DanglingReference }
     }
-    batch.on_main(|catalog| {
-        let root = options.text("table")?.map(|name| main_table(catalog, name)).transpose()?;
-        let tables = match &root {
-            Some(table) => vec![table.clone()],
-            None => catalog.user_tables().map(|table| catalog.table(&table.name)).collect::<Result<_>>()?,
-        };
-        let survey = Survey::new(catalog, root.map(|table| (table, options)));
-        let mut plan = Plan::default();
-        let mut repairs = Vec::new();
-        let mut note = |check: &str, table: &str, rows: usize| {
-            repairs.push(json!({"check_name": check, "table": table, "rows": rows}))
-        };
+}
 
-        let (mut lost, mut indexes, mut lost_set_ups) = (Vec::new(), Vec::new(), Vec::new());
-        for table in &tables {
-            let (references, unreachable) = reference::reachable(catalog, &*survey.profile(table)?)?;
-            plan.warnings.extend(unreachable.iter().map(|(_, error)| error.to_string()));
-            for reference in references
-                .iter()
-                .filter(|r| r.action != Some(Action::Ignore) && checks.contains(&dangling::check_name(r)))
-            {
-                let census = dangling::census(&survey, reference)?;
+#[derive(Deserialize)]
+pub struct RepairOptions {
+    #[serde(rename = "+batch")]
+    batch: BatchOptions,
+    backup: Option<BackupOption>,
+    table: Option<String>,
+    checks: Option<Vec<Check>>,
+    references: Option<Vec<NamedReference>>,
+}
+
+holds_sql!(RepairOptions: references);
+
+#[derive(Serialize)]
+pub struct Repairs {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    repairs: Vec<Repaired>,
+}
+
+#[derive(Serialize)]
+struct Repaired {
+    check_name: Check,
+    table: String,
+    rows: usize,
+}
+
+/// True where mending would delete rows through a reference that someone named, and that no row bears out.
+pub fn is_unproven(reference: &Reference, census: &Census) -> bool {
+    let is_named = matches!(reference.basis, Basis::Stored | Basis::Call | Basis::Likely);
+    is_named && census.sound_rows == 0 && census.dangling_rows > 0 && reference.orphan_action() == Action::Delete
+}
+
+#[derive(Default)]
+struct Faults {
+    /// The rows that dangling references point at, as far as those tell.
+    lost: Vec<(Rc<Table>, Record)>,
+    stale: Vec<Health>,
+    triggers: Vec<Object>,
+    lost_set_ups: Vec<String>,
+    /// How many entries and objects are to be mended.
+    count: usize,
+    listed: Vec<Repaired>,
+    warnings: Warnings,
+}
+
+impl Faults {
+    fn note(&mut self, check_name: Check, table: &str, rows: usize) {
+        self.listed.push(Repaired { check_name, table: table.to_owned(), rows });
+    }
+
+    fn find(&mut self, survey: &Survey, table: &Rc<Table>, options: &RepairOptions) -> Result<()> {
+        let catalog = survey.catalog;
+        let wants = |check: Check| options.checks.as_ref().is_none_or(|checks| checks.contains(&check));
+        let known = survey.known(table)?;
+        known.unreachable.iter().for_each(|(_, error)| self.warnings.add(WarningKind::NotChecked, error.to_string()));
+        for reference in
+            known.references.iter().filter(|reference| !reference.is_ignored() && known.unreachable.is_empty())
+        {
+            let census = dangling::census(catalog.db, reference)?;
+            if is_unproven(reference, &census) && options.batch.expect.is_none() {
+                // The rows that are lost are followed through every reference, so this one holds up the table's others.
+                caution!(
+                    self.warnings,
+                    DanglingReference,
+                    "none of the {} row(s) of {} points at a row of {}, so it may be no reference, and nothing that points at \
+                     that table was mended; if you are sure, give \"expect\"",
+                    census.dangling_rows,
+                    reference.label(),
+                    table.name
+                );
+                self.lost.retain(|(parent, _)| parent.name != table.name);
+                self.listed.retain(|listed| {
+                    !known
+                        .references
+                        .iter()
+                        .any(|own| own.child.name == listed.table && Check::of(own) == listed.check_name)
+                });
+                break;
+            }
+            if census.dangling_rows > 0 && wants(Check::of(reference)) {
                 let row = |value: &Record| -> Record {
                     let slot = |at| reference.targets.iter().position(|target| *target == at);
                     table.all().into_iter().map(|at| slot(at).map_or(ValueRef::Null, |slot| value.get(slot))).collect()
                 };
-                lost.extend(census.missing.iter().map(|value| (table.clone(), row(value))));
-                if census.dangling_rows > 0 {
-                    note(dangling::check_name(reference), &reference.child.name, census.dangling_rows);
+                self.lost.extend(census.missing.iter().map(|value| (table.clone(), row(value))));
+                self.note(Check::of(reference), &reference.child.name, census.dangling_rows);
+            }
+        }
+        let missing = setup::lost_objects(catalog, &table.name)?.len();
+        if missing > 0 && wants(Check::MissingTrigger) {
+            self.note(Check::MissingTrigger, &table.name, missing);
+            self.lost_set_ups.push(table.name.clone());
+            self.count += missing;
+        }
+        for index in survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
+            let health = wants(Check::StaleIndex).then(|| survey.health(index, false)).transpose()?;
+            if let Some(health) = health.filter(|health| health.faults() > 0) {
+                self.note(Check::StaleIndex, &index.fts.name, health.faults());
+                self.count += health.faults();
+                self.stale.push(health);
+            }
+            let (is_ours, events) =
+                (index.effects.iter().all(|effect| effect.trigger.name.starts_with("tidy_")), index.unhandled());
+            if wants(Check::MissingTrigger)
+                && !is_ours
+                && !events.is_empty()
+                && preset::keeping_schema(catalog)?.is_none()
+            {
+                self.note(Check::MissingTrigger, &table.name, events.len());
+                self.count += events.len();
+                for event in events {
+                    self.triggers.extend(fts::triggers::keeping(catalog, index, event, true)?);
                 }
             }
-            match survey.indexes(table) {
-                Err(error) if error.is_lasting() => plan.warnings.push(error.to_string()),
-                found => indexes.extend(found?.iter().filter(|index| index.is_keepable).cloned()),
-            }
-            let missing = setup::lost_objects(catalog, &table.name)?.len();
-            if missing > 0 && checks.contains(&MISSING_TRIGGER) {
-                note(MISSING_TRIGGER, &table.name, missing);
-                lost_set_ups.push((table, missing));
-            }
         }
-        let (writes, warnings) = removal::after_loss(&survey, lost, true)?;
-        plan.writes = writes;
-        plan.warnings.extend(warnings);
+        Ok(())
+    }
+}
 
-        let (mut stale, mut triggers) = (Vec::new(), Vec::new());
-        for index in &indexes {
-            if checks.contains(&STALE_INDEX) {
-                let health = Some(Health::of(&survey, index)?).filter(|health| health.faults() > 0);
-                health.iter().for_each(|health| note(STALE_INDEX, &index.fts.name, health.faults()));
-                stale.extend(health);
-            }
-            let is_ours = index.effects.iter().all(|effect| effect.trigger.name.starts_with("tidy_"));
-            if checks.contains(&MISSING_TRIGGER) && !is_ours && !index.unhandled().is_empty() {
-                note(MISSING_TRIGGER, &index.host.name, index.unhandled().len());
-                triggers.extend(index.unhandled().into_iter().map(|event| install::search_trigger(index, event, true)));
-            }
-        }
+impl Work for Faults {
+    fn plan(&mut self, survey: &Survey, _: bool) -> Result<Plan> {
+        let mut plan =
+            Plan { stale_indexes: std::mem::take(&mut self.stale), warnings: self.warnings.clone(), ..Plan::default() };
+        plan.writes = removal::after_loss(survey, std::mem::take(&mut self.lost), true, &mut plan.warnings)?;
+        plan.repairs = plan.writes.changes.len() + self.count;
+        plan.writes.changes.iter().for_each(|change| plan.digest.add_change(change));
+        plan.digest.add(&[&json::write(&self.listed)], &[]);
+        Ok(plan)
+    }
 
-        let rows = plan.writes.changes.len()
-            + stale.iter().map(Health::faults).sum::<usize>()
-            + triggers.len()
-            + lost_set_ups.iter().map(|(_, missing)| missing).sum::<usize>();
-        let report = batch.run_after(&survey, plan, rows, || stale.iter().try_for_each(Health::mend))?;
-        if batch.applies {
-            setup::replace(&Catalog::open(db, "main")?, &[], &triggers)?;
-            for (table, _) in lost_set_ups {
-                let settings = setup::last_settings(catalog, &table.name)?.unwrap_or_default();
-                setup::set_up(db, &table.name, &settings, &mut Vec::new())?;
+    fn recheck(&mut self, _: &Survey) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn finish(&self, survey: &Survey) -> Result<()> {
+        let db = survey.catalog.db;
+        setup::replace(&Catalog::open(db, "main")?, &[], &self.triggers)?;
+        self.lost_set_ups.iter().try_for_each(|table| {
+            setup::set_up(db, table, &SetupOptions::default(), &mut Warnings::default()).map(drop)
+        })
+    }
+}
+
+pub fn repair(db: &Db, options: &RepairOptions) -> Result<With<Repairs>> {
+    if options.references.is_some() && options.table.is_none() {
+        fail!(Invalid, "\"references\" needs the \"table\" that they point at");
+    }
+    let (layer, backup) =
+        (Layer { references: options.references.clone(), ..Layer::default() }, Backup::new(options.backup.as_ref()));
+    let focus = options.table.as_deref().map(|table| (table, &layer));
+    let (report, faults) =
+        Batch { db, operation: "repair", options: &options.batch, backup: &backup, focus }.run(|survey| {
+            let mut faults = Faults::default();
+            if let Some(table) = survey.focus() {
+                survey.known(table)?;
             }
-        }
-        Ok(report.with_list("repairs", repairs))
-    })
+            for name in survey
+                .catalog
+                .user_tables()
+                .map(|table| &table.name)
+                .filter(|name| survey.focus().is_none_or(|focus| focus.name == **name))
+            {
+                if let Err(error) =
+                    lasting(survey.catalog.table(name).and_then(|table| faults.find(survey, &table, options)))?
+                {
+                    caution!(faults.warnings, NotChecked, "{name} was not fully checked: {error}");
+                }
+            }
+            Ok(faults)
+        })?;
+    Ok(report.with(Repairs { repairs: faults.listed }))
 }

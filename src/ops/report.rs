@@ -1,37 +1,59 @@
-//! The JSON that every writer returns.
+//! What every writer returns.
 
-use serde_json::{Value as Json, json};
+use serde::Serialize;
 
+use crate::json::Json;
 use crate::plan::Tally;
+use crate::warning::Warnings;
 
-pub struct Report(pub Json);
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub applied: bool,
+    pub batch: Option<i64>,
+    pub rows: usize,
+    pub ids: Vec<Json>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<SkippedRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped_total: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<Tally>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub side_effects: Vec<Tally>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
+    #[serde(flatten)]
+    pub warnings: Warnings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct SkippedRow {
+    pub id: Json,
+    pub why: String,
+}
+
+/// A report with the further keys of one operation.
+#[derive(Serialize)]
+pub struct With<T> {
+    #[serde(flatten)]
+    pub report: Report,
+    #[serde(flatten)]
+    pub more: T,
+}
 
 impl Report {
-    pub fn new(applied: bool, batch: Option<i64>, rows: usize, ids: Json) -> Self {
-        Self(json!({"applied": applied, "batch": batch, "rows": rows, "ids": ids}))
-    }
-
     /// For what is written at once and is not a batch.
-    pub fn of_set_up() -> Self {
-        Self::new(true, None, 0, json!([]))
+    pub fn done(warnings: Warnings) -> Self {
+        Self { applied: true, warnings, ..Self::default() }
     }
 
-    pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
-        self.0[key] = value.into();
-        self
+    pub fn with<T>(self, more: T) -> With<T> {
+        With { report: self, more }
     }
+}
 
-    /// Leaves the key out if the list is empty.
-    pub fn with_list(self, key: &str, items: impl IntoIterator<Item = impl Into<Json>>) -> Self {
-        let items: Vec<Json> = items.into_iter().map(Into::into).collect();
-        if items.is_empty() { self } else { self.with(key, items) }
-    }
-
-    pub fn with_tallies(self, key: &str, tallies: &[Tally]) -> Self {
-        let json = |Tally { table, column, action, rows }: &Tally| match column {
-            Some(column) => json!({"table": table, "column": column, "action": action, "rows": rows}),
-            None => json!({"table": table, "action": action, "rows": rows}),
-        };
-        self.with_list(key, tallies.iter().map(json))
-    }
+pub fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

@@ -1,147 +1,158 @@
-//! The batches that act on a table's rows: retire, restore, dedupe, purge and merge.
+//! The batches on a selection of rows: retire, restore and purge.
 
-use std::rc::Rc;
-
-use foldhash::HashMap;
 use rusqlite::types::ValueRef;
-use serde_json::Value as Json;
+use serde::{Deserialize, Serialize};
 
-use super::batch::{self, Batch};
-use super::report::Report;
-use crate::db::{Db, Record, value};
-use crate::error::{Result, excerpt, fail};
-use crate::find::settings::{self, Mode, Settings};
-use crate::find::{self, PROTECTED, Source};
-use crate::ledger::{By, DUPLICATE, STATES};
-use crate::options::Options;
-use crate::plan::removal::{self, Removal};
-use crate::plan::{Survey, retire};
-use crate::profile;
-use crate::schema::Table;
-use crate::selection::{Row, Selection, Skipped};
+use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
+use super::report::With;
+use crate::db::value::{self, key_json};
+use crate::db::{Db, Record};
+use crate::error::Result;
+use crate::find;
+use crate::json::Json;
+use crate::ledger::State;
+use crate::limits::REPORTED_IDS;
+use crate::plan::{Choice, Treatment};
+use crate::profile::{Layer, Profile, term};
+use crate::schema::predicate::holds_sql;
+use crate::selection::Selection;
+use crate::survey::Survey;
+use crate::warning::{Warnings, caution};
 
-const REMOVAL_OPTIONS: &[&str] = &["backup", "repoint"];
-pub const BASIC_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS];
-pub const RETIRE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, &["state", "by"]];
-pub const DEDUPE_OPTIONS: &[&[&str]] =
-    &[batch::OPTIONS, profile::OPTIONS, settings::OPTIONS, REMOVAL_OPTIONS, &["purge"]];
-pub const PURGE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, REMOVAL_OPTIONS];
-pub const MERGE_OPTIONS: &[&[&str]] = &[batch::OPTIONS, profile::OPTIONS, REMOVAL_OPTIONS, &["also_purge", "fill"]];
-
-fn select(survey: &Survey, table: &Rc<Table>, selection: &Selection) -> Result<(Vec<Row>, Skipped)> {
-    let mut skipped = Skipped::default();
-    let rows = selection.rows(survey.catalog, &*survey.profile(table)?, &survey.ledger(table)?, &mut skipped)?;
-    Ok((rows, skipped))
+#[derive(Clone, Default, Deserialize)]
+pub struct RowOptions {
+    #[serde(rename = "+batch")]
+    pub batch: BatchOptions,
+    #[serde(rename = "+profile")]
+    pub profile: Layer,
+    /// True lists the rows' texts.
+    pub details: Option<bool>,
 }
 
-fn removal((rows, skipped): (Vec<Row>, Skipped), options: &Options) -> Result<Removal> {
-    let (repoints, fills) = (options.flag("repoint")?.unwrap_or(true), options.flag("fill")?.unwrap_or(false));
-    Ok(Removal { rows, skipped, heirs: HashMap::default(), repoints, fills, warnings: Vec::new() })
+#[derive(Default, Deserialize)]
+pub struct RetireOptions {
+    #[serde(rename = "+rows")]
+    pub rows: RowOptions,
+    pub state: Option<State>,
+    /// A key, in any of its spellings.
+    pub by: Option<Json>,
 }
 
-pub fn retire(db: &Db, name: &str, selection: ValueRef, options: &Options) -> Result<Json> {
-    let batch = Batch::new(db, "retire", options)?;
-    let state = options.choice("state", &STATES.map(|state| (state, state)))?.unwrap_or(STATES[0]);
-    batch.on_table(name, |survey, table| {
-        let (rows, skipped) = select(survey, table, &Selection::parse(table, selection)?)?;
-        let by = options.get("by").map(|by| value::from_json(by).unwrap_or_else(|| by.to_string().into()));
-        let by = by.map(|by| retire::successor(survey, table, (&by).into(), &rows)).transpose()?;
-        let rows = rows.into_iter().map(|row| (row, by.clone())).collect();
-        batch.run(survey, retire::retire(survey, table, rows, skipped, state)?)
-    })
+#[derive(Clone, Default, Deserialize)]
+pub struct RemovalOptions {
+    pub backup: Option<BackupOption>,
+    pub repoint: Option<bool>,
 }
 
-pub fn restore(db: &Db, name: &str, selection: ValueRef, options: &Options) -> Result<Json> {
-    let mut batch = Batch::new(db, "restore", options)?;
-    batch.applies = options.flag("apply")?.unwrap_or(true);
-    batch.on_table(name, |survey, table| {
-        let (rows, skipped) = select(survey, table, &Selection::parse(table, selection)?)?;
-        batch.run(survey, retire::restore(survey, table, rows, skipped)?)
-    })
-}
-
-pub fn purge(db: &Db, name: &str, selection: ValueRef, options: &Options) -> Result<Json> {
-    let batch = Batch::new(db, "purge", options)?;
-    batch.on_table(name, |survey, table| {
-        let removal = removal(select(survey, table, &Selection::parse(table, selection)?)?, options)?;
-        batch.run(survey, removal.plan(survey, table)?)
-    })
-}
-
-pub fn merge(db: &Db, name: &str, map: &Json, options: &Options) -> Result<Json> {
-    let batch = Batch::new(db, "merge", options)?;
-    batch.on_table(name, |survey, table| {
-        let also = Selection::from_json(table, options.get("also_purge").unwrap_or(&Json::Null))?;
-        let mut removal = removal(select(survey, table, &also)?, options)?;
-        removal.add_aliases(survey, table, &removal::pairs(table, map)?)?;
-        batch.run(survey, removal.plan(survey, table)?)
-    })
-}
-
-/// A warning for each option that did nothing, and so was probably a slip.
-fn idle_options(db: &Db, table: &Table, settings: &Settings, options: &Options) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    if settings.mode != Mode::Similar && options.get("threshold").is_some() {
-        warnings.push("\"threshold\" counts only with \"mode\":\"similar\"".to_owned());
+impl RemovalOptions {
+    pub fn treatment(&self) -> Treatment {
+        Treatment::Remove { repoints: self.repoint != Some(false) }
     }
-    for name in options.list("include_types")?.unwrap_or_default() {
-        let column = table.list(&[table.column("event_type")?]);
-        let sql = format!("SELECT 1 FROM {} WHERE {column} = ? LIMIT 1", table.sql_name);
-        if db.first(&sql, [name.into()])?.is_none() {
-            warnings.push(format!("no row of {} has the event_type \"{}\"", table.name, excerpt(name)));
-        }
-    }
-    Ok(warnings)
 }
 
-pub fn dedupe(db: &Db, name: &str, options: &Options) -> Result<Json> {
-    let batch = Batch::new(db, "dedupe", options)?;
-    let (settings, purges) = (Settings::parse(options)?, options.flag("purge")?.unwrap_or(false));
-    if !purges && options.text("backup").is_ok_and(|path| path.is_some()) {
-        fail!("retiring removes nothing, so it writes no backup; drop \"backup\", or add \"purge\":true");
-    }
-    batch.on_table(name, |survey, table| {
-        let profile = survey.profile(table)?;
-        let source = Source::new(survey.catalog, &profile, options)?;
-        let found = find::duplicates(&source, &settings)?;
-        let key = |item: usize| found.items[item].key.clone();
-        let copies =
-            found.groups.iter().flat_map(|group| group.copies.iter().map(|&(copy, _)| (key(copy), key(group.keep))));
-        let mut survivors: Vec<(Record, Record)> = copies.collect();
-        survivors.sort_unstable();
-        let (rows, mut skipped) =
-            select(survey, table, &Selection::Keys(survivors.iter().map(|(copy, _)| copy.clone()).collect()))?;
-        let (protected, held): (Vec<_>, Vec<_>) = found.held.iter().partition(|held| held.why == PROTECTED);
-        protected.iter().for_each(|held| skipped.push(&key(held.item), PROTECTED));
-        let (groups, held) = (found.groups.len(), held.len());
-        drop(found);
+#[derive(Deserialize)]
+pub struct PurgeOptions {
+    #[serde(rename = "+rows")]
+    pub rows: RowOptions,
+    #[serde(rename = "+removal")]
+    pub removal: RemovalOptions,
+}
 
-        let survivors: HashMap<Record, Record> = survivors.into_iter().collect();
-        let mut plan = if purges {
-            let mut plan = Removal { heirs: survivors, ..removal((rows, skipped), options)? }.plan(survey, table)?;
-            let retired = source.ledger.count(db, DUPLICATE)?;
-            plan.warnings.extend((retired > 0).then(|| {
-                format!("{retired} duplicate(s) that are already retired stay; to remove them, purge the selection {{\"retired\":true}}")
-            }));
-            plan
-        } else {
-            let mut known: HashMap<&Record, By> = HashMap::default();
-            let mut retired = Vec::new();
-            for row in rows {
-                let survivor = &survivors[&row.key];
-                if !known.contains_key(survivor) {
-                    known.insert(survivor, source.ledger.by(db, survivor)?);
-                }
-                retired.push((row, known.get(survivor).cloned()));
-            }
-            retire::retire(survey, table, retired, skipped, DUPLICATE)?
-        };
-        plan.warnings.extend(idle_options(db, table, &settings, options)?);
-        let used = profile.to_options();
-        let report = ["text", "scope", "time"]
-            .iter()
-            .fold(batch.run(survey, plan)?, |report: Report, key| report.with(key, used.0[*key].clone()));
-        let report = report.with("mode", settings.mode_name()).with("groups", groups);
-        Ok(if held > 0 { report.with("held", held) } else { report })
-    })
+holds_sql!(RowOptions: profile);
+holds_sql!(RetireOptions: rows);
+holds_sql!(PurgeOptions: rows);
+
+#[derive(Default, Serialize)]
+pub struct Listing {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    listed: Option<Vec<ListedRow>>,
+}
+
+#[derive(Serialize)]
+struct ListedRow {
+    id: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+pub fn retire(db: &Db, table: &str, selection: ValueRef, options: &RetireOptions) -> Result<With<Listing>> {
+    let by = options.by.as_ref().map(|by| value::from_json(by).unwrap_or_else(|| by.to_string().into()));
+    let treatment = Treatment::Retire {
+        state: options.state.unwrap_or(State::Retired),
+        by: by.map(|by| Record::one((&by).into())),
+    };
+    run(db, "retire", table, selection, &options.rows, &treatment, None)
+}
+
+/// Applies unless it is told not to.
+pub fn restore(db: &Db, table: &str, selection: ValueRef, mut options: RowOptions) -> Result<With<Listing>> {
+    options.batch.apply.get_or_insert(true);
+    run(db, "restore", table, selection, &options, &Treatment::Restore, None)
+}
+
+pub fn purge(db: &Db, table: &str, selection: ValueRef, options: &PurgeOptions) -> Result<With<Listing>> {
+    run(db, "purge", table, selection, &options.rows, &options.removal.treatment(), options.removal.backup.as_ref())
+}
+
+fn run(
+    db: &Db,
+    operation: &'static str,
+    table: &str,
+    selection: ValueRef,
+    options: &RowOptions,
+    treatment: &Treatment,
+    backup: Option<&BackupOption>,
+) -> Result<With<Listing>> {
+    let batch = Batch {
+        db,
+        operation,
+        options: &options.batch,
+        backup: &Backup::new(backup),
+        focus: Some((table, &options.profile)),
+    };
+    let (report, found) = batch.run(|survey| {
+        let profile = survey.focus_profile()?;
+        let selected = Selection::parse(&profile.table, selection)?.select(survey, &profile)?;
+        let mut choice = Choice::new(&profile.table, treatment.clone(), selected);
+        warn_of_finder_options(&options.profile, &mut choice.warnings);
+        let listed = (options.details == Some(true)).then(|| list(survey, &profile, &choice)).transpose()?;
+        Ok(Choices { choices: vec![choice], summary: Listing { listed } })
+    })?;
+    let mut listing = found.summary;
+    listing.listed.iter_mut().for_each(|listed| listed.retain(|row| report.ids.contains(&row.id)));
+    Ok(report.with(listing))
+}
+
+/// A selection takes its rows whatever a finder would make of them, which a caller of these may not expect.
+fn warn_of_finder_options(call: &Layer, warnings: &mut Warnings) {
+    let given = [
+        ("exclude", call.exclude.is_some()),
+        ("include_types", call.include_types.is_some()),
+        ("prefer", call.prefer.is_some()),
+        ("combine", call.combine.is_some()),
+        ("vectors", call.vectors.is_some()),
+    ];
+    for (option, _) in given.into_iter().filter(|(_, is_given)| *is_given) {
+        caution!(
+            warnings,
+            IgnoredOption,
+            "\"{option}\" counts only when duplicates are found or merged, and does nothing for a selection"
+        );
+    }
+}
+
+fn list(survey: &Survey, profile: &Profile, choice: &Choice) -> Result<Vec<ListedRow>> {
+    let table = &profile.table;
+    let sql = format!(
+        "SELECT {} FROM {} WHERE {}",
+        term::sql_of(table, &profile.text).join(", "),
+        table.sql_name,
+        table.matching(&table.key)
+    );
+    let mut listed = Vec::new();
+    for key in choice.rows.iter().take(2 * REPORTED_IDS).map(|chosen| &chosen.row.key) {
+        let texts = if profile.text.is_empty() { None } else { survey.catalog.db.first(&sql, key.values())? };
+        listed.push(ListedRow { id: key_json(key), text: texts.map(|texts| find::shown(texts.values())) });
+    }
+    Ok(listed)
 }

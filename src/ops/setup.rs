@@ -3,97 +3,191 @@
 use std::rc::Rc;
 
 use rusqlite::types::ValueRef;
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::health::{Health, WHOLE_INDEXES};
-use super::report::Report;
-use super::{guard, install, main_table, on_main, reading};
+use super::guard::{self, GuardOption};
+use super::report::{Report, With};
+use super::{main_table, on_main, views};
 use crate::db::Db;
 use crate::error::{Result, fail};
+use crate::fts::{self, SearchIndex};
+use crate::json::{self, Json};
 use crate::ledger::Ledger;
-use crate::options::{Options, as_flag};
-use crate::plan::Survey;
 use crate::profile::stored::{self, Field};
-use crate::profile::{self, Profile, preset, reference};
-use crate::schema::search::SearchIndex;
+use crate::profile::{Layer, Profile, preset};
+use crate::schema::predicate::{self, holds_sql};
 use crate::schema::{Catalog, Object, Table};
+use crate::survey::Survey;
+use crate::syntax::trigger::Event;
+use crate::warning::{Warnings, caution};
 
-pub const OPTIONS: &[&[&str]] = &[profile::OPTIONS, &["views", "triggers", "fts", "guard"]];
-const TORN_DOWN: &str = "torn_down";
-const SEQUENCE: &str = "sequence";
-
-pub fn profile(db: &Db, name: &str, options: &Options) -> Result<Json> {
-    reading(db, name, |catalog, table| {
-        let profile = Profile::of(catalog, table, options)?;
-        let declared: Vec<Json> =
-            reference::declared(catalog, table)?.iter().map(|reference| reference.to_json()).collect();
-        let preset = preset::recognised(catalog)?
-            .filter(|preset| preset.tables().any(|name| name.eq_ignore_ascii_case(&table.name)));
-        let shown = Options::default().with("table", table.name.as_str()).with("key", table.names(&table.key));
-        let shown = Options(shown.0.into_iter().chain(profile.to_options().0).collect());
-        Ok(shown.with("foreign_keys", declared).with("preset", preset.map(|preset| preset.name)).0.into())
-    })
+#[derive(Clone, Copy, PartialEq)]
+enum Views {
+    Stored,
+    Temporary,
+    None,
 }
 
-pub fn setup(db: &Db, name: &str, options: &Options) -> Result<Json> {
+impl<'de> Deserialize<'de> for Views {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        json::convert(deserializer, "true, false or \"temp\"", |json| match json::as_flag(json) {
+            Some(is_on) => Some(Ok(if is_on { Self::Stored } else { Self::None })),
+            None => (json == "temp").then_some(Ok(Self::Temporary)),
+        })
+    }
+}
+
+impl Serialize for Views {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        if *self == Self::Temporary {
+            serializer.serialize_str("temp")
+        } else {
+            serializer.serialize_bool(*self == Self::Stored)
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+enum Indexes {
+    /// True for `<table>_fts`.
+    Usual(bool),
+    Named(Vec<String>),
+}
+
+impl<'de> Deserialize<'de> for Indexes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        json::convert(deserializer, "", |json: &Json| {
+            Some(
+                json::as_flag(json)
+                    .map_or_else(|| json::read("fts", json).map(Self::Named), |is_on| Ok(Self::Usual(is_on))),
+            )
+        })
+    }
+}
+
+/// What is to be installed. Each lasts through later set-ups, until it is given again.
+#[derive(Clone, Default, Deserialize, Serialize)]
+struct Parts {
+    views: Option<Views>,
+    triggers: Option<bool>,
+    fts: Option<Indexes>,
+    guard: Option<GuardOption>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct SetupOptions {
+    #[serde(rename = "+profile")]
+    profile: Layer,
+    #[serde(rename = "+parts")]
+    parts: Parts,
+}
+
+holds_sql!(SetupOptions: profile);
+
+/// What `tidy_tables.installed` holds.
+#[derive(Default, Deserialize, Serialize)]
+struct Installed {
+    #[serde(rename = "+parts", skip_serializing)]
+    parts: Parts,
+    /// The names of the stored views, triggers and indexes.
+    objects: Option<Vec<String>>,
+    /// The search indexes that held every row in full.
+    whole: Option<Vec<String>>,
+    torn_down: Option<bool>,
+    /// AUTOINCREMENT's counter at the teardown.
+    sequence: Option<i64>,
+}
+
+impl Installed {
+    fn read(catalog: &Catalog, table: &str) -> Result<Option<Self>> {
+        stored::get(catalog, table, Field::Installed)
+    }
+
+    fn store(&self, catalog: &Catalog, table: &str) -> Result<()> {
+        #[derive(Serialize)]
+        struct Flat<'a> {
+            #[serde(flatten)]
+            parts: &'a Parts,
+            #[serde(flatten)]
+            rest: &'a Installed,
+        }
+        stored::set(catalog, table, Field::Installed, &Flat { parts: &self.parts, rest: self })
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Made {
+    views: Vec<String>,
+    triggers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tables: Vec<String>,
+}
+
+fn report(objects: &[Object], tables: Vec<String>, warnings: Warnings) -> With<Made> {
+    let names =
+        |kind: &str| objects.iter().filter(|object| object.kind == kind).map(|object| object.name.clone()).collect();
+    Report::done(warnings).with(Made { views: names("view"), triggers: names("trigger"), tables })
+}
+
+pub fn setup(db: &Db, name: &str, options: &SetupOptions) -> Result<With<Made>> {
     on_main(db, true, |catalog| {
-        let mut warnings = Vec::new();
+        let mut warnings = Warnings::default();
         let objects = set_up(db, &main_table(catalog, name)?.name, options, &mut warnings)?;
-        Ok(report(&objects).with_list("warnings", warnings).0)
+        Ok(report(&objects, Vec::new(), warnings))
     })
 }
 
-pub fn preset(db: &Db, name: &str, options: &Options) -> Result<Json> {
+pub fn preset(db: &Db, name: &str, options: &SetupOptions) -> Result<With<Made>> {
     let preset = preset::named(name)?;
     on_main(db, true, |catalog| {
-        let tables: Vec<&str> = preset.tables_to_set_up().filter(|table| catalog.has_table(table)).collect();
-        if tables.is_empty() {
-            let expected = preset.tables_to_set_up().collect::<Vec<_>>().join(", ");
+        let (mut objects, mut warnings) = (Vec::new(), Warnings::default());
+        let tables: Vec<String> = preset.set_up.iter().filter(|table| catalog.has_table(table)).cloned().collect();
+        if preset.set_up.is_empty() && preset.fits(catalog)? {
+            caution!(warnings, NothingToDo, "{} needs no set-up; its preset applies as it is", preset.name);
+        } else if tables.is_empty() {
+            let expected = Vec::from_iter(if preset.set_up.is_empty() {
+                preset.tables.keys().cloned().collect()
+            } else {
+                preset.set_up.clone()
+            });
             fail!(
-                "this is not a {} database: it has none of {expected}; use tidy_setup on its own tables",
-                preset.name
+                NotFound,
+                "this is not a {} database: it has none of {}; use tidy_setup on its own tables",
+                preset.name,
+                expected.join(", ")
             );
         }
-        let (mut objects, mut warnings) = (Vec::new(), Vec::new());
         for name in &tables {
             let table = catalog.writable_table(name)?;
-            let mut layered = preset.options(&table);
-            let references = reference::merged(catalog, None, layered.get("references").unwrap_or(&Json::Null), false)?;
-            layered.0.retain(|key, _| key != "references");
-            // What the owner has stored stays on top of the preset.
-            let stored = stored::get(catalog, name, Field::Profile)?;
-            let base = if stored.is_some() { Options::default() } else { layered };
-            let base = if references == json!([]) { base } else { base.with("references", references) };
-            if stored.is_none() || preset::recognised(catalog)?.is_none() {
-                Profile::of(catalog, &table, &base)?.store(catalog)?;
-            }
+            // Storing it makes the preset count even where the application is not recognised. What was stored stays on top.
+            Profile::with_presets(catalog, &table, &[preset], &Layer::default())?.store(catalog)?;
             objects.extend(set_up(db, &table.name, options, &mut warnings)?);
         }
-        Ok(report(&objects).with("tables", tables).with_list("warnings", warnings).0)
+        Ok(report(&objects, tables, warnings))
     })
 }
 
-pub fn teardown(db: &Db, name: &str) -> Result<Json> {
+pub fn teardown(db: &Db, name: &str) -> Result<With<Made>> {
     on_main(db, true, |catalog| {
         // A migration may have dropped the table already, and left our views in its way.
         let is_left_over = !catalog.has_table(name) && !installed(catalog, name).is_empty();
         let name = if is_left_over { name.to_owned() } else { main_table(catalog, name)?.name.clone() };
-        let objects = installed(catalog, &name);
-        let indexes = objects.iter().filter(|object| feeds_search(catalog, object)).map(|trigger| &trigger.name);
-        let warning = indexes
-            .take(1)
-            .map(|trigger| format!("{trigger} kept a search index, which now goes stale until set-up runs again"));
-        let report = report(&objects).with_list("warnings", warning);
-        replace(catalog, &objects, &[])?;
-        if let Some(settings) = stored::get(catalog, &name, Field::Installed)? {
-            stored::set(
-                catalog,
-                &name,
-                Field::Installed,
-                &settings.with(TORN_DOWN, true).with(SEQUENCE, sequence(catalog, &name)?),
-            )?;
+        let (objects, mut warnings) = (installed(catalog, &name), Warnings::default());
+        if let Some(trigger) = objects.iter().find(|object| keeps_search(catalog, object)) {
+            caution!(
+                warnings,
+                SetUp,
+                "{} kept a search index, which now goes stale until set-up runs again",
+                trigger.name
+            );
         }
-        Ok(report.0)
+        replace(catalog, &objects, &[])?;
+        if let Some(settings) = Installed::read(catalog, &name)? {
+            Installed { torn_down: Some(true), sequence: Some(sequence(catalog, &name)?), ..settings }
+                .store(catalog, &name)?;
+        }
+        Ok(report(&objects, Vec::new(), warnings))
     })
 }
 
@@ -105,8 +199,7 @@ fn sequence(catalog: &Catalog, table: &str) -> Result<i64> {
 
 /// A rebuild since the teardown has lowered the sequence to the highest key left. New rows would then take the keys of
 /// purged ones, and block their undo.
-fn restore_sequence(catalog: &Catalog, table: &Table, settings: &Options) -> Result<()> {
-    let highest = settings.get(SEQUENCE).and_then(Json::as_i64).unwrap_or(0);
+fn restore_sequence(catalog: &Catalog, table: &Table, highest: i64) -> Result<()> {
     if table.autoincrements && sequence(catalog, &table.name)? < highest {
         let name = table.name.as_str().into();
         catalog.db.run("DELETE FROM main.sqlite_sequence WHERE name = ?", [name])?;
@@ -115,21 +208,14 @@ fn restore_sequence(catalog: &Catalog, table: &Table, settings: &Options) -> Res
     Ok(())
 }
 
-fn report(objects: &[Object]) -> Report {
-    let names = |kind: &str| {
-        objects.iter().filter(|object| object.kind == kind).map(|object| object.name.as_str()).collect::<Json>()
-    };
-    Report::of_set_up().with("views", names("view")).with("triggers", names("trigger"))
-}
-
 /// Our views, triggers and index for a table.
 fn installed(catalog: &Catalog, table: &str) -> Vec<Object> {
-    let views = install::view_names(table);
+    let views = views::view_names(table);
     let belongs = |object: &&Object| match object.kind.as_str() {
         "view" => views.iter().any(|view| object.is_named(view)),
         kind => kind != "table" && object.table.eq_ignore_ascii_case(table),
     };
-    catalog.objects.iter().filter(|object| object.is_ours()).filter(belongs).cloned().collect()
+    catalog.objects.iter().filter(belongs).filter(|object| object.is_ours()).cloned().collect()
 }
 
 /// The tables that are gone, but still have our views.
@@ -142,9 +228,10 @@ pub fn left_over(catalog: &Catalog) -> Vec<String> {
         .collect()
 }
 
-fn feeds_search(catalog: &Catalog, object: &Object) -> bool {
+fn keeps_search(catalog: &Catalog, object: &Object) -> bool {
     let trigger = catalog.triggers().ok().and_then(|all| all.iter().find(|(other, _)| other == object));
-    trigger.is_some_and(|(_, trigger)| trigger.writes().any(|write| catalog.module(&write.target).is_some()))
+    let is_for_search = |target: &str| catalog.module(target).is_some() || target == fts::triggers::DISPLACED;
+    trigger.is_some_and(|(_, trigger)| trigger.writes().any(|write| is_for_search(&write.target)))
 }
 
 /// Drops and creates only what differs, so that repeating a set-up writes nothing.
@@ -162,9 +249,19 @@ pub fn replace(catalog: &Catalog, old: &[Object], new: &[Object]) -> Result<()> 
         if let Some(theirs) = catalog.objects.iter().filter(|other| !old.contains(other)).find(clashes) {
             let option = if object.kind == "view" { "views" } else { "triggers" };
             fail!(
+                NameTaken,
                 "the database has its own {} named \"{}\"; rename it, or pass \"{option}\":false",
                 theirs.kind,
                 theirs.name
+            );
+        }
+        if let Some(function) = predicate::own_function_in(&object.sql) {
+            fail!(
+                Refused,
+                "the {} {} would call {function}(), and so fail for every client without the extension; drop the guard, or write \
+                 the expression in plain SQL",
+                object.kind,
+                object.name
             );
         }
         let (create, definition) = object.sql.split_at("CREATE ".len() + object.kind.len() + 1);
@@ -173,96 +270,146 @@ pub fn replace(catalog: &Catalog, old: &[Object], new: &[Object]) -> Result<()> 
     Ok(())
 }
 
-/// The options that repeat a table's last set-up, unless it was torn down since.
-pub fn last_settings(catalog: &Catalog, table: &str) -> Result<Option<Options>> {
-    Ok(stored::get(catalog, table, Field::Installed)?.filter(|settings| settings.get(TORN_DOWN).is_none()))
+/// True unless the table was never set up, or has been torn down since.
+pub fn is_set_up(catalog: &Catalog, table: &str) -> Result<bool> {
+    Ok(Installed::read(catalog, table)?.is_some_and(|settings| settings.torn_down.is_none()))
 }
 
 /// The names of the stored views and triggers that a table's set-up made and that are gone.
 pub fn lost_objects(catalog: &Catalog, table: &str) -> Result<Vec<String>> {
-    let settings = last_settings(catalog, table)?.unwrap_or_default();
-    let names = settings.list("objects")?.unwrap_or_default().into_iter();
-    Ok(names.filter(|name| !catalog.objects.iter().any(|object| object.is_named(name))).map(Into::into).collect())
+    let settings = Installed::read(catalog, table)?.filter(|settings| settings.torn_down.is_none());
+    let mut names = settings.and_then(|settings| settings.objects).unwrap_or_default();
+    names.retain(|name| !catalog.objects.iter().any(|object| object.is_named(name)));
+    Ok(names)
 }
 
-pub fn set_up(db: &Db, name: &str, options: &Options, warnings: &mut Vec<String>) -> Result<Vec<Object>> {
-    let mut catalog = Catalog::open(db, "main")?;
-    let earlier = stored::get(&catalog, name, Field::Installed)?.unwrap_or_default();
-    let lasting = |key: &str| {
-        options.0.get(key).or(earlier.get(key)).filter(|json| !json.is_null()).cloned().unwrap_or(false.into())
+/// The parts that this set-up installs, each stated.
+fn settle(catalog: &Catalog, name: &str, given: &Parts, earlier: Parts) -> Result<(Parts, Vec<String>)> {
+    let names = |indexes: Option<&Indexes>| match indexes {
+        Some(Indexes::Usual(true)) => vec![format!("{name}_fts")],
+        Some(Indexes::Named(names)) => names.clone(),
+        Some(Indexes::Usual(false)) | None => Vec::new(),
     };
-    let (guard, fts) = (lasting("guard"), lasting("fts"));
-    let fts: Vec<String> = match as_flag(&fts) {
-        Some(is_on) => is_on.then(|| format!("{name}_fts")).into_iter().collect(),
-        None => Options::default().with("fts", fts).list("fts")?.into_iter().flatten().map(Into::into).collect(),
-    };
-    let read_views = |json: &Json| as_flag(json).map(Json::from).or(Some(json.clone()).filter(|json| json == "temp"));
-    let views = options.typed("views", "true, false or \"temp\"", read_views)?;
-    let views = views.or(earlier.get("views").and_then(read_views)).unwrap_or(true.into());
     let needs_triggers =
-        ["guard", "fts"].iter().any(|key| options.get(key).is_some_and(|json| as_flag(json) != Some(false)));
-    let has_triggers = options.flag("triggers")?.unwrap_or(needs_triggers || earlier.flag("triggers")?.unwrap_or(true));
-    if needs_triggers && !has_triggers {
-        fail!("\"guard\" and \"fts\" work through triggers; drop them, or drop \"triggers\":false");
+        given.guard.as_ref().is_some_and(|guard| guard.0.is_some()) || !names(given.fts.as_ref()).is_empty();
+    let objector = preset::keeping_schema(catalog)?;
+    if let Some(application) = objector.filter(|_| needs_triggers || given.triggers == Some(true)) {
+        fail!(
+            Refused,
+            "{application} fails its own schema check on any added trigger; leave out \"triggers\", \"guard\" and \"fts\""
+        );
     }
-    for index in fts.iter().filter(|_| has_triggers) {
+    let has_triggers =
+        given.triggers.unwrap_or(objector.is_none() && (needs_triggers || earlier.triggers != Some(false)));
+    if needs_triggers && !has_triggers {
+        fail!(Invalid, "\"guard\" and \"fts\" work through triggers; drop them, or drop \"triggers\":false");
+    }
+    let indexes = names(given.fts.as_ref().or(earlier.fts.as_ref()));
+    let parts = Parts {
+        views: given.views.or(earlier.views).or(Some(Views::Stored)),
+        triggers: Some(has_triggers),
+        fts: Some(Indexes::Named(indexes.clone())),
+        guard: given.guard.clone().or(earlier.guard),
+    };
+    Ok((parts, if has_triggers { indexes } else { Vec::new() }))
+}
+
+pub fn set_up(db: &Db, name: &str, options: &SetupOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    let mut catalog = Catalog::open(db, "main")?;
+    let earlier = Installed::read(&catalog, name)?.unwrap_or_default();
+    let (parts, indexes) = settle(&catalog, name, &options.parts, earlier.parts)?;
+    let given = Profile::of(&catalog, &catalog.table(name)?, &options.profile)?;
+    given.store(&catalog)?;
+    warnings.append(&given.warnings);
+    for index in &indexes {
         if catalog.object(index).is_none() {
-            db.define(&install::search_table_sql(&Profile::of(&catalog, &catalog.table(name)?, options)?, index)?)?;
+            given.require_text()?;
+            db.define(&fts::triggers::create_index_sql(&given.table, &given.text_columns(), index)?)?;
             catalog = Catalog::open(db, "main")?;
         }
     }
 
-    let catalog = &catalog;
+    // From here on the profile is the stored one, whose SQL is vetted as it is read.
+    let (catalog, no_options) = (&catalog, Layer::default());
     let table = catalog.table(name)?;
-    let survey = Survey::new(catalog, Some((table.clone(), options)));
+    let survey = Survey::new(catalog, Some((table.clone(), &no_options)));
     let profile = survey.profile(&table)?;
-    profile.vet(catalog)?;
-    reference::reachable(catalog, &profile)?;
-    profile.store(catalog)?;
-    warnings.extend(profile.warnings.clone());
-    restore_sequence(catalog, &table, &earlier)?;
+    survey.known(&table)?;
+    restore_sequence(catalog, &table, earlier.sequence.unwrap_or(0))?;
     let ledger = Ledger::renew(catalog, &profile)?;
 
-    let old = installed(catalog, name);
-    let mut new = Vec::new();
-    let mut whole: Vec<String> = earlier.list(WHOLE_INDEXES)?.into_iter().flatten().map(Into::into).collect();
-    if views != false {
+    let (mut new, mut whole) = (Vec::new(), earlier.whole.unwrap_or_default());
+    if parts.views != Some(Views::None) {
+        let is_temp = parts.views == Some(Views::Temporary);
         new.extend(
-            install::views(&survey, &profile, &ledger, warnings)?
-                .into_iter()
-                .map(|view| Object { is_temp: views == "temp", ..view }),
+            views::views(&survey, &profile, &ledger, warnings)?.into_iter().map(|view| Object { is_temp, ..view }),
         );
     }
-    if views == true {
-        warnings.push(format!("stored views block a migration that rebuilds {name}; run tidy_teardown before one and tidy_setup after, or use \"views\":\"temp\""));
+    if parts.views == Some(Views::Stored) {
+        caution!(
+            warnings,
+            SetUp,
+            "stored views block a migration that rebuilds {name}; run tidy_teardown before one and tidy_setup after, or use \"views\":\"temp\""
+        );
     }
-    if has_triggers {
-        new.push(install::delete_trigger(&survey, &profile, &ledger, warnings)?);
-        new.extend(guard::objects(&profile, &ledger, &guard)?);
-        let keeps_search = options.get("fts").and_then(as_flag) != Some(false);
-        new.extend(old.iter().filter(|object| keeps_search && feeds_search(catalog, object)).cloned());
-        for index in &fts {
-            new.extend(search_triggers(&survey, &table, index, &mut whole)?);
+    if parts.triggers == Some(true) {
+        new.push(views::delete_trigger(&survey, &profile, &ledger, warnings)?);
+        if let Some(GuardOption(Some(guard))) = &parts.guard {
+            new.extend(guard::objects(&survey, &profile, &ledger, guard)?);
+        }
+        if !matches!(options.parts.fts, Some(Indexes::Usual(false))) {
+            new.extend(own_search_triggers(&survey, &table)?);
+        }
+        for index in &indexes {
+            new.extend(missing_search_triggers(&survey, &fts::named(catalog, &table, index)?, &mut whole)?);
         }
     }
-    replace(catalog, &old, &new)?;
-    let names: Json = new.iter().filter(|object| !object.is_temp).map(|object| object.name.as_str()).collect();
-    let settings =
-        Options::default().with("views", views).with("triggers", has_triggers).with("fts", fts).with("guard", guard);
-    stored::set(catalog, name, Field::Installed, &settings.with("objects", names).with(WHOLE_INDEXES, whole))?;
+    replace(catalog, &installed(catalog, name), &new)?;
+    let objects = new.iter().filter(|object| !object.is_temp).map(|object| object.name.clone()).collect();
+    Installed { parts, objects: Some(objects), whole: Some(whole), torn_down: None, sequence: None }
+        .store(catalog, name)?;
     Ok(new)
 }
 
-/// Brings an index into step, and returns triggers for the events that have none.
-fn search_triggers(survey: &Survey, table: &Rc<Table>, name: &str, whole: &mut Vec<String>) -> Result<Vec<Object>> {
-    let index = SearchIndex::named(survey.catalog, table, name)?;
-    if index.unhandled().is_empty() {
-        return Ok(Vec::new());
+/// The index triggers that we have made for a table, as we would write them now.
+fn own_search_triggers(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Object>> {
+    let catalog = survey.catalog;
+    let is_ours = |name: &str| {
+        catalog.objects.iter().any(|object| object.kind == "trigger" && object.name == name && object.is_ours())
+    };
+    let mut triggers = Vec::new();
+    if installed(catalog, &table.name).iter().any(|object| keeps_search(catalog, object)) {
+        for index in fts::indexes_of(catalog, table, &[])? {
+            for event in Event::ALL {
+                if let Some(effect) = index.on(event).find(|effect| is_ours(&effect.trigger.name)) {
+                    triggers.extend(fts::triggers::keeping(catalog, &index, event, effect.trigger.when.is_some())?);
+                }
+            }
+        }
     }
-    let health = Health::at_set_up(survey, &index)?;
-    health.mend()?;
+    Ok(triggers)
+}
+
+pub fn renew_search_triggers(survey: &Survey, name: &str) -> Result<()> {
+    let catalog = survey.catalog;
+    let mut old = installed(catalog, name);
+    old.retain(|object| keeps_search(catalog, object));
+    if old.is_empty() { Ok(()) } else { replace(catalog, &old, &own_search_triggers(survey, &catalog.table(name)?)?) }
+}
+
+/// Brings an index into step, and returns triggers for the events that have none.
+fn missing_search_triggers(survey: &Survey, index: &Rc<SearchIndex>, whole: &mut Vec<String>) -> Result<Vec<Object>> {
+    let mut triggers = Vec::new();
+    if index.unhandled().is_empty() {
+        return Ok(triggers);
+    }
+    let health = survey.health(index, index.effects.is_empty())?;
+    health.mend(survey.catalog.db)?;
     if health.is_whole() && !whole.contains(&index.fts.name) {
         whole.push(index.fts.name.clone());
     }
-    Ok(index.unhandled().into_iter().map(|event| install::search_trigger(&index, event, health.is_partial)).collect())
+    for event in index.unhandled() {
+        triggers.extend(fts::triggers::keeping(survey.catalog, index, event, health.is_partial)?);
+    }
+    Ok(triggers)
 }

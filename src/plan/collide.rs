@@ -5,10 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
-use super::links::HashedRows;
-use super::ripple::{Fate, NodeId, Outcome, Ripple};
+use super::graph::{Fate, Graph, NodeId, Outcome};
 use crate::db::{Db, Record, quote};
 use crate::error::Result;
+use crate::references::children::HashedRows;
 use crate::schema::{Affinity, Table, Unique, predicate};
 
 struct Constraint {
@@ -95,21 +95,23 @@ pub struct Collisions {
 }
 
 impl Collisions {
-    pub fn resolve(&mut self, ripple: &mut Ripple) -> Result<()> {
-        let db = ripple.survey.catalog.db;
+    pub fn resolve(&mut self, graph: &mut Graph) -> Result<()> {
+        let db = graph.survey.catalog.db;
         let mut claimed: HashMap<(*const Table, usize, Record), NodeId> = HashMap::default();
-        'rows: for id in 0..ripple.nodes.len() {
+        'rows: for id in 0..graph.nodes.len() {
             db.tick()?;
-            let node = &ripple.nodes[id];
+            let node = &graph.nodes[id];
             let is_repointed =
-                |&(link, parent): &(usize, NodeId)| matches!(ripple.outcome(link, parent), Outcome::Repoint(..));
-            if node.fate != Fate::Stays || node.edited.is_none() || !node.parents.iter().any(is_repointed) {
+                |&(link, parent): &(usize, NodeId)| matches!(graph.outcome(link, parent), Outcome::Repoint(..));
+            let has_new_values = node.is_relabelled || (node.edited.is_some() && node.parents.iter().any(is_repointed));
+            if node.fate != Fate::Stays || !has_new_values {
                 continue;
             }
-            let (table, before, after) = (node.table.clone(), node.row.clone(), node.current().clone());
+            let table = node.table.clone();
             if !self.by_table.contains_key(&table.name) {
-                self.by_table.insert(table.name.clone(), constraints(ripple, &table)?);
+                self.by_table.insert(table.name.clone(), constraints(graph, &table)?);
             }
+            let (before, after) = (graph.nodes[id].row.clone(), graph.nodes[id].current().clone());
             let mut claims = Vec::new();
             for (at, constraint) in self.by_table.get_mut(&table.name).into_iter().flatten().enumerate() {
                 let Some((key, comparable)) = constraint.key(db, &after)? else { continue };
@@ -119,17 +121,17 @@ impl Collisions {
                 let claim = (Rc::as_ptr(&table), at, comparable);
                 let mut rival = claimed.get(&claim).copied();
                 for row in if rival.is_none() { constraint.holders(db, &key, &claim.2)? } else { Vec::new() } {
-                    let holder = ripple.node(&table, row);
+                    let holder = graph.node(&table, row);
                     let keeps_key =
-                        constraint.key(db, ripple.nodes[holder].current())?.is_some_and(|key| key.1 == claim.2);
-                    if ripple.nodes[holder].fate == Fate::Stays && keeps_key {
+                        constraint.key(db, graph.nodes[holder].current())?.is_some_and(|key| key.1 == claim.2);
+                    if graph.nodes[holder].fate == Fate::Stays && keeps_key {
                         rival = rival.or(Some(holder));
                     } else {
-                        ripple.nodes[id].waits |= matches!(constraint.holders, Holders::Lookup(_));
+                        graph.nodes[id].waits |= matches!(constraint.holders, Holders::Lookup(_));
                     }
                 }
                 if let Some(rival) = rival.filter(|&rival| rival != id) {
-                    ripple.remove(id, Fate::Merged, Some(rival))?;
+                    graph.remove(id, Fate::Merged, Some(rival))?;
                     continue 'rows;
                 }
                 claims.push((claim, id));
@@ -140,15 +142,15 @@ impl Collisions {
     }
 }
 
-fn constraints(ripple: &Ripple, table: &Rc<Table>) -> Result<Vec<Constraint>> {
-    let catalog = ripple.survey.catalog;
+fn constraints(graph: &Graph, table: &Rc<Table>) -> Result<Vec<Constraint>> {
+    let catalog = graph.survey.catalog;
     let mut constraints = Vec::new();
     for unique in if table.module.is_none() { table.uniques(catalog)? } else { Vec::new() } {
         let expressions = unique.terms.iter().map(|(term, _)| term).chain(&unique.condition);
         predicate::vet(catalog, &format!("an index of {}", table.name), &quote::join(expressions, " + "))?;
         constraints.push(Constraint::new(table, unique, true));
     }
-    for reference in ripple.links.iter().map(|links| &links.reference) {
+    for reference in graph.links.iter().map(|links| &links.reference) {
         let is_known = |known: &Constraint| {
             known.unique.columns == reference.unique && known.unique.condition == reference.condition
         };

@@ -4,11 +4,29 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 use serde_json::Value as Json;
 
-use super::ripple::{LinkId, NodeId, Outcome, Ripple};
+use super::graph::{Graph, LinkId, NodeId, Outcome};
 use crate::db::{Record, value};
 use crate::error::Result;
-use crate::profile::Profile;
-use crate::profile::reference::{Action, Reference};
+use crate::profile::{Action, infer};
+use crate::references::Reference;
+
+/// What is done to one pointer of a row that stays.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mend {
+    Repoint,
+    Null,
+    Ignore,
+}
+
+impl Mend {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Repoint => "repoint",
+            Self::Null => "null",
+            Self::Ignore => "ignore",
+        }
+    }
+}
 
 /// Words that name the two ends of an edge.
 const ENDS: [(&str, &str); 10] = [
@@ -27,14 +45,14 @@ const ENDS: [(&str, &str); 10] = [
 #[derive(Default)]
 pub struct Edit {
     pub row: Record,
-    pub actions: Vec<(LinkId, &'static str)>,
+    pub actions: Vec<(LinkId, Mend)>,
     /// References that can be neither repointed nor nulled.
     pub refused: Vec<LinkId>,
     /// Set when the row must go instead.
     pub removed_through: Option<LinkId>,
 }
 
-impl Ripple<'_> {
+impl Graph<'_> {
     pub(super) fn edited(&self, id: NodeId) -> Result<Edit> {
         let node = &self.nodes[id];
         let mut edit = Edit { row: node.filled.as_ref().unwrap_or(&node.row).clone(), ..Edit::default() };
@@ -47,20 +65,30 @@ impl Ripple<'_> {
             for &(_, parent) in lost {
                 let (action, outcome) = match self.outcome(link, parent) {
                     Outcome::Unchanged => continue,
-                    Outcome::Repoint(heir, _) if heir == id && parent != id && reference.is_nullable() => {
-                        ("null", None)
+                    // A row does not become its own parent, unless the reference says that it is no edge.
+                    Outcome::Repoint(survivor, _)
+                        if survivor == id
+                            && parent != id
+                            && reference.is_nullable()
+                            && reference.edge != Some(false) =>
+                    {
+                        (Mend::Null, None)
                     }
-                    Outcome::Repoint(_, value) => ("repoint", Some(value)),
-                    Outcome::Act(Action::Null) if reference.is_nullable() => ("null", None),
-                    Outcome::Act(Action::Ignore) => ("ignore", None),
+                    Outcome::Repoint(_, value) => (Mend::Repoint, Some(value)),
+                    Outcome::Act(Action::Null) if reference.is_nullable() => (Mend::Null, None),
+                    Outcome::Act(Action::Ignore) => (Mend::Ignore, None),
                     Outcome::Act(Action::Delete) => return Ok(Edit { removed_through: Some(link), ..edit }),
                     Outcome::Act(Action::Null | Action::Refuse) => {
-                        edit.refused.extend((!edit.refused.contains(&link)).then_some(link));
+                        if !edit.refused.contains(&link) {
+                            edit.refused.push(link);
+                        }
                         continue;
                     }
                 };
-                edit.actions.extend((!edit.actions.contains(&(link, action))).then_some((link, action)));
-                if action != "ignore" {
+                if !edit.actions.contains(&(link, action)) {
+                    edit.actions.push((link, action));
+                }
+                if action != Mend::Ignore {
                     let old = self.nodes[parent].row.pick(&reference.targets);
                     outcomes.insert(reference.parent.comparable(&reference.targets, old.values()), outcome);
                 }
@@ -79,7 +107,7 @@ impl Ripple<'_> {
                 }
             }
         }
-        for &(link, _) in edit.actions.iter().filter(|(_, action)| *action == "repoint") {
+        for &(link, _) in edit.actions.iter().filter(|(_, action)| *action == Mend::Repoint) {
             if self.becomes_loop(link, &node.row, &edit.row)? {
                 edit.removed_through = Some(link);
             }
@@ -129,7 +157,7 @@ impl Ripple<'_> {
                 .all()
                 .iter()
                 .all(|column| ends.contains(column) || table.key.contains(column) || table.rowid == Some(*column))
-            || (is_named_so && !Profile::has_prose(table))
+            || (is_named_so && !infer::has_prose(table))
             || table.uniques(self.survey.catalog)?.iter().any(|unique| has_ends(&unique.columns)))
     }
 }
@@ -153,12 +181,12 @@ fn with_json_edited(reference: &Reference, row: &Record, outcomes: &HashMap<Reco
             let Some(outcome) = key_of(item).and_then(|key| outcomes.get(&key)) else {
                 return Some(document[span.clone()].to_owned());
             };
-            let heir = outcome.as_ref()?.get(0);
-            let json = match value::to_json(heir) {
+            let survivor = outcome.as_ref()?.get(0);
+            let json = match value::to_json(survivor) {
                 Json::Number(number) if item.is_string() => number.to_string().into(),
                 other => other,
             };
-            present.insert(comparable(heir)).then(|| json.to_string())
+            present.insert(comparable(survivor)).then(|| json.to_string())
         };
         let items: Vec<Option<String>> = site.items.iter().map(new_text).collect();
         edited.replace_range(site.span.clone(), &site.rewritten(document, &items));

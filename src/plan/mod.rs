@@ -1,100 +1,109 @@
-//! Works out what a batch will do, without writing. A preview reports the [`Plan`]; `apply` runs the same one.
+//! Works out what a batch will do, without writing. A preview reports the [`Plan`]; `apply` commits the same one.
 
-pub mod cautions;
+pub mod advice;
+mod cautions;
+mod choice;
 mod collide;
-pub mod dangling;
+mod combine;
+mod digest;
 mod edit;
-mod links;
+mod graph;
+mod planner;
 pub mod removal;
-pub mod retire;
-mod ripple;
-mod survey;
-pub mod suspects;
+mod retire;
+mod writes;
 
 use std::rc::Rc;
 
-pub use self::survey::Survey;
+pub use self::cautions::last_copies;
+pub use self::choice::{Choice, Chosen, Treatment};
+pub use self::digest::Digest;
+pub use self::writes::{Tally, Writes};
 use crate::db::Record;
-use crate::ledger::Entry;
+use crate::error::Result;
+use crate::fts::Health;
+use crate::ledger::{Entry, State, decisions};
 use crate::schema::Table;
 use crate::selection::Skipped;
-use crate::syntax::trigger::Event;
+use crate::survey::Survey;
+use crate::warning::Warnings;
 
-/// One row before and after. An insert has no `before`, a delete no `after`.
-#[derive(Clone)]
-pub struct Change {
-    pub table: Rc<Table>,
-    pub before: Option<Record>,
-    pub after: Option<Record>,
-}
-
-impl Change {
-    pub fn event(&self) -> Event {
-        match (&self.before, &self.after) {
-            (None, _) => Event::Insert,
-            (_, None) => Event::Delete,
-            _ => Event::Update,
-        }
-    }
-
-    /// The row as it was, or for an insert as it will be.
-    pub fn row(&self) -> &Record {
-        self.before.as_ref().or(self.after.as_ref()).expect("a change has a row on one side")
-    }
-
-    /// The stored columns that an update changes.
-    pub fn updated_columns(&self) -> Vec<usize> {
-        let Some((before, after)) = self.before.as_ref().zip(self.after.as_ref()) else { return Vec::new() };
-        before.differences(after).into_iter().filter(|&at| !self.table.columns[at].is_generated).collect()
-    }
-}
-
-/// How many rows of a table something happens to.
-pub struct Tally {
-    pub table: String,
-    pub column: Option<String>,
-    pub action: &'static str,
-    pub rows: usize,
-}
-
-impl Tally {
-    pub fn count(tallies: &mut Vec<Self>, table: &str, column: Option<&str>, action: &'static str) {
-        match tallies.iter_mut().find(|t| t.table == table && t.column.as_deref() == column && t.action == action) {
-            Some(tally) => tally.rows += 1,
-            None => tallies.push(Self { table: table.into(), column: column.map(Into::into), action, rows: 1 }),
-        }
-    }
-}
-
-/// The writes to the host's tables, in order, and what they do to references.
-#[derive(Default)]
-pub struct Writes {
-    pub changes: Vec<Change>,
-    pub references: Vec<Tally>,
-    /// True where SQLite's own foreign key actions would get ahead of the plan, or scan a table for each row.
-    pub pauses_foreign_keys: bool,
-}
-
-#[derive(Default)]
 pub enum LedgerWork {
-    #[default]
     None,
     Record {
-        state: &'static str,
+        state: State,
         entries: Vec<Entry>,
     },
-    /// Ends the entries of the plan's keys.
+    /// Ends the entries of the part's keys.
     End,
     /// Entries whose survivor is merged away, each with its new one.
     Reassign(Vec<Entry>),
+    Distinguish(Vec<decisions::Pair>),
+}
+
+/// What a plan does about one [`Choice`].
+pub struct Part {
+    pub table: Rc<Table>,
+    /// The rows that the report counts and lists.
+    pub keys: Vec<Record>,
+    pub ledger: LedgerWork,
 }
 
 #[derive(Default)]
 pub struct Plan {
-    /// The rows that the report counts and lists.
-    pub keys: Vec<Record>,
-    pub skipped: Skipped,
+    pub parts: Vec<Part>,
     pub writes: Writes,
-    pub ledger: LedgerWork,
-    pub warnings: Vec<String>,
+    /// Search indexes to bring into step before the writes.
+    pub stale_indexes: Vec<Health>,
+    /// What the report counts beside the parts' keys.
+    pub repairs: usize,
+    pub skipped: Skipped,
+    pub warnings: Warnings,
+    pub digest: Digest,
+}
+
+impl Plan {
+    pub fn rows(&self) -> usize {
+        self.parts.iter().map(|part| part.keys.len()).sum::<usize>() + self.repairs
+    }
+
+    /// The table that all of its parts are about.
+    pub fn only_table(&self) -> Option<&Rc<Table>> {
+        let (first, rest) = self.parts.split_first()?;
+        rest.iter().all(|part| part.table.name == first.table.name).then_some(&first.table)
+    }
+
+    pub fn removes_rows(&self) -> bool {
+        self.writes.changes.iter().any(|change| change.after.is_none())
+    }
+}
+
+/// One plan for choices in any number of tables. A row that cannot be taken moves to its choice's `skipped`.
+///
+/// The digest is worked out only if it is `needed`.
+pub fn plan(survey: &Survey, choices: &mut [Choice], is_digest_needed: bool) -> Result<Plan> {
+    let mut plan = Plan::default();
+    removal::add(survey, choices, &mut plan)?;
+    let removal_changes = plan.writes.changes.len();
+    for choice in choices.iter_mut() {
+        match choice.treatment.clone() {
+            Treatment::Retire { state, by } => retire::retire(survey, choice, state, by.as_ref(), &mut plan)?,
+            Treatment::Restore => retire::restore(survey, choice, &mut plan)?,
+            Treatment::Distinguish => {
+                let pair =
+                    |chosen: &Chosen| Some((choice.survivor_of(chosen)?.values.clone(), chosen.row.values.clone()));
+                let ledger = LedgerWork::Distinguish(choice.rows.iter().filter_map(pair).collect());
+                plan.parts.push(Part { table: choice.table.clone(), keys: choice.keys(), ledger });
+            }
+            Treatment::Remove { .. } | Treatment::Relabel { .. } => {}
+        }
+        plan.skipped.append(&choice.skipped);
+        plan.warnings.append(&choice.warnings);
+    }
+    if is_digest_needed {
+        // A mark holds the present time, so retirements count by their rows and not by their writes.
+        choices.iter().for_each(|choice| plan.digest.add_choice(choice));
+        plan.writes.changes[..removal_changes].iter().for_each(|change| plan.digest.add_change(change));
+    }
+    Ok(plan)
 }

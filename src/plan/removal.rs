@@ -1,238 +1,238 @@
-//! Plans for purging and merging: decides which rows go and who inherits from each, and lets [`Ripple`] do the rest.
+//! Plans for purging, merging and relabelling: decides which survivor inherits from each row, and lets the [`Graph`]
+//! follow the references. All the choices share one graph, since one table's cascade can reach another's rows.
 
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use rusqlite::types::ValueRef;
-use serde_json::Value as Json;
 
-use super::retire;
-use super::ripple::{Fate, Ripple};
-use super::{LedgerWork, Plan, Survey, Writes, cautions};
+use super::choice::{Choice, Treatment};
+use super::graph::{Fate, Graph, NodeId};
+use super::{LedgerWork, Part, Plan, Writes, cautions, combine};
 use crate::db::Record;
-use crate::db::value::key_name;
-use crate::error::{Result, excerpt, fail};
-use crate::ledger::{DUPLICATE, Entry, Follower, SUPPRESSED, Standing};
+use crate::error::{Result, fail};
+use crate::ledger::{Entry, Follower, Standing, State};
 use crate::schema::Table;
-use crate::selection::{Row, Selection, Skipped};
+use crate::survey::Survey;
+use crate::warning::Warnings;
 
-pub struct Removal {
-    pub rows: Vec<Row>,
-    /// The survivor that the call itself names for a row. Other rows go by the ledger.
-    pub heirs: HashMap<Record, Record>,
-    pub skipped: Skipped,
-    pub repoints: bool,
-    pub fills: bool,
-    pub warnings: Vec<String>,
-}
-
-/// Reads `{"alias":"canonical"}` or `[[alias, canonical]]`.
-pub fn pairs(table: &Table, map: &Json) -> Result<Vec<(Record, Record)>> {
-    let pair = |pair: &Json| match pair.as_array().map(Vec::as_slice) {
-        Some([alias, canonical]) => Ok((table.key_from_json(alias)?, table.key_from_json(canonical)?)),
-        _ => fail!("{} is not a pair; write the map as [[alias, canonical], …]", excerpt(&pair.to_string())),
-    };
-    match map {
-        Json::Null => Ok(Vec::new()),
-        Json::Array(pairs) => pairs.iter().map(pair).collect(),
-        Json::Object(fields) => fields
-            .iter()
-            .map(|(alias, to)| Ok((table.key_from_value(alias.as_str().into())?, table.key_from_json(to)?)))
-            .collect(),
-        other => fail!(
-            "the map must be {{\"alias\":\"canonical\"}} or [[alias, canonical]], not {}",
-            excerpt(&other.to_string())
-        ),
+pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> Result<()> {
+    for choice in choices.iter_mut() {
+        if matches!(choice.treatment, Treatment::Remove { .. } | Treatment::Relabel { .. }) {
+            choice.skip(|chosen| chosen.row.is_protected.then(|| "protected".to_owned()));
+        }
     }
-}
-
-impl Removal {
-    /// Adds each alias that exists, with the canonical at the end of its chain as its heir.
-    pub fn add_aliases(&mut self, survey: &Survey, table: &Rc<Table>, pairs: &[(Record, Record)]) -> Result<()> {
-        let (profile, ledger) = (survey.profile(table)?, survey.ledger(table)?);
-        let comparable = |key: &Record| table.comparable(&table.key, key.values());
-        let keys = pairs.iter().flat_map(|(alias, canonical)| [alias.clone(), canonical.clone()]).collect();
-        let found = Selection::Keys(keys).rows(survey.catalog, &profile, &ledger, &mut Skipped::default())?;
-        let mut found: HashMap<Record, Row> = found.into_iter().map(|row| (comparable(&row.key), row)).collect();
-
-        let mut next: HashMap<Record, Record> = HashMap::default();
-        for (alias, canonical) in pairs {
-            if next.insert(comparable(alias), comparable(canonical)).is_some_and(|other| other != comparable(canonical))
-            {
-                fail!("the alias {} has two canonicals; keep one", key_name(alias));
-            }
-        }
-        let stays = |key: &Record| found.get(key).is_some_and(|row| row.is_protected);
-        let ends = chain_ends(&next, stays).map_err(|key| {
-            crate::error::Error::new(format!(
-                "the map has a cycle through {}; give each group one canonical",
-                key_name(&key)
-            ))
-        })?;
-        let mut heirs = Vec::new();
-        for alias in pairs.iter().map(|(alias, _)| comparable(alias)) {
-            let Some(canonical) = found.get(&ends[&alias]) else {
-                fail!(
-                    "the canonical {} is not in {}; check its spelling, or insert it first",
-                    key_name(&ends[&alias]),
-                    table.name
-                )
-            };
-            if self.rows.binary_search_by(|row| row.key.cmp(&canonical.key)).is_ok() && !canonical.is_protected {
-                fail!("{} is both a canonical and in \"also_purge\"; take it out of one", key_name(&canonical.key));
-            }
-            if self.warnings.is_empty() && canonical.state.as_deref().is_some_and(|state| state != SUPPRESSED) {
-                self.warnings.push(format!(
-                    "the canonical {} is retired; restore it to keep a live row",
-                    key_name(&canonical.key)
-                ));
-            }
-            heirs.push((alias, canonical.key.clone()));
-        }
-        let mut seen = HashSet::default();
-        for ((alias, canonical), (given, _)) in
-            heirs.into_iter().zip(pairs).filter(|((alias, _), _)| seen.insert(alias.clone()))
-        {
-            match found.remove(&alias) {
-                Some(row) => {
-                    self.heirs.insert(row.key.clone(), canonical);
-                    self.rows.push(row);
+    // Each round leaves out at least one row, and nearly always all that it must.
+    loop {
+        let mut graph = Graph::new(survey);
+        let (mut parts, mut warnings, mut named_survivors) = (Vec::new(), Warnings::default(), Vec::new());
+        for choice in choices.iter() {
+            let ledger = match &choice.treatment {
+                Treatment::Remove { repoints } => {
+                    add_removals(&mut graph, choice, *repoints, &mut named_survivors, &mut warnings)?
                 }
-                None => self.skipped.push(given, "missing"),
-            }
-        }
-        self.rows.sort_by(|a, b| a.key.cmp(&b.key));
-        self.rows.dedup_by(|a, b| a.key == b.key);
-        Ok(())
-    }
-
-    pub fn plan(mut self, survey: &Survey, table: &Rc<Table>) -> Result<Plan> {
-        let db = survey.catalog.db;
-        let ledger = survey.ledger(table)?;
-        let mut plan = Plan { skipped: std::mem::take(&mut self.skipped), ..Plan::default() };
-        self.rows.iter().filter(|row| row.is_protected).for_each(|row| plan.skipped.push(&row.key, "protected"));
-        self.rows.retain(|row| !row.is_protected);
-        if self.rows.is_empty() {
-            return Ok(plan);
-        }
-        plan.keys = self.rows.iter().map(|row| row.key.clone()).collect();
-        let going: HashSet<&Record> = plan.keys.iter().collect();
-        self.heirs.retain(|key, _| going.contains(key));
-        let named_heirs: HashSet<Record> = self.heirs.values().cloned().collect();
-
-        let followers = ledger.followers(db)?;
-        let duplicates = || followers.iter().filter(|follower| follower.state == DUPLICATE);
-        let is_stranded = |follower: &&Follower| {
-            follower.standing != Standing::Intact
-                && going.contains(&follower.key)
-                && !self.heirs.contains_key(&follower.key)
-        };
-        let last_copies = cautions::last_copies(duplicates().filter(is_stranded));
-        for Follower { key, by, standing, .. } in duplicates() {
-            if *standing != Standing::Lost && !named_heirs.contains(key) {
-                self.heirs.entry(key.clone()).or_insert_with(|| by.clone());
-            }
-        }
-        let mut ends = chain_ends(&self.heirs, |_| false).unwrap_or_default();
-        ends.retain(|key, end| going.contains(key) && !going.contains(end));
-
-        let mut ripple = Ripple::new(survey);
-        ripple.repoints = self.repoints;
-        let mut fetch = db.prepare(&table.select(&table.matching(&table.key)))?;
-        let mut heir_nodes: HashMap<&Record, Option<usize>> = HashMap::default();
-        for row in self.rows {
-            db.tick()?;
-            let heir = match ends.get(&row.key) {
-                Some(end) if heir_nodes.contains_key(end) => heir_nodes[end],
-                Some(end) => {
-                    *heir_nodes.entry(end).or_insert(fetch.first(end.values())?.map(|row| ripple.node(table, row)))
-                }
-                None => None,
+                Treatment::Relabel { column, map } => add_labels(&mut graph, choice, *column, map)?,
+                _ => continue,
             };
-            if let Some(heir) = heir.filter(|_| self.fills) {
-                let filled = filled(survey, table, ripple.nodes[heir].current(), &row.values, &going)?;
-                ripple.nodes[heir].filled = Some(filled).filter(|filled| *filled != ripple.nodes[heir].row);
-            }
-            let id = ripple.node(table, row.values);
-            ripple.remove(id, Fate::Selected, heir)?;
+            parts.push(Part { table: choice.table.clone(), keys: choice.keys(), ledger });
         }
-        (plan.writes, plan.warnings) = ripple.finish()?;
-        let removed = || plan.writes.changes.iter().filter(|change| change.after.is_none());
-        if let Some(lost) =
-            removed().find(|c| c.table.name == table.name && named_heirs.contains(&c.row().pick(&table.key)))
-        {
+        graph.settle()?;
+        if skip_losses(&graph, choices)? {
+            continue;
+        }
+        if let Some(lost) = named_survivors.iter().map(|&id| &graph.nodes[id]).find(|node| node.fate != Fate::Stays) {
             fail!(
+                Refused,
                 "a cascade would remove the survivor {}; give that reference the action \"null\"",
-                table.label(lost.row())
+                lost.table.label(&lost.row)
             );
         }
-
-        let mut reassigned = Vec::new();
-        for follower in followers.iter().filter(|follower| !going.contains(&follower.key)) {
-            if let Some(end) = ends.get(&follower.by).filter(|end| **end != follower.key) {
-                reassigned.push(Entry { key: follower.key.clone(), by: Some(ledger.by(db, end)?), mark: None });
-            }
-        }
-        let heirless: Vec<Record> = plan.keys.iter().filter(|key| !ends.contains_key(key)).cloned().collect();
-        plan.warnings.extend(retire::warn_of_dependants(&followers, &heirless, &going));
-        plan.ledger = LedgerWork::Reassign(reassigned);
-        plan.warnings.extend(self.warnings.into_iter().chain(last_copies));
-        plan.warnings.extend(cautions::of(survey, table, &plan.writes.changes)?);
-        Ok(plan)
+        cautions::of_graph(&graph, false, &mut plan.warnings)?;
+        plan.writes = graph.into_writes()?;
+        plan.warnings.append(&warnings);
+        cautions::of_changes(
+            survey,
+            &Vec::from_iter(parts.iter().map(|part| &part.table)),
+            &plan.writes.changes,
+            &mut plan.warnings,
+        )?;
+        plan.parts.extend(parts);
+        return Ok(());
     }
+}
+
+/// Takes out of the strict choices each row whose removal loses something further on. True if there was one.
+fn skip_losses(graph: &Graph, choices: &mut [Choice]) -> Result<bool> {
+    if !choices.iter().any(|choice| choice.is_strict) {
+        return Ok(false);
+    }
+    let mut reasons: HashMap<(&str, Record), String> = HashMap::default();
+    for (id, why) in cautions::losses(graph)? {
+        if let Some(origin) = graph.origin(id).map(|origin| &graph.nodes[origin]) {
+            reasons.entry((&origin.table.name, origin.row.pick(&origin.table.key))).or_insert(why);
+        }
+    }
+    let mut has_skipped = false;
+    for choice in choices.iter_mut().filter(|choice| choice.is_strict && !reasons.is_empty()) {
+        let (table, count) = (choice.table.clone(), choice.rows.len());
+        choice.skip(|chosen| reasons.get(&(table.name.as_str(), chosen.row.key.clone())).cloned());
+        has_skipped |= choice.rows.len() < count;
+    }
+    Ok(has_skipped)
+}
+
+fn add_labels(graph: &mut Graph, choice: &Choice, column: usize, map: &HashMap<Record, Record>) -> Result<LedgerWork> {
+    let table = &choice.table;
+    let is_pointed_at = graph.survey.profile(table)?.is_pointed_at(graph.survey.catalog, &[column])?;
+    for (count, row) in choice.rows.iter().map(|chosen| &chosen.row.values).enumerate() {
+        graph.survey.catalog.db.tick_growing(count)?;
+        if let Some(label) = map.get(&row.pick(&[column])) {
+            let id = graph.node(table, row.clone());
+            graph.relabel(id, row.with(column, label.get(0)), is_pointed_at);
+        }
+    }
+    Ok(LedgerWork::None)
+}
+
+fn add_removals(
+    graph: &mut Graph,
+    choice: &Choice,
+    repoints: bool,
+    named_survivors: &mut Vec<NodeId>,
+    warnings: &mut Warnings,
+) -> Result<LedgerWork> {
+    let (survey, table) = (graph.survey, &choice.table);
+    let (db, ledger, keys) = (survey.catalog.db, survey.ledger(table)?, choice.keys());
+    let going: HashSet<&Record> = keys.iter().collect();
+    let named: HashMap<&Record, &Record> = choice.survivors.iter().map(|row| (&row.key, &row.values)).collect();
+    let mut next: HashMap<&Record, &Record> =
+        choice.rows.iter().filter_map(|chosen| Some((&chosen.row.key, &choice.survivor_of(chosen)?.key))).collect();
+
+    // A row that was retired as a duplicate goes to the survivor that the ledger names.
+    let followers = ledger.followers_around(db, &keys)?;
+    let duplicates = || followers.iter().filter(|follower| follower.state == Some(State::Duplicate));
+    let is_stranded = |follower: &&Follower| {
+        follower.standing != Standing::Intact && going.contains(&follower.key) && !next.contains_key(&follower.key)
+    };
+    if let Some(message) = cautions::last_copies(duplicates().filter(is_stranded)) {
+        warnings.add(crate::warning::WarningKind::LastCopy, message);
+    }
+    for follower in
+        duplicates().filter(|follower| follower.standing != Standing::Lost && !named.contains_key(&follower.key))
+    {
+        next.entry(&follower.key).or_insert(&follower.by);
+    }
+    let mut ends = chain_ends(&next, |_| false).unwrap_or_default();
+    ends.retain(|key, end| going.contains(key) && !going.contains(end));
+
+    let mut fetch = db.prepare(&table.select(&table.matching(&table.key)))?;
+    let mut survivors: HashMap<&Record, Option<NodeId>> = HashMap::default();
+    let mut copies: HashMap<NodeId, Vec<&Record>> = HashMap::default();
+    for row in choice.rows.iter().map(|chosen| &chosen.row) {
+        db.tick_growing(graph.nodes.len())?;
+        let mut survivor = None;
+        if let Some(&end) = ends.get(&row.key) {
+            if !survivors.contains_key(end) {
+                let values =
+                    named.get(end).map_or_else(|| fetch.first(end.values()), |values| Ok(Some((*values).clone())))?;
+                survivors.insert(end, values.map(|values| graph.node(table, values)));
+                named_survivors.extend(survivors[end].filter(|_| named.contains_key(end)));
+            }
+            survivor = survivors[end];
+        }
+        if let Some(survivor) = survivor.filter(|_| !choice.combine.is_empty()) {
+            copies.entry(survivor).or_default().push(&row.values);
+        }
+        let id = graph.node(table, row.values.clone());
+        graph.nodes[id].repoints = repoints;
+        graph.remove(id, Fate::Selected, survivor)?;
+    }
+    let references = if copies.is_empty() { Vec::new() } else { survey.incoming(table)? };
+    for (id, copies) in copies {
+        let survivor = &graph.nodes[id].row;
+        // A pointer at a row that goes, or at the survivor itself, is not worth having.
+        let may_fill = |at: usize, copy: &Record| {
+            !references.iter().filter(|r| r.child.name == table.name && r.columns.contains(&at)).any(|r| {
+                let key = table.comparable(&r.targets, copy.pick(&r.columns).values());
+                r.json.is_some() || r.targets != table.key || going.contains(&key) || key == survivor.pick(&table.key)
+            })
+        };
+        let filled = combine::combined(table, &choice.combine, survivor, &copies, may_fill)?;
+        graph.nodes[id].filled = Some(filled).filter(|filled| filled != survivor);
+    }
+
+    let mut reassigned = Vec::new();
+    for follower in followers.iter().filter(|follower| !going.contains(&follower.key)) {
+        if let Some(end) = ends.get(&follower.by).filter(|end| ***end != follower.key) {
+            reassigned.push(Entry {
+                key: follower.key.clone(),
+                by: Some(ledger.by(db, end)?),
+                mark: None,
+                has_long_value: false,
+            });
+        }
+    }
+    cautions::dependants(&followers, keys.iter().filter(|key| !ends.contains_key(key)), &going, warnings);
+    Ok(LedgerWork::Reassign(reassigned))
 }
 
 /// Where each key's chain ends, or else a key on a cycle. A chain ends early at a key that `stays`.
-fn chain_ends(
-    next: &HashMap<Record, Record>,
+pub fn chain_ends<'k>(
+    next: &HashMap<&'k Record, &'k Record>,
     stays: impl Fn(&Record) -> bool,
-) -> std::result::Result<HashMap<Record, Record>, Record> {
-    let mut ends: HashMap<Record, Record> = HashMap::default();
-    for start in next.keys() {
-        let mut path = vec![start];
-        let mut at = &next[start];
-        while let Some(further) = next.get(at).filter(|_| !ends.contains_key(at) && !stays(at)) {
+) -> std::result::Result<HashMap<&'k Record, &'k Record>, &'k Record> {
+    let mut ends: HashMap<&Record, &Record> = HashMap::with_capacity_and_hasher(next.len(), Default::default());
+    let mut path = Vec::new();
+    for (&start, &first) in next {
+        path.push(start);
+        let mut at = first;
+        while let Some(&further) = next.get(at).filter(|_| !ends.contains_key(at) && !stays(at)) {
             if path.len() > next.len() {
-                return Err(at.clone());
+                return Err(at);
             }
             path.push(at);
             at = further;
         }
-        let end = ends.get(at).filter(|_| !stays(at)).unwrap_or(at).clone();
-        ends.extend(path.into_iter().map(|key| (key.clone(), end.clone())));
+        let end = ends.get(at).copied().filter(|_| !stays(at)).unwrap_or(at);
+        ends.extend(path.drain(..).map(|key| (key, end)));
     }
     Ok(ends)
 }
 
-/// The canonical with its NULLs filled from an alias. Keys, the host's mark and pointers at rows that go are not copied.
-fn filled(
+/// Tidies up after rows that are already gone. `lost` gives each with its table; a row needs only its key.
+///
+/// Where it `is_lenient`, a row that a reference would refuse for is left as it is, with a warning.
+pub fn after_loss(
     survey: &Survey,
-    table: &Rc<Table>,
-    canonical: &Record,
-    alias: &Record,
-    going: &HashSet<&Record>,
-) -> Result<Record> {
-    let profile = survey.profile(table)?;
-    let references = survey.incoming(table)?;
-    let is_copied = |at: usize| {
-        let points_inside =
-            references.iter().filter(|r| r.child.name == table.name && r.columns.contains(&at)).any(|r| {
-                let key = table.comparable(&r.targets, alias.pick(&r.columns).values());
-                r.json.is_some() || r.targets != table.key || going.contains(&key) || key == canonical.pick(&table.key)
-            });
-        let is_mark = profile.mark.as_ref().is_some_and(|mark| mark.column == at);
-        !(table.key.contains(&at) || table.columns[at].is_generated || is_mark || points_inside)
-    };
-    let values = canonical.values().zip(alias.values()).enumerate();
-    Ok(values.map(|(at, (own, other))| if own == ValueRef::Null && is_copied(at) { other } else { own }).collect())
+    lost: Vec<(Rc<Table>, Record)>,
+    is_lenient: bool,
+    warnings: &mut Warnings,
+) -> Result<Writes> {
+    let mut graph = Graph::new(survey);
+    for (table, row) in lost {
+        graph.lose(&table, row);
+    }
+    graph.settle()?;
+    cautions::of_graph(&graph, is_lenient, warnings)?;
+    graph.into_writes()
 }
 
-/// Tidies up after rows that are already gone. `lost` gives each with its table; a row needs only its key.
-pub fn after_loss(survey: &Survey, lost: Vec<(Rc<Table>, Record)>, is_lenient: bool) -> Result<(Writes, Vec<String>)> {
-    let mut ripple = Ripple::new(survey);
-    ripple.is_lenient = is_lenient;
-    for (table, row) in lost {
-        ripple.lose(&table, row);
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rusqlite::types::ValueRef;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn chains_end_where_walking_them_does(map in prop::collection::btree_map(0..8usize, 0..12usize, 0..8)) {
+            let keys: Vec<Record> = (0..12).map(|key| Record::one(ValueRef::Integer(key))).collect();
+            let next = map.iter().map(|(&from, &to)| (&keys[from], &keys[to])).collect();
+            let walk = |from: usize| std::iter::successors(Some(from), |at| map.get(at).copied()).take(20).last().filter(|end| !map.contains_key(end));
+            let walked: Option<HashMap<_, _>> = map.keys().map(|&from| Some((&keys[from], &keys[walk(from)?]))).collect();
+            prop_assert_eq!(chain_ends(&next, |_| false).ok(), walked);
+        }
     }
-    ripple.finish()
 }

@@ -2,82 +2,112 @@
 
 use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
-use super::{Change, LedgerWork, Plan, Survey};
+use super::choice::Choice;
+use super::{LedgerWork, Part, Plan, cautions, combine};
 use crate::db::Record;
-use crate::db::value::{self, key_name, whole};
+use crate::db::value::{self, whole};
 use crate::error::{Result, excerpt, fail};
-use crate::ledger::{By, DUPLICATE, ENTRY, Entry, Follower, SUPPRESSED};
-use crate::schema::Table;
-use crate::selection::{Row, Selection, Skipped};
+use crate::ledger::{ENTRY, Entry, State, Successor};
+use crate::schema::{Change, Table};
+use crate::selection::{Row, RowReader};
+use crate::survey::Survey;
+use crate::warning::caution;
 
-pub fn retire(
-    survey: &Survey,
-    table: &Rc<Table>,
-    rows: Vec<(Row, Option<By>)>,
-    skipped: Skipped,
-    state: &'static str,
-) -> Result<Plan> {
-    let db = survey.catalog.db;
-    let profile = survey.profile(table)?;
-    let mut plan = Plan { skipped, ..Plan::default() };
-    let mark = match profile.mark.as_ref().filter(|_| state != SUPPRESSED && !rows.is_empty()) {
-        Some(mark) => Some((mark.column, mark.retired_value(db, table, profile.time)?)),
-        None => None,
+pub fn retire(survey: &Survey, choice: &mut Choice, state: State, by: Option<&Record>, plan: &mut Plan) -> Result<()> {
+    let (db, table) = (survey.catalog.db, &choice.table.clone());
+    let (profile, ledger) = (survey.profile(table)?, survey.ledger(table)?);
+    let named = by.map(|by| successor(survey, table, by.get(0), &choice.keys())).transpose()?;
+    choice.skip(|chosen| match chosen.row.state {
+        _ if chosen.row.is_protected => Some("protected".to_owned()),
+        Some(State::Suppressed) if state == State::Suppressed => Some("already suppressed".to_owned()),
+        None | Some(State::Suppressed) => None,
+        Some(State::Retired) => Some("already retired".to_owned()),
+        Some(other) => Some(format!("already retired, as {}", other.name())),
+    });
+    let mark = profile.mark.as_ref().filter(|_| state != State::Suppressed && !choice.rows.is_empty());
+    let retired = mark.map(|mark| mark.retired_value(db, table, profile.clock(db)?.as_ref())).transpose()?;
+    // The application's survivor column holds the key, unless a reference says otherwise.
+    let by_target = |by: usize| -> Result<Vec<usize>> {
+        let references = survey.known(table)?.references.clone();
+        let own = references.iter().find(|reference| reference.child.name == table.name && reference.columns == [by]);
+        Ok(own.map_or(table.key.clone(), |reference| reference.targets.clone()))
     };
+    let by_column = mark.and_then(|mark| mark.by).map(|by| by_target(by).map(|target| (by, target))).transpose()?;
+
+    let mut successors: HashMap<usize, Successor> = HashMap::default();
     let mut entries = Vec::new();
-    for (row, by) in rows {
-        match row.state.as_deref() {
-            _ if row.is_protected => plan.skipped.push(&row.key, "protected"),
-            Some(SUPPRESSED) if state == SUPPRESSED => plan.skipped.push(&row.key, "already suppressed"),
-            Some(earlier) if earlier != SUPPRESSED => plan.skipped.push(
-                &row.key,
-                match earlier {
-                    "retired" => "already retired".to_owned(),
-                    other => format!("already retired, as {other}"),
-                }
-                .as_str(),
-            ),
-            _ => {
-                let before = mark.as_ref().map(|(column, _)| (*column, row.values.pick(&[*column])));
-                entries.push(Entry { key: row.key.clone(), by, mark: before });
-                plan.keys.push(row.key);
-                if let Some((column, retired)) = &mark {
-                    let after = Some(row.values.with(*column, retired.into()));
-                    plan.writes.changes.push(Change { table: table.clone(), before: Some(row.values), after });
-                }
+    for chosen in &choice.rows {
+        db.tick_growing(entries.len())?;
+        let Row { key, values, .. } = &chosen.row;
+        let by = match chosen.survivor {
+            Some(at) if successors.contains_key(&at) => successors.get(&at).cloned(),
+            Some(at) => Some(successors.entry(at).or_insert(ledger.by(db, &choice.survivors[at].key)?).clone()),
+            None => named.as_ref().map(|(successor, _)| successor.clone()),
+        };
+        let before = mark.map(|mark| (mark.column, values.pick(&[mark.column])));
+        entries.push(Entry { key: key.clone(), by, mark: before, has_long_value: values.has_long_value() });
+        if let Some((mark, retired)) = mark.zip(retired.as_ref()) {
+            let mut after = values.with(mark.column, retired.into());
+            let survivor =
+                choice.survivor_of(chosen).or(named.as_ref().filter(|(by, _)| by.table.is_none()).map(|(_, row)| row));
+            if let Some(((column, target), survivor)) = by_column.as_ref().zip(survivor) {
+                after = after.with(*column, value::key_value(&survivor.values.pick(target)).get(0));
             }
+            plan.writes.changes.push(Change::update(table, values.clone(), after));
         }
     }
+    combine_survivors(choice, plan)?;
+
     let view = format!("{}_active", table.name);
-    let has_views = survey.catalog.objects.iter().any(|object| object.is_named(&view) && object.is_ours());
-    if !plan.keys.is_empty() && mark.is_none() && !has_views {
-        plan.warnings.push(format!(
-            "readers of {0} still see these rows; run tidy_setup on it and read the view {view}, or purge them",
+    if !entries.is_empty()
+        && mark.is_none()
+        && !survey.catalog.objects.iter().any(|object| object.is_named(&view) && object.is_ours())
+    {
+        caution!(
+            plan.warnings,
+            StillVisible,
+            "readers of {} still see these rows; run tidy_setup on it and read the view {view}, or purge them",
             table.name
-        ));
+        );
     }
     // A survivor that is itself a duplicate of another passes its copies on.
-    let heirless: Vec<Record> = entries
-        .iter()
-        .filter(|entry| state != DUPLICATE || entry.by.is_none())
-        .map(|entry| entry.key.clone())
-        .collect();
-    if state != SUPPRESSED && !heirless.is_empty() {
-        let followers = survey.ledger(table)?.followers(db)?;
-        plan.warnings.extend(warn_of_dependants(&followers, &heirless, &HashSet::default()));
-    }
-    plan.ledger = LedgerWork::Record { state, entries };
-    Ok(plan)
+    let final_ones =
+        entries.iter().filter(|entry| state != State::Suppressed && (state != State::Duplicate || entry.by.is_none()));
+    let final_ones: Vec<Record> = final_ones.map(|entry| entry.key.clone()).collect();
+    cautions::dependants(
+        &ledger.followers_around(db, &final_ones)?,
+        final_ones.iter(),
+        &HashSet::default(),
+        &mut plan.warnings,
+    );
+    plan.parts.push(Part { table: table.clone(), keys: choice.keys(), ledger: LedgerWork::Record { state, entries } });
+    Ok(())
 }
 
-pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skipped) -> Result<Plan> {
+fn combine_survivors(choice: &Choice, plan: &mut Plan) -> Result<()> {
+    let mut copies: Vec<Vec<&Record>> =
+        vec![Vec::new(); if choice.combine.is_empty() { 0 } else { choice.survivors.len() }];
+    for chosen in &choice.rows {
+        if let Some(copies) = chosen.survivor.and_then(|at| copies.get_mut(at)) {
+            copies.push(&chosen.row.values);
+        }
+    }
+    for (Row { values, .. }, copies) in choice.survivors.iter().zip(copies) {
+        let after = combine::combined(&choice.table, &choice.combine, values, &copies, |_, _| true)?;
+        if after != *values {
+            plan.writes.changes.push(Change::update(&choice.table, values.clone(), after));
+        }
+    }
+    Ok(())
+}
+
+pub fn restore(survey: &Survey, choice: &mut Choice, plan: &mut Plan) -> Result<()> {
+    let (db, table) = (survey.catalog.db, &choice.table.clone());
     let (profile, ledger) = (survey.profile(table)?, survey.ledger(table)?);
-    let mut plan = Plan { skipped, ledger: LedgerWork::End, ..Plan::default() };
-    let select = ledger.select_entries(&format!("{ENTRY}.mark_column, {ENTRY}.mark_before"), &ledger.has_key_sql());
-    let mut entry = select.map(|sql| survey.catalog.db.prepare(&sql)).transpose()?;
+    let entry_sql = ledger.select_entries(&format!("{ENTRY}.mark_column, {ENTRY}.mark_before"), &ledger.has_key_sql());
     let is_marked_sql = profile.mark.as_ref().map(|mark| {
         format!(
             "SELECT {} FROM {} WHERE {}",
@@ -86,55 +116,38 @@ pub fn restore(survey: &Survey, table: &Rc<Table>, rows: Vec<Row>, skipped: Skip
             ledger.has_key_sql()
         )
     });
-    for row in rows {
-        if row.state.is_none() {
-            plan.skipped.push(&row.key, "not retired");
-            continue;
-        }
-        let entry =
-            entry.as_mut().map(|entry| entry.first(row.key.values())).transpose()?.flatten().unwrap_or_default();
-        let after =
-            match (entry.text(table.key.len()).and_then(|column| table.find(&column)), &profile.mark, &is_marked_sql) {
-                (Some(column), _, _) => Some(row.values.with(column, entry.get(table.key.len() + 1))),
-                (None, Some(mark), Some(sql)) if survey.catalog.db.number(sql, row.key.values())? == 1 => {
-                    Some(row.values.with(mark.column, mark.live_value()))
-                }
-                // A status such as `draft` is neither live nor a retirement.
-                _ if entry == Record::default() => {
-                    plan.skipped.push(&row.key, "not retired");
-                    continue;
-                }
-                _ => None,
-            };
-        plan.keys.push(row.key);
-        if after.as_ref().is_some_and(|after| *after != row.values) {
-            plan.writes.changes.push(Change { table: table.clone(), before: Some(row.values), after });
+    let mut restored = HashSet::default();
+    for Row { key, values, .. } in choice.rows.iter().map(|chosen| &chosen.row).filter(|row| row.state.is_some()) {
+        let entry = entry_sql.as_ref().map(|sql| db.first(sql, key.values())).transpose()?.flatten();
+        let written = entry
+            .as_ref()
+            .and_then(|entry| Some((table.find(&entry.text(table.key.len())?)?, entry.get(table.key.len() + 1))));
+        let after = match (written, profile.mark.as_ref().zip(is_marked_sql.as_ref())) {
+            (Some((column, before)), _) => Some(values.with(column, before)),
+            (None, Some((mark, sql))) if db.number(sql, key.values())? == 1 => {
+                Some(values.with(mark.column, mark.live_value()))
+            }
+            // A status such as `draft` is neither live nor a retirement.
+            _ if entry.is_none() => continue,
+            _ => None,
+        };
+        restored.insert(key.clone());
+        let by_column = profile.mark.as_ref().and_then(|mark| mark.by).filter(|&by| table.columns[by].is_nullable);
+        let after = after.map(|after| by_column.map_or(after.clone(), |by| after.with(by, ValueRef::Null)));
+        if let Some(after) = after.filter(|after| after != values) {
+            plan.writes.changes.push(Change::update(table, values.clone(), after));
         }
     }
-    Ok(plan)
+    choice.skip(|chosen| (!restored.contains(&chosen.row.key)).then(|| "not retired".to_owned()));
+    plan.parts.push(Part { table: table.clone(), keys: choice.keys(), ledger: LedgerWork::End });
+    Ok(())
 }
 
-/// Warns when rows that are going are the survivors of copies that stay retired.
-pub fn warn_of_dependants(followers: &[Follower], survivors: &[Record], going: &HashSet<&Record>) -> Option<String> {
-    let survivors: HashSet<&Record> = survivors.iter().collect();
-    let dependants: Vec<&Follower> =
-        followers.iter().filter(|f| survivors.contains(&f.by) && !going.contains(&f.key)).collect();
-    dependants.first().map(|first| {
-        format!(
-            "{} retired copies depend on a survivor that this takes away, such as {} on {}; restore one to keep the text",
-            dependants.len(),
-            key_name(&first.key),
-            key_name(&first.by)
-        )
-    })
-}
-
-/// Reads a `by`: a key of the table, or `<table>:<key>`. The row must exist, and must not lead back to one of `rows`.
-pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row]) -> Result<By> {
+/// Reads a `by`: a key of the table, or `<table>:<key>`. The row must exist, and must not lead back to one of `going`.
+fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, going: &[Record]) -> Result<(Successor, Row)> {
     let catalog = survey.catalog;
-    let find = |table: &Rc<Table>, key: ValueRef| -> Result<Option<Row>> {
-        let key = table.key_from_value(whole(key))?;
-        Selection::one(catalog, &*survey.profile(table)?, &survey.ledger(table)?, key)
+    let find = |table: &Rc<Table>, key: ValueRef| {
+        RowReader::new(survey, &*survey.profile(table)?)?.by_key(&table.key_from_value(whole(key))?)
     };
     let elsewhere =
         by.as_str().ok().and_then(|text| text.split_once(':')).filter(|(name, _)| catalog.has_table(name.trim()));
@@ -149,6 +162,7 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
     };
     let Some(found) = found else {
         fail!(
+            NotFound,
             "\"by\" is {}, but {} has no such row; give an existing key, or one of another table like 'memories:93'",
             excerpt(&value::to_json(by).to_string()),
             home.name
@@ -158,8 +172,9 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
     let (mut at, mut key) = (home.clone(), found.key.clone());
     let mut seen = HashSet::default();
     while seen.insert((at.name.clone(), key.clone())) {
-        if at.name == table.name && rows.binary_search_by(|row| row.key.cmp(&key)).is_ok() {
+        if at.name == table.name && going.binary_search(&key).is_ok() {
             fail!(
+                Invalid,
                 "{} cannot be replaced by itself, or by a row that it replaces: that is a cycle; choose another \"by\"",
                 home.label(&found.values)
             );
@@ -176,5 +191,5 @@ pub fn successor(survey: &Survey, table: &Rc<Table>, by: ValueRef, rows: &[Row])
     }
     let mut by = survey.ledger(&home)?.by(catalog.db, &found.key)?;
     by.table = (home.name != table.name).then(|| home.name.clone());
-    Ok(by)
+    Ok((by, found))
 }

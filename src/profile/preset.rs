@@ -1,28 +1,74 @@
 //! Profiles for known applications, from sql/presets.
 //!
 //! An application is recognised by tables and columns that all its versions have. Whatever else a preset names is
-//! used where it exists.
+//! used where it exists. One file can hold several applications.
 
 use std::sync::LazyLock;
 
-use serde_json::Value as Json;
+use indexmap::IndexMap;
+use serde::Deserialize;
 
+use super::layer::{Layer, TermOption, VectorsOption};
+use super::mark::MarkOption;
 use crate::error::{Result, unknown};
-use crate::options::Options;
+use crate::json::{self, Nullable};
+use crate::schema::predicate::HoldsSql;
 use crate::schema::{Catalog, Table};
 
+#[derive(Deserialize)]
 pub struct Preset {
+    #[serde(skip)]
     pub name: &'static str,
-    json: Json,
+    recognise: IndexMap<String, Vec<String>>,
+    pub set_up: Vec<String>,
+    /// True where the application rejects a trigger or an index that it did not make.
+    #[serde(default)]
+    pub keeps_schema: bool,
+    pub tables: IndexMap<String, PresetTable>,
 }
 
-static PRESETS: LazyLock<[Preset; 3]> = LazyLock::new(|| {
-    [
-        ("brainctl", include_str!("../../sql/presets/brainctl.json")),
-        ("cerebro", include_str!("../../sql/presets/cerebro.json")),
-        ("neo", include_str!("../../sql/presets/neo.json")),
-    ]
-    .map(|(name, json)| Preset { name, json: serde_json::from_str(json).expect("presets are valid JSON") })
+#[derive(Deserialize)]
+pub struct PresetTable {
+    #[serde(rename = "+layer")]
+    layer: Layer,
+    /// Why the table is left alone, and what to do instead.
+    pub note: Option<String>,
+    /// A warning for whoever purges its rows.
+    pub caution: Option<String>,
+    pub conversation: Option<Conversation>,
+    /// For `keep_last`: the column that sorts the rows, and those that make a series.
+    pub order: Option<String>,
+    pub per: Option<Vec<String>>,
+}
+
+impl PresetTable {
+    pub fn has_references(&self) -> bool {
+        self.layer.references.is_some()
+    }
+}
+
+/// The table whose rows are a transcript's whole conversations.
+#[derive(Deserialize)]
+pub struct Conversation {
+    pub table: String,
+    pub time: Option<String>,
+}
+
+/// Pairs each name with its file.
+macro_rules! files {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("../../sql/presets/", $name, ".json")))),*] };
+}
+
+static PRESETS: LazyLock<Vec<Preset>> = LazyLock::new(|| {
+    let read = |(name, text)| {
+        let mut preset: Preset = json::options(text).expect("a test reads every preset");
+        preset.tables.values_mut().for_each(|table| table.layer.trust());
+        Preset { name, ..preset }
+    };
+    files!(
+        "brainctl" "cerebro" "neo" "atuin" "basic-memory" "chroma" "claude-mem" "engram" "hermes-agent" "langgraph-saver"
+        "langgraph-store" "mcp-memory-service" "mem0" "openai-agents" "openclaw"
+    ).into_iter().map(read).collect()
 });
 
 pub fn named(name: &str) -> Result<&'static Preset> {
@@ -30,55 +76,80 @@ pub fn named(name: &str) -> Result<&'static Preset> {
     found.ok_or_else(|| unknown("preset", name, "", PRESETS.iter().map(|preset| preset.name)))
 }
 
-pub fn recognised(catalog: &Catalog) -> Result<Option<&'static Preset>> {
-    'presets: for preset in PRESETS.iter() {
-        for (table, columns) in preset.entries("recognise") {
-            if !catalog.has_table(table) || catalog.module(table).is_some() {
-                continue 'presets;
-            }
-            if present(&*catalog.table(table)?, columns) != *columns {
-                continue 'presets;
-            }
+pub fn recognised(catalog: &Catalog) -> Result<Vec<&'static Preset>> {
+    let mut found = Vec::new();
+    for preset in PRESETS.iter() {
+        if preset.fits(catalog)? {
+            found.push(preset);
         }
-        return Ok(Some(preset));
     }
-    Ok(None)
+    Ok(found)
 }
 
-/// The recognised application's options for a table, if it has any.
-pub fn options(catalog: &Catalog, table: &Table) -> Result<Options> {
-    Ok(recognised(catalog)?.map(|preset| preset.options(table)).unwrap_or_default())
+/// The recognised applications that know this table.
+pub fn knowing(catalog: &Catalog, table: &Table) -> Result<Vec<&'static Preset>> {
+    let mut found = Vec::new();
+    for preset in PRESETS.iter().filter(|preset| preset.table(table).is_some()) {
+        if preset.fits(catalog)? {
+            found.push(preset);
+        }
+    }
+    Ok(found)
 }
 
-fn present(table: &Table, columns: &Json) -> Json {
-    let exists = |name: &&Json| name.as_str().is_some_and(|name| table.find(name).is_some());
-    columns.as_array().into_iter().flatten().filter(exists).cloned().collect()
+/// The application in this file, if there is one, that allows no trigger or index of ours.
+pub fn keeping_schema(catalog: &Catalog) -> Result<Option<&'static str>> {
+    Ok(recognised(catalog)?.into_iter().find(|preset| preset.keeps_schema).map(|preset| preset.name))
 }
 
 impl Preset {
-    fn entries(&self, section: &str) -> impl Iterator<Item = (&String, &Json)> {
-        self.json[section].as_object().into_iter().flatten()
-    }
-
-    pub fn tables_to_set_up(&self) -> impl Iterator<Item = &str> {
-        self.json["set_up"].as_array().into_iter().flatten().filter_map(Json::as_str)
-    }
-
-    pub fn tables(&self) -> impl Iterator<Item = &str> {
-        self.entries("tables").map(|(name, _)| name.as_str())
-    }
-
-    pub fn options(&self, table: &Table) -> Options {
-        let given = self.entries("tables").find(|(name, _)| name.eq_ignore_ascii_case(&table.name));
-        let mut options = given.and_then(|(_, options)| options.as_object().cloned()).unwrap_or_default();
-        options.retain(|key, value| match key.as_str() {
-            "text" | "scope" => {
-                *value = present(table, value);
-                *value != Json::Array(Vec::new())
+    pub fn fits(&self, catalog: &Catalog) -> Result<bool> {
+        for (name, columns) in &self.recognise {
+            let is_plain = catalog.module(name).is_none();
+            if !catalog.has_table(name) || (is_plain && catalog.table(name)?.columns_named(columns).is_err()) {
+                return Ok(false);
             }
-            "soft_delete" => value["column"].as_str().is_some_and(|column| table.find(column).is_some()),
-            _ => true,
+        }
+        Ok(true)
+    }
+
+    pub fn table(&self, table: &Table) -> Option<&PresetTable> {
+        self.tables.iter().find(|(name, _)| name.eq_ignore_ascii_case(&table.name)).map(|(_, known)| known)
+    }
+
+    /// The options for a table, less what this version of the application lacks.
+    pub fn layer(&self, catalog: &Catalog, table: &Table) -> Layer {
+        let mut layer = self.table(table).map(|known| known.layer.clone()).unwrap_or_default();
+        let exists = |name: &str| table.find(name).is_some();
+        for terms in [&mut layer.text, &mut layer.scope] {
+            let was_empty = terms.as_ref().is_some_and(Vec::is_empty);
+            terms
+                .iter_mut()
+                .for_each(|terms| terms.retain(|term| !matches!(term, TermOption::Column(name) if !exists(name))));
+            terms.take_if(|terms| terms.is_empty() && !was_empty);
+        }
+        layer.time.take_if(|names| !names.iter().all(|name| exists(name)));
+        layer.roles.iter_mut().for_each(|roles| roles.retain(|name, _| name == "*" || exists(name)));
+        layer.combine.iter_mut().for_each(|rules| rules.retain(|name, _| exists(name)));
+        layer.prefer.take_if(|order| order.ordering(catalog, table, "prefer").is_err_and(|error| error.is_lasting()));
+        layer.vectors.take_if(|vectors| match vectors {
+            VectorsOption::Off(_) => false,
+            VectorsOption::Column(name) => !exists(name),
+            VectorsOption::Elsewhere(place) => !catalog.has_table(&place.table),
         });
-        Options(options)
+        if matches!(&layer.soft_delete, Nullable::Given(MarkOption::On(mark)) if !mark.column.as_deref().is_some_and(exists))
+        {
+            layer.soft_delete = Nullable::Absent;
+        }
+        layer
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_file_is_listed_and_reads() {
+        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/sql/presets")).unwrap();
+        assert_eq!(super::PRESETS.len(), files.count());
     }
 }

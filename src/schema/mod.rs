@@ -1,7 +1,9 @@
 //! The user's schema, as found. A [`Catalog`] lives for one call and reads each part when it is first asked for.
 
+mod affinity;
+mod change;
 pub mod predicate;
-pub mod search;
+pub mod shadow;
 mod table;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -9,9 +11,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-pub use self::table::{Affinity, Table, Unique};
-use crate::db::{Db, NO_PARAMS, quote, store};
+pub use self::affinity::Affinity;
+pub use self::change::Change;
+pub use self::table::{Table, Unique};
+use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, fail, unknown};
+use crate::store;
 use crate::syntax::definition::Module;
 use crate::syntax::lexer::lex;
 use crate::syntax::trigger::Trigger;
@@ -27,6 +32,14 @@ pub struct Object {
 }
 
 impl Object {
+    /// One of our own, as `sqlite_master` will hold it. `{name}` and `{table}` are filled in for the template.
+    pub fn ours(kind: &str, name: &str, table: &Table, template: &str, slots: &[(&str, &str)]) -> Self {
+        let (quoted, table_sql) = (quote::name(name), quote::name(&table.name));
+        let definition = quote::fill(template, &[slots, &[("name", &quoted), ("table", &table_sql)]].concat());
+        let owner = if kind == "view" { name } else { &table.name };
+        let sql = format!("CREATE {} {definition}", kind.to_uppercase());
+        Self { kind: kind.into(), name: name.into(), table: owner.into(), sql, is_temp: false }
+    }
     pub fn is_ours(&self) -> bool {
         self.sql.contains(store::MARK)
     }
@@ -60,11 +73,15 @@ pub struct Catalog<'db> {
     pub schema: String,
     /// In the order of creation. For `main`, this connection's temporary objects follow.
     pub objects: Vec<Object>,
+    /// The stored tables and views, by their names in lower case.
+    positions: HashMap<String, usize>,
+    /// The positions of the application's ordinary tables.
+    user_tables: Vec<usize>,
     tables: RefCell<HashMap<String, Rc<Table>>>,
     foreign_keys: OnceCell<Vec<ForeignKey>>,
     triggers: OnceCell<Vec<(Object, Trigger)>>,
-    modules: OnceCell<Vec<(String, Module)>>,
-    has_store: Cell<bool>,
+    modules: Vec<(String, Module)>,
+    format: Cell<Option<i64>>,
 }
 
 impl<'db> Catalog<'db> {
@@ -83,23 +100,48 @@ impl<'db> Catalog<'db> {
                 is_temp,
             }));
         }
+        let stored = || objects.iter().enumerate().filter(|(_, object): &(usize, &Object)| !object.is_temp);
+        let tables = || stored().filter(|(_, object)| object.kind == "table");
+        let modules: Vec<_> =
+            tables().filter_map(|(_, table)| Some((table.name.clone(), Module::parse(&table.sql)?))).collect();
+        let shadows = shadow::names(db, schema, &modules)?;
+        let is_internal = |table: &Object| {
+            table.name.starts_with("sqlite_")
+                || (table.name.starts_with("tidy_") && table.is_ours())
+                || shadows.iter().any(|shadow| table.is_named(shadow))
+                || modules.iter().any(|(name, _)| *name == table.name)
+        };
+        let named = stored().filter(|(_, object)| object.kind == "table" || object.kind == "view");
         Ok(Self {
             db,
             schema: schema.to_owned(),
+            positions: named.map(|(at, object)| (object.name.to_ascii_lowercase(), at)).collect(),
+            user_tables: tables().filter(|(_, table)| !is_internal(table)).map(|(at, _)| at).collect(),
             objects,
             tables: RefCell::default(),
             foreign_keys: OnceCell::new(),
             triggers: OnceCell::new(),
-            modules: OnceCell::new(),
-            has_store: Cell::new(false),
+            modules,
+            format: Cell::new(None),
         })
     }
 
-    /// True when our tables are installed in this schema. Fails on a newer format.
-    pub fn has_store(&self) -> Result<bool> {
+    /// The format of our tables in this schema, if they are installed. Fails on a newer format.
+    pub fn format(&self) -> Result<Option<i64>> {
         // Only a yes is remembered: the call may install them as it goes.
-        self.has_store.set(self.has_store.get() || store::CORE.is_installed(self.db, &self.schema)?);
-        Ok(self.has_store.get())
+        if self.format.get().is_none() {
+            self.format.set(store::CORE.installed_format(self.db, &self.schema)?);
+        }
+        Ok(self.format.get())
+    }
+
+    pub fn has_store(&self) -> Result<bool> {
+        Ok(self.format()?.is_some())
+    }
+
+    /// False also for a database that is still in an older format, and so lacks the newer tables.
+    pub fn has_current_store(&self) -> Result<bool> {
+        Ok(self.format()? == Some(store::FORMAT))
     }
 
     /// Splits `schema.table`. A bare name is looked for in `main`, then in the other schemas.
@@ -128,7 +170,7 @@ impl<'db> Catalog<'db> {
 
     /// The stored table or view with this name.
     pub fn object(&self, name: &str) -> Option<&Object> {
-        self.objects.iter().find(|o| o.is_named(name) && !o.is_temp && (o.kind == "table" || o.kind == "view"))
+        self.positions.get(&name.to_ascii_lowercase()).map(|&at| &self.objects[at])
     }
 
     pub fn has_table(&self, name: &str) -> bool {
@@ -144,7 +186,7 @@ impl<'db> Catalog<'db> {
             return Err(unknown("table", name, place, self.user_tables().map(|table| table.name.as_str())));
         };
         if object.kind == "view" {
-            fail!("\"{name}\" is a view; name the table that it reads, and narrow it with \"where\"");
+            fail!(Invalid, "\"{name}\" is a view; name the table that it reads, and narrow it with \"where\"");
         }
         let table = Rc::new(Table::read(self.db, &self.schema, object)?);
         self.tables.borrow_mut().insert(name.to_ascii_lowercase(), table.clone());
@@ -155,36 +197,23 @@ impl<'db> Catalog<'db> {
     pub fn writable_table(&self, name: &str) -> Result<Rc<Table>> {
         let table = self.table(name)?;
         if table.module.is_some() || !self.user_tables().any(|object| object.name == table.name) {
-            fail!("{} is a virtual or internal table; name one of the application's ordinary tables", table.name);
+            fail!(
+                Invalid,
+                "{} is a virtual or internal table; name one of the application's ordinary tables",
+                table.name
+            );
         }
         Ok(table)
     }
 
     /// Ordinary tables, less SQLite's, our bookkeeping, and those in which virtual tables keep their data.
     pub fn user_tables(&self) -> impl Iterator<Item = &Object> {
-        self.objects.iter().filter(|object| {
-            let is_internal =
-                object.name.starts_with("sqlite_") || (object.name.starts_with("tidy_") && object.is_ours());
-            object.kind == "table" && !object.is_temp && !is_internal && !self.serves_a_module(&object.name)
-        })
-    }
-
-    fn serves_a_module(&self, name: &str) -> bool {
-        const SHADOWS: &str = "data idx content docsize config segments segdir stat node parent rowid rowids chunks \
-                               info auxiliary vector_chunks metadatachunks metadatatext";
-        let is_shadow = |suffix: &str| SHADOWS.split(' ').any(|s| s == suffix.trim_end_matches(char::is_numeric));
-        self.modules().iter().any(|(owner, _)| {
-            name.strip_prefix(owner)
-                .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('_').is_some_and(is_shadow))
-        })
+        self.user_tables.iter().map(|&at| &self.objects[at])
     }
 
     /// The virtual tables, by name.
     pub fn modules(&self) -> &[(String, Module)] {
-        self.modules.get_or_init(|| {
-            let tables = self.objects.iter().filter(|object| object.kind == "table" && !object.is_temp);
-            tables.filter_map(|table| Some((table.name.clone(), Module::parse(&table.sql)?))).collect()
-        })
+        &self.modules
     }
 
     pub fn module(&self, table: &str) -> Option<&Module> {
@@ -195,21 +224,31 @@ impl<'db> Catalog<'db> {
         if let Some(keys) = self.foreign_keys.get() {
             return Ok(keys);
         }
-        let mut keys: Vec<ForeignKey> = Vec::new();
-        for child in self.user_tables().filter(|table| table.sql.to_ascii_lowercase().contains("references")) {
-            let rows = self.db.pragma(&self.schema, "foreign_key_list", &child.name)?;
-            for parts in rows.chunk_by(|a, b| a.get(0) == b.get(0)).rev() {
-                keys.push(ForeignKey {
-                    child: child.name.clone(),
-                    columns: parts.iter().map(|part| part.string(3)).collect(),
-                    parent: parts[0].string(2),
-                    targets: parts.iter().filter_map(|part| part.text(4)).collect(),
-                    on_update: parts[0].string(5),
-                    on_delete: parts[0].string(6),
-                });
-            }
+        let mut keys = Vec::new();
+        // Even a table that a module keeps could hold a foreign key, so none is passed over.
+        let tables = self.objects.iter().filter(|object| object.kind == "table" && !object.is_temp);
+        for child in tables.filter(|table| table.sql.to_ascii_lowercase().contains("references")) {
+            keys.extend(self.read_foreign_keys(&child.name)?);
         }
         Ok(self.foreign_keys.get_or_init(|| keys))
+    }
+
+    /// One table's own, without reading those of all the others.
+    pub fn foreign_keys_from(&self, child: &Table) -> Result<Vec<ForeignKey>> {
+        self.read_foreign_keys(&child.name)
+    }
+
+    fn read_foreign_keys(&self, child: &str) -> Result<Vec<ForeignKey>> {
+        let key = |parts: &[Record]| ForeignKey {
+            child: child.to_owned(),
+            columns: parts.iter().map(|part| part.string(3)).collect(),
+            parent: parts[0].string(2),
+            targets: parts.iter().filter_map(|part| part.text(4)).collect(),
+            on_update: parts[0].string(5),
+            on_delete: parts[0].string(6),
+        };
+        let rows = self.db.pragma(&self.schema, "foreign_key_list", child)?;
+        Ok(rows.chunk_by(|a, b| a.get(0) == b.get(0)).rev().map(key).collect())
     }
 
     /// Every trigger, in the order of creation.
@@ -220,7 +259,11 @@ impl<'db> Catalog<'db> {
         let mut triggers = Vec::new();
         for object in self.objects.iter().filter(|object| object.kind == "trigger") {
             let Some(trigger) = Trigger::parse(&object.sql) else {
-                fail!("cannot tell what the trigger {} does; write it as CREATE TRIGGER … BEGIN …; END", object.name)
+                fail!(
+                    Unsupported,
+                    "cannot tell what the trigger {} does; write it as CREATE TRIGGER … BEGIN …; END",
+                    object.name
+                )
             };
             triggers.push((object.clone(), trigger));
         }
@@ -229,13 +272,5 @@ impl<'db> Catalog<'db> {
 
     pub fn triggers_on<'a>(&'a self, table: &str) -> Result<Vec<&'a (Object, Trigger)>> {
         Ok(self.triggers()?.iter().filter(|(_, trigger)| trigger.table.eq_ignore_ascii_case(table)).collect())
-    }
-
-    /// True when the index reads the table, or a trigger on the table writes to it.
-    pub fn feeds_index(&self, table: &Table, index: &str) -> Result<bool> {
-        let content = self.module(index).and_then(|module| module.option("content"));
-        let triggers = self.triggers_on(&table.name)?;
-        Ok(content.is_some_and(|content| content.eq_ignore_ascii_case(&table.name))
-            || triggers.iter().flat_map(|(_, trigger)| trigger.writes()).any(|w| w.target.eq_ignore_ascii_case(index)))
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use rusqlite::types::{Value, ValueRef};
 use serde_json::Value as Json;
 
-use super::{Catalog, Object};
+use super::{Affinity, Catalog, Object};
 use crate::db::value::{self, whole};
 use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, excerpt, fail, unknown};
@@ -14,68 +14,16 @@ use crate::syntax::lexer::lex;
 
 const ROWID_NAMES: [&str; 3] = ["rowid", "_rowid_", "oid"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Affinity {
-    Integer,
-    Real,
-    Numeric,
-    Text,
-    None,
-}
-
-impl Affinity {
-    fn of(declared: &str) -> Self {
-        let declared = declared.to_ascii_lowercase();
-        let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
-        match () {
-            () if has(&["int"]) => Self::Integer,
-            () if has(&["char", "clob", "text"]) => Self::Text,
-            () if has(&["blob"]) || declared.is_empty() || declared == "any" => Self::None,
-            () if has(&["real", "floa", "doub"]) => Self::Real,
-            () => Self::Numeric,
-        }
-    }
-
-    pub fn is_numeric(self) -> bool {
-        matches!(self, Self::Integer | Self::Real | Self::Numeric)
-    }
-
-    /// Appends a form of the value in which what SQLite holds equal is equal byte for byte.
-    pub fn push_comparable(self, collation: &str, value: ValueRef, out: &mut Record) {
-        match value {
-            ValueRef::Integer(_) | ValueRef::Real(_) if self == Self::Text => {
-                out.push(ValueRef::Text(&value::to_bytes(whole(value))));
-            }
-            ValueRef::Text(text) => match self.is_numeric().then(|| number_in(text)).flatten() {
-                Some(number) => out.push(whole(number)),
-                None if collation == "NOCASE" => out.push(ValueRef::Text(&text.to_ascii_lowercase())),
-                None if collation == "RTRIM" => {
-                    out.push(ValueRef::Text(
-                        &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |at| at + 1)],
-                    ));
-                }
-                None => out.push(value),
-            },
-            _ => out.push(whole(value)),
-        }
-    }
-}
-
 #[derive(Debug)]
 pub struct Column {
     pub name: String,
     pub affinity: Affinity,
-    /// In upper case.
+    /// In upper case. For a column of the primary key it is the key's, which can differ from the column's own.
     pub collation: String,
+    has_other_collation: bool,
     pub is_nullable: bool,
     pub is_generated: bool,
     pub default: Option<String>,
-}
-
-fn number_in(text: &[u8]) -> Option<ValueRef<'static>> {
-    let text = str::from_utf8(text).ok()?.trim_ascii();
-    let real = || text.parse().ok().filter(|real: &f64| real.is_finite()).map(ValueRef::Real);
-    text.parse().ok().map(ValueRef::Integer).or_else(real)
 }
 
 /// A unique index or constraint, as SQL expressions over the table's columns.
@@ -115,7 +63,7 @@ impl Table {
         let sql_name = quote::qualified(schema, name);
         let module = Module::parse(&object.sql);
         if let Some(module) = module.as_ref().filter(|module| !module.is_known()) {
-            fail!("{name} is a {} table; the kinds supported are fts5, fts4, vec0 and rtree", module.name);
+            fail!(Unsupported, "{name} is a {} table; the kinds supported are fts5, fts4, vec0 and rtree", module.name);
         }
         let info = db.pragma(schema, "table_xinfo", name).map_err(|error| match &module {
             Some(module) if error.is_lasting() => error
@@ -126,13 +74,25 @@ impl Table {
         let info: Vec<&Record> = info.iter().filter(|row| row.integer(6) != Some(1)).collect();
         let mut key: Vec<usize> = (0..info.len()).filter(|&at| info[at].flag(5)).collect();
         key.sort_by_key(|&at| info[at].integer(5));
-        let column = |row: &&Record| Column {
-            name: row.string(1),
-            affinity: Affinity::of(&row.string(2)),
-            collation: db.collation(schema, name, &row.string(1)).map_or("BINARY".into(), |c| c.to_ascii_uppercase()),
-            is_nullable: !row.flag(3) && !row.flag(5),
-            is_generated: row.flag(6),
-            default: row.text(4),
+        let words = lex(&object.sql);
+        let is_strict = words.iter().rev().take_while(|token| !token.is(")")).any(|token| token.is("strict"));
+        let key_index = db.pragma(schema, "index_list", name)?.into_iter().find(|index| index.string(3) == "pk");
+        let key_parts =
+            key_index.as_ref().map(|index| db.pragma(schema, "index_xinfo", &index.string(1))).transpose()?;
+        let column = |row: &&Record| {
+            let own =
+                db.collation(schema, name, &row.string(1)).map_or("BINARY".into(), |own| own.to_ascii_uppercase());
+            let in_key = key_parts.iter().flatten().find(|part| part.flag(5) && part.get(2) == row.get(1));
+            let collation = in_key.map_or(own.clone(), |part| part.string(4).to_ascii_uppercase());
+            Column {
+                name: row.string(1),
+                affinity: Affinity::of(&row.string(2), is_strict),
+                has_other_collation: collation != own,
+                collation,
+                is_nullable: !row.flag(3) && !row.flag(5),
+                is_generated: row.flag(6),
+                default: row.text(4),
+            }
         };
         let mut columns: Vec<Column> = info.iter().map(column).collect();
 
@@ -142,8 +102,7 @@ impl Table {
         let mut has_bare_rowid = false;
         if module.as_ref().is_some_and(|module| module.name == "vec0" || module.name.starts_with("rtree")) {
             key = vec![0];
-        } else if key.len() == 1 && !db.pragma(schema, "index_list", name)?.iter().any(|index| index.string(3) == "pk")
-        {
+        } else if key.len() == 1 && key_index.is_none() {
             rowid = Some(key[0]);
         } else if let Some(free_name) = free_name {
             match db.prepare(&format!("SELECT {free_name} FROM {sql_name}")) {
@@ -151,23 +110,25 @@ impl Table {
                 Err(error) if error.is_lasting() && !key.is_empty() => {}
                 Err(error) => return Err(error),
             }
-            columns.extend(has_bare_rowid.then(|| Column {
-                name: free_name.to_owned(),
-                affinity: Affinity::Integer,
-                collation: "BINARY".to_owned(),
-                is_nullable: false,
-                is_generated: false,
-                default: None,
-            }));
+            if has_bare_rowid {
+                columns.push(Column {
+                    name: free_name.to_owned(),
+                    affinity: Affinity::Integer,
+                    collation: "BINARY".to_owned(),
+                    has_other_collation: false,
+                    is_nullable: false,
+                    is_generated: false,
+                    default: None,
+                });
+            }
         }
         if key.is_empty() {
             let Some(rowid) = rowid else {
-                fail!("{name} has no primary key, and its columns hide its rowid; add a key")
+                fail!(Unsupported, "{name} has no primary key, and its columns hide its rowid; add a key")
             };
             key.push(rowid);
         }
         let locator = rowid.map_or_else(|| key.clone(), |rowid| vec![rowid]);
-        let words = lex(&object.sql);
         let [resolves_conflicts, autoincrements] =
             ["conflict", "autoincrement"].map(|word| words.iter().any(|token| token.is(word)));
         let (name, by_locator) = (name.clone(), String::new());
@@ -228,9 +189,49 @@ impl Table {
         self.quoted(columns).join(", ")
     }
 
+    /// What must follow a column's name for SQLite to compare it as its key does.
+    pub fn collate(&self, at: usize) -> String {
+        let column = &self.columns[at];
+        if column.has_other_collation { format!(" COLLATE {}", quote::name(&column.collation)) } else { String::new() }
+    }
+
     /// `"a" = ? AND "b" = ?`
     pub fn matching(&self, columns: &[usize]) -> String {
-        quote::join(self.quoted(columns).iter().map(|column| format!("{column} = ?")), " AND ")
+        quote::join(columns.iter().map(|&at| format!("{}{} = ?", self.list(&[at]), self.collate(at))), " AND ")
+    }
+
+    /// Picks rows by their bound locators. Only a locator of one column can pick more than one.
+    pub fn locating(&self, count: usize) -> String {
+        match count {
+            1 => self.matching(&self.locator),
+            _ => format!(
+                "{}{} IN ({})",
+                self.list(&self.locator),
+                self.collate(self.locator[0]),
+                quote::placeholders(count)
+            ),
+        }
+    }
+
+    pub fn has_rows(&self, db: &Db) -> Result<bool> {
+        Ok(db.first(&format!("SELECT 1 FROM {}", self.sql_name), NO_PARAMS)?.is_some())
+    }
+
+    pub fn count(&self, db: &Db) -> Result<usize> {
+        Ok(db.number(&format!("SELECT count(*) FROM {}", self.sql_name), NO_PARAMS)? as usize)
+    }
+
+    /// True where SQLite hands the key of a deleted row to a later one.
+    pub fn reuses_keys(&self) -> bool {
+        self.rowid.is_some_and(|rowid| self.key == [rowid]) && !self.autoincrements
+    }
+
+    /// The columns that are unique by themselves, other than the key.
+    pub fn unique_columns(&self, catalog: &Catalog) -> Result<Vec<usize>> {
+        let uniques = if self.module.is_none() { self.uniques(catalog)? } else { Vec::new() };
+        let is_single =
+            |unique: &Unique| unique.terms.len() == 1 && unique.condition.is_none() && unique.columns != self.key;
+        Ok(uniques.into_iter().filter(is_single).flat_map(|unique| unique.columns).collect())
     }
 
     /// Selects whole rows.
@@ -289,6 +290,7 @@ impl Table {
         match parts.iter().map(value::from_json).collect::<Option<Vec<Value>>>() {
             Some(values) if values.len() == self.key.len() => Ok(values.iter().map(|v| whole(v.into())).collect()),
             _ => fail!(
+                Invalid,
                 "{} is not a key of {}, whose key is ({}); nest a composite key as [[1,2]], and write a blob as {{\"hex\":\"…\"}}",
                 excerpt(&json.to_string()),
                 self.name,
@@ -329,6 +331,22 @@ impl Table {
     pub fn unique_on(&self, columns: Vec<usize>) -> Unique {
         let term = |&at: &usize| (quote::name(&self.columns[at].name), self.columns[at].collation.clone());
         Unique { terms: columns.iter().map(term).collect(), condition: None, columns }
+    }
+
+    /// In a trigger: the condition for the rows that `new` would collide with on a unique index.
+    pub fn rivals_of_new_row(&self, unique: &Unique) -> String {
+        let new_row =
+            quote::join(self.quoted(&self.declared()).iter().map(|column| format!("new.{column} AS {column}")), ", ");
+        let same = |(term, collation): &(String, String)| {
+            let collation = quote::name(collation);
+            if self.quoted(&self.all()).contains(term) {
+                format!("{term} = new.{term} COLLATE {collation}")
+            } else {
+                format!("({term}) = (SELECT {term} FROM (SELECT {new_row})) COLLATE {collation}")
+            }
+        };
+        // The index's own condition lets SQLite use it.
+        quote::join(unique.terms.iter().map(same).chain(unique.condition.iter().map(|sql| format!("({sql})"))), " AND ")
     }
 
     /// True when SQLite finds rows by these columns without a scan.

@@ -33,6 +33,7 @@ impl JsonPath {
         match steps(text.trim()) {
             Some(steps) => Ok(Self { text: text.to_owned(), steps }),
             None => fail!(
+                Invalid,
                 "\"{}\" is not a JSON path; write it like $, $.source, $.links[0] or $.links[*].id",
                 excerpt(text)
             ),
@@ -106,4 +107,27 @@ fn steps(text: &str) -> Option<Vec<Step>> {
         rest = after;
     }
     Some(steps)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn taking_an_item_out_leaves_the_rest(ids in prop::collection::vec(0..5, 0..6), note in ".{0,9}", is_pretty: bool) {
+            let before = json!({"note": note, "links": [{"ids": ids}]});
+            let mut document = if is_pretty { format!("{before:#}") } else { before.to_string() };
+            let site = JsonPath::parse("$.links[*].ids").unwrap().sites(&document).unwrap().remove(0);
+            let kept: Vec<_> = site.items.iter().map(|(_, id)| (*id != 3).then(|| id.to_string())).collect();
+            document.replace_range(site.span.clone(), &site.rewritten(&document, &kept));
+            let left: Vec<_> = ids.iter().filter(|id| **id != 3).collect();
+            prop_assert_eq!(serde_json::from_str::<Json>(&document).unwrap(), json!({"note": note, "links": [{"ids": left}]}));
+        }
+    }
 }

@@ -1,9 +1,11 @@
 //! Pure functions of text.
 
 pub mod hold;
+pub mod identifier;
 pub mod json_path;
 pub mod names;
 pub mod normalize;
+pub mod pattern;
 pub mod template;
 pub mod tokens;
 pub mod words;
@@ -19,6 +21,7 @@ use crate::limits;
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     if bytes.len() > limits::TEXT_BYTES {
         fail!(
+            Limit,
             "a text of {} bytes is past the limit of {}; use exact mode, or leave it out with \"where\"",
             bytes.len(),
             limits::TEXT_BYTES

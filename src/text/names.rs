@@ -4,7 +4,8 @@ use super::normalize::fold;
 use crate::error::{Result, fail};
 use crate::limits;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Metric {
     #[default]
     JaroWinkler,
@@ -12,17 +13,12 @@ pub enum Metric {
     Dice,
 }
 
-impl Metric {
-    pub const NAMES: &[(&str, Self)] =
-        &[("jaro_winkler", Self::JaroWinkler), ("levenshtein", Self::Levenshtein), ("dice", Self::Dice)];
-}
-
 /// From 0 to 1, over the folded texts.
 pub fn similarity(a: &str, b: &str, metric: Metric) -> Result<f64> {
     let (a, b) = (fold(a), fold(b));
     let longest = a.chars().count().max(b.chars().count());
     if longest > limits::SIMILARITY_CHARS {
-        fail!("a text of {longest} characters is past the limit of {}; use jaccard()", limits::SIMILARITY_CHARS);
+        fail!(Limit, "a text of {longest} characters is past the limit of {}; use jaccard()", limits::SIMILARITY_CHARS);
     }
     Ok(match metric {
         Metric::JaroWinkler => strsim::jaro_winkler(&a, &b),

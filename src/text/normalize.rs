@@ -55,12 +55,19 @@ fn push_spaced(chars: impl Iterator<Item = char>, out: &mut String) {
 
 /// The folded text without its closing punctuation. A text that is all punctuation keeps it.
 pub fn normalize(text: &str) -> String {
-    let mut folded = fold(text);
-    let kept = folded.trim_end_matches(|c| " .!?,;:。、।॥۔؟،؛։።".contains(c)).len();
+    let mut normalized = String::with_capacity(text.len());
+    normalize_into(text, &mut normalized);
+    normalized
+}
+
+/// Replaces what the buffer holds.
+pub fn normalize_into(text: &str, out: &mut String) {
+    out.clear();
+    fold_into(text, out);
+    let kept = out.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && " .!?,;:。、।॥۔؟،؛։።".contains(c)).len();
     if kept > 0 {
-        folded.truncate(kept);
+        out.truncate(kept);
     }
-    folded
 }
 
 #[cfg(test)]

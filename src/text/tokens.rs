@@ -4,7 +4,8 @@
 
 use super::normalize::fold;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tokens {
     #[default]
     Trigram,
@@ -14,9 +15,6 @@ pub enum Tokens {
 }
 
 impl Tokens {
-    pub const NAMES: &[(&str, Self)] =
-        &[("trigram", Self::Trigram), ("bigram", Self::Bigram), ("char", Self::Char), ("word", Self::Word)];
-
     /// Characters in one token, or `None` for words.
     pub fn width(self) -> Option<usize> {
         match self {

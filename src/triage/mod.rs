@@ -19,21 +19,34 @@ use self::engine::{Counts, Engine, Settings};
 use self::rotation::{Bookmark, Unread};
 use self::tail::{Log, Position, unreadable};
 use crate::db::Db;
-use crate::db::store::Part;
 use crate::db::value::optional_text;
 use crate::error::{Result, fail};
-use crate::options::Options;
-use crate::time::{DAY, SECOND};
+use crate::store::Part;
+use crate::time::{DAY, SECOND, Span};
 
-pub const OPTIONS: &[&str] = &["window", "evict_after", "operators"];
-const STORE: Part = Part { name: "triage", sql: include_str!("../../sql/triage.sql") };
+const STORE: Part = Part { name: "triage", scripts: &[(1, include_str!("../../sql/triage.sql"))] };
 
-fn settings(options: &Options) -> Result<Settings<'_>> {
-    Ok(Settings {
-        window: options.duration("window")?.unwrap_or(900 * SECOND),
-        evict_after: options.duration("evict_after")?.unwrap_or(30 * DAY),
-        operators: options.list("operators")?.unwrap_or_default(),
-    })
+#[derive(serde::Deserialize)]
+pub struct TriageOptions {
+    window: Option<Span>,
+    evict_after: Option<Span>,
+    operators: Option<Vec<String>>,
+}
+
+/// Opens the transaction of a write, once what we store is in the current format.
+pub type Writing<'a> = &'a dyn Fn(&dyn Fn() -> Result<Json>) -> Result<Json>;
+
+fn settings(options: &TriageOptions) -> Settings<'_> {
+    Settings {
+        window: options.window.map_or(900 * SECOND, |span| span.0),
+        evict_after: options.evict_after.map_or(30 * DAY, |span| span.0),
+        operators: options.operators.iter().flatten().map(String::as_str).collect(),
+    }
+}
+
+/// When a database migrates: brings the built-in rules that the user has not edited up to date.
+pub fn renew_rules(_db: &Db) -> Result<()> {
+    Ok(())
 }
 
 fn report(counts: Counts, rotated: bool, warning: Option<String>) -> Json {
@@ -45,13 +58,14 @@ fn report(counts: Counts, rotated: bool, warning: Option<String>) -> Json {
     }
     if let Some(warning) = warning {
         report["warnings"] = json!([warning]);
+        report["warning_kinds"] = json!([crate::warning::WarningKind::Log]);
     }
     report
 }
 
-pub fn feed(db: &Db, text: &[u8], options: &Options) -> Result<Json> {
-    let settings = settings(options)?;
-    db.write(|| {
+pub fn feed(db: &Db, text: &[u8], options: &TriageOptions, writing: Writing) -> Result<Json> {
+    let settings = settings(options);
+    writing(&|| {
         STORE.install(db)?;
         let mut engine = Engine::new(db, &settings, "")?;
         tail::each_line(text, true, &mut |line| engine.take(line))?;
@@ -59,8 +73,8 @@ pub fn feed(db: &Db, text: &[u8], options: &Options) -> Result<Json> {
     })
 }
 
-pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
-    let settings = settings(options)?;
+pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> Result<Json> {
+    let settings = settings(options);
     let path = resolved(path)?;
     let source = &*path.to_string_lossy();
     let database = db.path()?;
@@ -70,11 +84,11 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
     let own_files: Vec<_> = own_files.filter_map(|path| file_id::get_file_id(path).ok()).collect();
     let is_off_limits = |path: &Path| file_id::get_file_id(path).is_ok_and(|id| own_files.contains(&id));
     if is_off_limits(&path) {
-        fail!("{source} is the database itself; give the path of the log");
+        fail!(Invalid, "{source} is the database itself; give the path of the log");
     }
     let open = || match Log::open(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Ok(log) if log.is_utf16().unwrap_or(false) => fail!("{source} is UTF-16; write the log as UTF-8"),
+        Ok(log) if log.is_utf16().unwrap_or(false) => fail!(Invalid, "{source} is UTF-16; write the log as UTF-8"),
         other => other.map(Some).map_err(|error| unreadable(error).within(source)),
     };
     let missing = || report(Counts::default(), false, Some(format!("{source} does not exist; nothing was read")));
@@ -99,7 +113,7 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
     if let Some(report) = idle_report {
         return Ok(report);
     }
-    db.write(|| {
+    writing(&|| {
         STORE.install(db)?;
         let Some(log) = open()? else { return Ok(missing()) };
         adopt_if_moved(db, source, &log)?;
@@ -112,7 +126,7 @@ pub fn poll(db: &Db, path: &str, options: &Options) -> Result<Json> {
                 log.position(log.read_lines(start, is_final, &mut |line| engine.take(line))?).map_err(unreadable)?;
             // A truncation during the read leaves nothing to recognise the file by, so the next poll must see it afresh.
             if log.position(start).map_err(unreadable)? != before {
-                fail!("{source} was truncated while it was being read; poll again");
+                fail!(Io, "{source} was truncated while it was being read; poll again");
             }
             Ok(position.to_json())
         };

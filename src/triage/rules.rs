@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::statements;
 use crate::db::{Db, NO_PARAMS, quote};
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::text::is_unspaced;
 
 const OPERATOR_SLOT: &str = "{operator}";
@@ -30,13 +30,14 @@ impl Rules {
             let (name, pattern) = (row.string(0), row.string(1));
             if pattern.is_empty() {
                 fail!(
+                    Invalid,
                     "the rule \"{name}\" has an empty pattern, which would match every line; correct it in triage_rules"
                 );
             }
             let regex = Regex::new(&pattern.replace(OPERATOR_SLOT, &operator)).map_err(|error| {
                 let cause =
                     error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-                Error::new(format!("the rule \"{name}\" has a bad pattern: {cause}"))
+                Error::new(ErrorKind::Invalid, format!("the rule \"{name}\" has a bad pattern: {cause}"))
                     .advise("correct or disable it in triage_rules")
             })?;
             rules.push((name, regex));

@@ -11,7 +11,7 @@ use std::time::UNIX_EPOCH;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::LINE_BYTES;
 use crate::text::hex;
 use crate::time::Micros;
@@ -127,7 +127,7 @@ impl Log {
 }
 
 pub fn unreadable(error: io::Error) -> Error {
-    Error::new(format!("cannot read the log: {error}")).advise("check its path and permissions")
+    Error::new(ErrorKind::Io, format!("cannot read the log: {error}")).advise("check its path and permissions")
 }
 
 /// Returns the bytes taken. A line past the limit is cut just beyond it, so memory stays flat.

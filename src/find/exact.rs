@@ -1,0 +1,190 @@
+//! Candidates that are equal in some form: as stored, normalized, or as a template.
+//!
+//! One scan keeps only a hash and a locator for each row. The rows whose hashes repeat are read again and compared in
+//! full, so a hash alone never makes a duplicate.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+use rusqlite::types::ValueRef;
+
+use super::item::{Class, Item};
+use super::settings::Mode;
+use super::{Source, learn};
+use crate::db::value::{to_bytes, whole};
+use crate::db::{NO_PARAMS, Record};
+use crate::error::Result;
+use crate::schema::Affinity;
+use crate::text::{self, normalize};
+
+const ROWS_PER_FETCH: usize = 900;
+
+/// Hashes values where they lie, without building their form.
+struct FormHasher<'a> {
+    state: RandomState,
+    /// Of the scope's terms.
+    collations: Vec<&'a str>,
+    /// How many of those count.
+    hashed_scope: usize,
+    normalizes: bool,
+    buffer: String,
+}
+
+impl<'a> FormHasher<'a> {
+    fn new(source: &'a Source, mode: Mode, with_guessed_owners: bool) -> Self {
+        let scope = &source.profile.scope;
+        Self {
+            state: RandomState::default(),
+            collations: scope.iter().map(|term| term.collation(source.table())).collect(),
+            hashed_scope: scope.len() - if with_guessed_owners { 0 } else { source.profile.guessed_owners },
+            normalizes: mode != Mode::Exact,
+            buffer: String::new(),
+        }
+    }
+
+    #[inline]
+    fn hash<'v>(&mut self, compared: impl Iterator<Item = ValueRef<'v>>) -> Result<u64> {
+        let mut hasher = self.state.build_hasher();
+        for (at, value) in compared.enumerate() {
+            match self.collations.get(at) {
+                Some(_) if at >= self.hashed_scope => {}
+                Some(&"BINARY") => write(&mut hasher, value),
+                Some(collation) => {
+                    let mut comparable = Record::default();
+                    Affinity::None.push_comparable(collation, value, &mut comparable);
+                    write(&mut hasher, comparable.get(0));
+                }
+                None if self.normalizes => {
+                    normalize::normalize_into(&text::decode(&to_bytes(value))?, &mut self.buffer);
+                    hasher.write(self.buffer.as_bytes());
+                }
+                None => write(&mut hasher, value),
+            }
+        }
+        Ok(hasher.finish())
+    }
+}
+
+#[inline]
+fn write(hasher: &mut impl Hasher, value: ValueRef) {
+    match whole(value) {
+        ValueRef::Null => hasher.write_u8(0),
+        ValueRef::Integer(number) => hasher.write_i64(number),
+        ValueRef::Real(number) => hasher.write_u64(number.to_bits()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => hasher.write(bytes),
+    }
+}
+
+/// The rows whose form may be another's too. Guessed owners are left out here, so that [`kept_apart`] sees their rows.
+pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
+    source.profile.require_text()?;
+    let table = source.table();
+    let (width, scope_width) = (table.locator.len(), source.profile.scope.len());
+    let (mut hasher, mut hashes, mut locators) = (FormHasher::new(source, mode, false), Vec::new(), Record::default());
+    let columns = [table.quoted(&table.locator), source.compared_sql()].concat();
+    source.db.scan(&columns, &table.sql_name, source.condition_sql(), NO_PARAMS, |values| {
+        let (locator, compared) = values.split_at(width);
+        if Source::has_text(&compared[scope_width..]) {
+            hashes.push(hasher.hash(compared.iter().copied())?);
+            locator.iter().for_each(|value| locators.push(*value));
+        }
+        Ok(())
+    })?;
+
+    let (mut wanted, mut values) = (Vec::new(), locators.values());
+    for is_repeated in repeats(&hashes) {
+        wanted.extend(values.by_ref().take(width).filter(|_| is_repeated));
+    }
+    drop(hashes);
+    crate::memory::require(wanted.len() * size_of::<Item>())?;
+    let mut items = Vec::with_capacity(wanted.len() / width);
+    for locators in wanted.chunks(if width == 1 { ROWS_PER_FETCH.min(source.db.most_params()) } else { width }) {
+        source.each(&table.locating(locators.len() / width), locators.iter().copied(), |item| items.push(item))?;
+    }
+    Ok(items)
+}
+
+/// Marks each hash that occurs more than once, and one in a few hundred of the others. Each of two sieves keeps the
+/// hashes that share a slot with another.
+fn repeats(hashes: &[u64]) -> Vec<bool> {
+    const SLOTS_PER_HASH: usize = 8;
+    let slots = (hashes.len() * SLOTS_PER_HASH).next_power_of_two().max(64);
+    let mut is_repeated = vec![true; hashes.len()];
+    for turn in [0, 32] {
+        let place = |hash: u64| {
+            let slot = hash.rotate_left(turn) as usize & (slots - 1);
+            (slot / 64, 1u64 << (slot % 64))
+        };
+        let mut seen = vec![[0u64; 2]; slots / 64];
+        for (word, bit) in hashes.iter().zip(&is_repeated).filter(|(_, is)| **is).map(|(hash, _)| place(*hash)) {
+            let [once, twice] = &mut seen[word];
+            *twice |= *once & bit;
+            *once |= bit;
+        }
+        for (is_repeated, (word, bit)) in is_repeated.iter_mut().zip(hashes.iter().map(|hash| place(*hash))) {
+            *is_repeated = *is_repeated && seen[word][1] & bit != 0;
+        }
+    }
+    is_repeated
+}
+
+/// Rows whose scopes and forms are equal in full.
+pub fn classes(source: &Source, mode: Mode, items: &[Item]) -> Result<Vec<Class>> {
+    crate::memory::require(items.len() * 2 * size_of::<Item>())?;
+    let is_as_stored =
+        mode == Mode::Exact && source.profile.scope.iter().all(|term| term.collation(source.table()) == "BINARY");
+    if is_as_stored {
+        return stored_classes(source, items);
+    }
+    let mut classes: IndexMap<Record, Class, foldhash::fast::RandomState> = IndexMap::default();
+    let mut form = Record::default();
+    for (id, item) in items.iter().enumerate() {
+        source.db.tick_growing(classes.len())?;
+        source.write_form(mode, item.compared(), &mut form)?;
+        match classes.get_mut(&form) {
+            Some(class) => class.push(id),
+            None => drop(classes.insert(form.clone(), Class::from_slice(&[id]))),
+        }
+    }
+    if mode == Mode::Template {
+        return learn::join_templates(source.db, source.profile.scope.len(), classes.into_iter().collect());
+    }
+    Ok(classes.into_values().collect())
+}
+
+/// The usual case, in which no form has to be built.
+fn stored_classes(source: &Source, items: &[Item]) -> Result<Vec<Class>> {
+    let mut hasher = FormHasher::new(source, Mode::Exact, true);
+    let mut positions: HashMap<u64, usize> = HashMap::with_capacity_and_hasher(items.len() / 2, Default::default());
+    let mut classes: Vec<Class> = Vec::new();
+    for (id, item) in items.iter().enumerate() {
+        source.db.tick()?;
+        let is_equal = |class: &Class| items[class[0]].compared().map(whole).eq(item.compared().map(whole));
+        // A hash that unequal rows have taken gives way to the next number.
+        for hash in std::iter::successors(Some(hasher.hash(item.compared())?), |hash| Some(hash.wrapping_add(1))) {
+            let position = *positions.entry(hash).or_insert(classes.len());
+            match classes.get_mut(position) {
+                Some(class) if is_equal(class) => class.push(id),
+                Some(_) => continue,
+                None => classes.push(Class::from_slice(&[id])),
+            }
+            break;
+        }
+    }
+    Ok(classes)
+}
+
+/// How many rows would be copies but for the guessed owners.
+pub fn kept_apart(source: &Source, mode: Mode, items: &[Item]) -> Result<usize> {
+    if source.profile.guessed_owners == 0 {
+        return Ok(0);
+    }
+    let count_forms = |with_guessed_owners: bool| {
+        let mut hasher = FormHasher::new(source, mode, with_guessed_owners);
+        let hashes = items.iter().map(|item| source.db.tick().and_then(|()| hasher.hash(item.compared())));
+        hashes.collect::<Result<HashSet<u64>>>().map(|hashes| hashes.len())
+    };
+    Ok(count_forms(true)?.saturating_sub(count_forms(false)?))
+}

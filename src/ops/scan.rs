@@ -1,0 +1,215 @@
+//! A first look at a database: where its bytes and its repeats are, and what to do next. It writes nothing.
+
+use std::rc::Rc;
+
+use foldhash::HashSet;
+use serde::Serialize;
+use serde_json::json;
+
+use super::doctor::call;
+use super::sizes::{self, Sizes};
+use super::{dedupe, open_main};
+use crate::db::{Db, quote};
+use crate::error::{Result, lasting};
+use crate::find::settings::{Mode, Settings};
+use crate::find::{self, Found, Item, Source};
+use crate::json;
+use crate::plan::{self, Treatment};
+use crate::profile::{Kind, Profile};
+use crate::schema::Table;
+use crate::survey::Survey;
+
+/// A row of `tidy_scan`.
+#[derive(Default, Serialize)]
+pub struct Scanned {
+    table_name: String,
+    /// NULL for a table that could not be examined.
+    kind: Option<String>,
+    rows: Option<usize>,
+    bytes: u64,
+    copies: Option<usize>,
+    variants: Option<usize>,
+    held: Option<usize>,
+    note: Option<String>,
+    next: Option<String>,
+    /// The same step for the command: its name, and the arguments that follow the database.
+    command: Option<Vec<String>>,
+    estimated: bool,
+}
+
+impl Scanned {
+    fn remark(&mut self, remark: impl AsRef<str>) {
+        self.note = Some(quote::join(
+            self.note.as_deref().map(|note| note.trim_end_matches('.')).into_iter().chain([remark.as_ref()]),
+            "; ",
+        ));
+    }
+
+    /// The first step that is proposed stands.
+    fn propose(&mut self, sql: String, command: &[&str]) {
+        if self.next.is_none() {
+            (self.next, self.command) = (Some(sql), Some(command.iter().map(|&word| word.to_owned()).collect()));
+        }
+    }
+}
+
+/// Largest first. Each table is read on a snapshot of its own, so that a writer can get in between them.
+pub fn scan(db: &Db) -> Result<Vec<Scanned>> {
+    let catalog = db.read("main", || open_main(db))?;
+    let (survey, sizes) = (Survey::new(&catalog, None), Sizes::new(&catalog)?);
+    let (mut all, mut attached) = (Vec::new(), HashSet::default());
+    for name in catalog.user_tables().map(|table| &table.name).chain(catalog.modules().iter().map(|(name, _)| name)) {
+        let _snapshot = db.snapshot("main")?;
+        if attached.contains(name) {
+            continue;
+        }
+        let mut row = Scanned { table_name: name.clone(), estimated: !sizes.are_measured, ..Scanned::default() };
+        let outcome = sizes.of(name).and_then(|bytes| {
+            row.bytes = bytes;
+            examine(&survey, &sizes, &catalog.table(name)?, &mut row, &mut attached)
+        });
+        if let Err(error) = lasting(outcome)? {
+            row.remark(format!("not examined: {error}"));
+        }
+        all.push(row);
+    }
+    for overhead in db.read("main", || sizes::overhead(&survey))? {
+        let mut row = Scanned {
+            table_name: overhead.name.to_owned(),
+            kind: Some("overhead".to_owned()),
+            rows: overhead.rows,
+            bytes: overhead.bytes,
+            ..Scanned::default()
+        };
+        row.propose(overhead.preview_sql(), &[&["compact"], overhead.flags].concat());
+        all.push(Scanned { note: Some(overhead.note), ..row });
+    }
+    for row in all.iter_mut().filter(|row| row.estimated && row.rows != Some(0)) {
+        row.remark("its size is an estimate, as this SQLite lacks dbstat");
+    }
+    all.sort_by_key(|row| std::cmp::Reverse((row.bytes, row.rows)));
+    Ok(all)
+}
+
+/// `attached` gains the virtual tables whose bytes are counted with this one.
+fn examine(
+    survey: &Survey,
+    sizes: &Sizes,
+    table: &Rc<Table>,
+    row: &mut Scanned,
+    attached: &mut HashSet<String>,
+) -> Result<()> {
+    let db = survey.catalog.db;
+    let rows = table.count(db)?;
+    row.rows = Some(rows);
+    if let Some(module) = &table.module {
+        row.kind = Some(json::name_of(Kind::Derived));
+        row.remark(format!(
+            "a {} table that the application keeps itself, and whose rows were not compared",
+            module.name
+        ));
+        return Ok(());
+    }
+    let profile = survey.profile(table)?;
+    row.kind = Some(json::name_of(profile.kind.value));
+    let (known, indexes) = (survey.known(table)?, lasting(survey.indexes(table))?.unwrap_or_default());
+    let likely = if survey.catalog.modules().is_empty() { Rc::default() } else { survey.likely(table)? };
+    let children = known
+        .references
+        .iter()
+        .chain(likely.iter())
+        .map(|reference| &reference.child)
+        .filter(|child| child.module.is_some());
+    let names = indexes.iter().map(|index| &index.fts).chain(children).map(|child| &child.name);
+    for name in names.chain(known.unreachable.iter().map(|(name, _)| name)) {
+        if attached.insert(name.clone()) {
+            row.bytes += sizes.of(name)?;
+        }
+    }
+    (row.copies, row.variants, row.held) = (Some(0), Some(0), Some(0));
+    if rows == 0 {
+        return Ok(());
+    }
+    if let Some(note) = profile.known().and_then(|known| known.note.as_ref()) {
+        row.remark(note);
+    } else if profile.kind.value != Kind::Facts {
+        row.remark(format!("left alone: {}", profile.kind.reason));
+    }
+    if !profile.text.is_empty() {
+        count_repeats(survey, &profile, row)?;
+    }
+    for (name, error) in &known.unreachable {
+        row.remark(format!("{name} was not examined: {error}"));
+    }
+    Ok(())
+}
+
+fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
+    let (name, exact) = (&profile.table.name, Settings::unasked());
+    let source = Source::new(survey, profile, &exact)?;
+    if profile.kind.value != Kind::Facts {
+        let found = find::duplicates(&source, &exact, &find::candidates(&source, Mode::Exact)?)?;
+        row.held = Some(found.copies() + found.held.len());
+        if row.held > Some(0) {
+            (row.next, row.command) = (Some(format!("SELECT * FROM dup_rows({});", quote::string(name))), None);
+        }
+        return Ok(());
+    }
+    // Whatever is equal as stored is equal when normalized, so one pass nominates the rows for both.
+    let (items, has_variants) = match lasting(find::candidates(&source, Mode::Normalized))? {
+        Ok(items) => (items, true),
+        Err(_) => (find::candidates(&source, Mode::Exact)?, false),
+    };
+    let found = find::duplicates(&source, &exact, &items)?;
+    let copies = removable(&source, &exact, &items, &found)?;
+    (row.copies, row.held) = (Some(copies), Some(found.held.len() + found.copies() - copies));
+    if copies > 0 {
+        let preview = call("tidy_dedupe", Some(name), &json!({"strict": true, "purge": true}));
+        row.propose(preview, &["clean", "--table", name, "--strict"]);
+    }
+    if let Some(held) = found.held.first() {
+        row.remark(format!("held, for example: {}", held.veto.why(profile)));
+    }
+    if !has_variants {
+        row.variants = None;
+        row.remark("a text is too long to look for variants");
+        return Ok(());
+    }
+    let normalized = Settings { mode: Some(Mode::Normalized), ..exact };
+    let wider = find::duplicates(&source, &normalized, &items)?;
+    let variants = if wider.copies() > found.copies() {
+        removable(&source, &normalized, &items, &wider)?.saturating_sub(copies)
+    } else {
+        0
+    };
+    row.variants = Some(variants);
+    if variants > 0 {
+        let preview = call("tidy_dedupe", Some(name), &json!({"mode": "normalized", "strict": true, "purge": true}));
+        row.propose(preview, &["clean", "--table", name, "--strict", "--mode", "normalized"]);
+    } else if row.held > Some(0) {
+        row.propose(
+            format!("SELECT * FROM dup_rows({}, '{{\"strict\":true}}');", quote::string(name)),
+            &["clean", "--table", name, "--strict"],
+        );
+    }
+    Ok(())
+}
+
+/// How many of the copies a purge would take. Only a plan tells whether the rows that point at them would collide.
+fn removable(source: &Source, settings: &Settings, items: &[Item], found: &Found) -> Result<usize> {
+    let (survey, catalog) = (source.survey, source.survey.catalog);
+    let mut may_lose = false;
+    for reference in
+        survey.known(&source.profile.table)?.references.iter().filter(|reference| reference.child.module.is_none())
+    {
+        let is_constrained =
+            |unique: &crate::schema::Unique| unique.columns.iter().any(|at| reference.columns.contains(at));
+        let can_collide = !reference.unique.is_empty() || reference.child.uniques(catalog)?.iter().any(is_constrained);
+        may_lose |= (can_collide || reference.action.is_some()) && reference.child.has_rows(catalog.db)?;
+    }
+    if !may_lose || found.groups.is_empty() {
+        return Ok(found.copies());
+    }
+    let choice = dedupe::choose(source, settings, &Treatment::Remove { repoints: true }, items, found)?;
+    Ok(lasting(plan::plan(survey, &mut [choice], false))?.map_or(found.copies(), |plan| plan.rows()))
+}

@@ -1,0 +1,37 @@
+//! Brings a database that an older release wrote up to date, in the transaction of the first write.
+
+use super::setup::{self, SetupOptions};
+use crate::db::Db;
+use crate::error::{Result, lasting};
+use crate::ledger::Ledger;
+use crate::profile::stored::{self, Field};
+use crate::profile::{Layer, Profile};
+use crate::schema::Catalog;
+use crate::store::migrations;
+use crate::survey::Survey;
+use crate::triage;
+use crate::warning::Warnings;
+
+pub fn run(db: &Db) -> Result<()> {
+    if !migrations::run(db)? {
+        return Ok(());
+    }
+    triage::renew_rules(db)?;
+    let catalog = Catalog::open(db, "main")?;
+    // A table whose stored profile no longer fits keeps what it has, which still works. The doctor reports it.
+    let attempt = |work: &dyn Fn() -> Result<()>| lasting(db.attempt(work)).map(drop);
+    for name in stored::tables(&catalog, Field::Fingerprint)? {
+        attempt(&|| {
+            if setup::is_set_up(&catalog, &name)? {
+                return setup::set_up(db, &name, &SetupOptions::default(), &mut Warnings::default()).map(drop);
+            }
+            Ledger::add_owners(&catalog, &Profile::of(&catalog, &catalog.table(&name)?, &Layer::default())?)
+        })?;
+    }
+    // tidy_repair gives index triggers to tables that were never set up.
+    let catalog = Catalog::open(db, "main")?;
+    for table in catalog.user_tables().filter(|_| catalog.has_current_store().unwrap_or(false)) {
+        attempt(&|| setup::renew_search_triggers(&Survey::new(&catalog, None), &table.name))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! What a call asks for: some rows of one table, and what is to be done with them.
+//!
+//! Rows are chosen before the write lock is taken, so each is kept as it was seen, to be compared again under the lock.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use crate::db::Record;
+use crate::error::Result;
+use crate::ledger::State;
+use crate::profile::Combine;
+use crate::schema::Table;
+use crate::selection::{Row, RowReader, Selected, Skipped};
+use crate::survey::Survey;
+use crate::warning::Warnings;
+
+#[derive(Clone)]
+pub enum Treatment {
+    /// `by` names what replaces the rows that have no survivor of their own.
+    Retire {
+        state: State,
+        by: Option<Record>,
+    },
+    Restore,
+    Remove {
+        repoints: bool,
+    },
+    /// Gives a column the value that the map has for its present one.
+    Relabel {
+        column: usize,
+        map: Rc<HashMap<Record, Record>>,
+    },
+    /// Notes that each row is distinct from its "survivor".
+    Distinguish,
+}
+
+#[derive(Clone)]
+pub struct Chosen {
+    pub row: Row,
+    /// A position in [`Choice::survivors`].
+    pub survivor: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Choice {
+    pub table: Rc<Table>,
+    pub treatment: Treatment,
+    /// In the order of their keys.
+    pub rows: Vec<Chosen>,
+    pub survivors: Vec<Row>,
+    pub combine: Vec<(usize, Combine)>,
+    /// True leaves out a row whose removal would lose something that points at it.
+    pub is_strict: bool,
+    /// A predicate that the rows were chosen by, and that may depend on other rows.
+    pub condition: Option<String>,
+    pub skipped: Skipped,
+    pub warnings: Warnings,
+}
+
+impl Choice {
+    pub fn new(table: &Rc<Table>, treatment: Treatment, selected: Selected) -> Self {
+        Self {
+            table: table.clone(),
+            treatment,
+            rows: selected.rows.into_iter().map(|row| Chosen { row, survivor: None }).collect(),
+            survivors: Vec::new(),
+            combine: Vec::new(),
+            is_strict: false,
+            condition: selected.condition,
+            skipped: selected.skipped,
+            warnings: selected.warnings,
+        }
+    }
+
+    /// Adds the rows with these keys, each with the key of its survivor. All of them must exist.
+    pub fn add_pairs(&mut self, reader: &RowReader, mut pairs: Vec<(&Record, &Record)>) -> Result<()> {
+        pairs.sort_unstable();
+        let mut keys: Vec<&Record> = pairs.iter().map(|(_, survivor)| *survivor).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let first = self.survivors.len();
+        reader.each_by_key(keys.iter().copied(), |_, row| self.survivors.extend(row))?;
+        assert_eq!(self.survivors.len() - first, keys.len(), "a survivor was read in this snapshot");
+        let mut survivors = pairs.iter().map(|(_, survivor)| keys.binary_search(survivor).ok().map(|at| first + at));
+        reader.each_by_key(pairs.iter().map(|(key, _)| *key), |_, row| {
+            let survivor = survivors.next().flatten();
+            self.rows.extend(row.map(|row| Chosen { row, survivor }));
+        })?;
+        self.rows.sort_by(|a, b| a.row.key.cmp(&b.row.key));
+        Ok(())
+    }
+
+    pub fn keys(&self) -> Vec<Record> {
+        self.rows.iter().map(|chosen| chosen.row.key.clone()).collect()
+    }
+
+    pub fn survivor_of(&self, chosen: &Chosen) -> Option<&Row> {
+        chosen.survivor.map(|at| &self.survivors[at])
+    }
+
+    /// Leaves out the rows for which `why` gives a reason.
+    pub fn skip(&mut self, mut why: impl FnMut(&Chosen) -> Option<String>) {
+        self.rows.retain(|chosen| why(chosen).map(|why| self.skipped.push(&chosen.row.key, &why)).is_none());
+    }
+
+    /// Leaves out each row that is no longer as it was chosen, or whose survivor is not.
+    pub fn recheck(&mut self, survey: &Survey) -> Result<()> {
+        self.table = survey.catalog.writable_table(&self.table.name)?;
+        let (table, profile) = (self.table.clone(), survey.profile(&self.table)?);
+        let reader = RowReader::new(survey, &profile)?;
+        let are_unchanged = |rows: Vec<&Row>| -> Result<Vec<bool>> {
+            let mut unchanged = Vec::with_capacity(rows.len());
+            reader.each_by_key(rows.iter().map(|row| &row.key), |_, now| {
+                unchanged.push(now.as_ref() == Some(rows[unchanged.len()]))
+            })?;
+            Ok(unchanged)
+        };
+        let survivors = are_unchanged(self.survivors.iter().collect())?;
+        let mut rows = are_unchanged(self.rows.iter().map(|chosen| &chosen.row).collect())?;
+        if let Some(condition) = &self.condition {
+            let sql = format!(
+                "SELECT {} FROM {} WHERE {} AND {condition}",
+                table.list(&table.key),
+                table.sql_name,
+                table.matching(&table.key)
+            );
+            // A subquery would be worked out again for each row, so such a predicate is run once, over the table.
+            let is_met: Vec<bool> = if crate::syntax::lexer::lex(condition).iter().any(|token| token.is("select")) {
+                let sql = format!("SELECT {} FROM {} WHERE {condition}", table.list(&table.key), table.sql_name);
+                let keys = foldhash::HashSet::from_iter(survey.catalog.db.all(&sql, crate::db::NO_PARAMS)?);
+                self.rows.iter().map(|chosen| keys.contains(&chosen.row.key)).collect()
+            } else {
+                let mut lookup = survey.catalog.db.prepare(&sql)?;
+                self.rows
+                    .iter()
+                    .map(|chosen| Ok(lookup.first(chosen.row.key.values())?.is_some()))
+                    .collect::<Result<_>>()?
+            };
+            rows.iter_mut().zip(is_met).for_each(|(is_unchanged, is_met)| *is_unchanged &= is_met);
+        }
+        let mut rows = rows.into_iter();
+        self.skip(|chosen| match (rows.next(), chosen.survivor) {
+            (Some(false), _) => Some("changed meanwhile".to_owned()),
+            (_, Some(at)) if !survivors[at] => Some("its survivor changed meanwhile".to_owned()),
+            _ => None,
+        });
+        Ok(())
+    }
+
+    /// The same choice in parts of at most this many rows.
+    pub fn split(mut self, most: usize) -> Vec<Self> {
+        let (mut rows, survivors) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.survivors));
+        // A survivor that takes in values is changed by one part, which would make the next pass over its other copies.
+        rows.sort_by_key(|chosen| chosen.survivor.filter(|_| !self.combine.is_empty()));
+        let part = |rows: &[Chosen]| {
+            let (mut part, mut positions) = (self.clone(), HashMap::default());
+            for chosen in rows {
+                let survivor = chosen.survivor.map(|at| {
+                    *positions.entry(at).or_insert_with(|| {
+                        part.survivors.push(survivors[at].clone());
+                        part.survivors.len() - 1
+                    })
+                });
+                part.rows.push(Chosen { row: chosen.row.clone(), survivor });
+            }
+            part.rows.sort_by(|a, b| a.row.key.cmp(&b.row.key));
+            part
+        };
+        rows.chunks(most).map(part).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! Gives a survivor its copies' values: 7 uses and 2 make 9, and the tags `a,b` and `["b","c"]` make `a,b,c`.
+
+use indexmap::IndexSet;
+use rusqlite::types::{Value, ValueRef};
+
+use crate::db::Record;
+use crate::db::value::{is_empty, to_bytes, to_json};
+use crate::error::{Result, excerpt, fail};
+use crate::json::Json;
+use crate::profile::Combine;
+use crate::schema::Table;
+use crate::time;
+
+/// `may_fill` says whether a copy's value in a column may be taken over.
+pub fn combined(
+    table: &Table,
+    rules: &[(usize, Combine)],
+    survivor: &Record,
+    copies: &[&Record],
+    may_fill: impl Fn(usize, &Record) -> bool,
+) -> Result<Record> {
+    let mut row = survivor.clone();
+    for &(at, rule) in rules {
+        let own = survivor.get(at);
+        let others = || copies.iter().map(|copy| copy.get(at)).filter(|value| !is_empty(*value));
+        let all = || [own].into_iter().filter(|own| !is_empty(*own)).chain(others());
+        if others().next().is_none() {
+            continue;
+        }
+        let within = |error: crate::error::Error| {
+            error.within(format!("in \"combine\": {}.{}", table.name, table.columns[at].name))
+        };
+        let value = match rule {
+            Combine::Sum => Record::one((&sum(all()).map_err(within)?).into()),
+            Combine::Union => Record::one(union(all()).map_err(within)?.as_str().into()),
+            Combine::Max => {
+                Record::one(all().reduce(|best, next| if is_less(best, next) { next } else { best }).unwrap_or(own))
+            }
+            Combine::Min => {
+                Record::one(all().reduce(|best, next| if is_less(next, best) { next } else { best }).unwrap_or(own))
+            }
+            Combine::Fill => {
+                let donor = copies.iter().find(|copy| is_empty(own) && !is_empty(copy.get(at)) && may_fill(at, copy));
+                Record::one(donor.map_or(own, |copy| copy.get(at)))
+            }
+        };
+        row = row.with(at, value.get(0));
+    }
+    Ok(row)
+}
+
+/// Times compare as times, however they are spelled.
+fn is_less(a: ValueRef, b: ValueRef) -> bool {
+    match (time::number_in(a).zip(time::number_in(b)), time::read(a).zip(time::read(b))) {
+        (Some((a, b)), _) if a != b => a < b,
+        (None, Some((a, b))) => a < b,
+        _ => Record::one(a) < Record::one(b),
+    }
+}
+
+fn sum<'v>(values: impl Iterator<Item = ValueRef<'v>>) -> Result<Value> {
+    let (mut whole, mut real) = (Some(0i64), 0.0);
+    for value in values {
+        let Some(number) = time::number_in(value) else {
+            fail!(
+                Refused,
+                "{} is not a number, so it cannot be summed; use \"max\" or \"fill\"",
+                excerpt(&to_json(value).to_string())
+            )
+        };
+        let integer = value.as_i64().ok().or_else(|| value.as_str().ok()?.trim().parse().ok());
+        whole = whole.zip(integer).and_then(|(sum, next)| sum.checked_add(next));
+        real += number;
+    }
+    Ok(whole.map_or(Value::Real(real), Value::Integer))
+}
+
+/// Written as the first value is: as a JSON array, or with commas.
+fn union<'v>(values: impl Iterator<Item = ValueRef<'v>>) -> Result<String> {
+    let mut items: IndexSet<Json> = IndexSet::new();
+    let mut first: Option<(String, bool, usize)> = None;
+    for value in values {
+        let text = String::from_utf8(to_bytes(value).into_owned());
+        let (text, is_array) = match text.map(|text| (serde_json::from_str(&text), text)) {
+            Ok((Ok(Json::Array(list)), text)) => {
+                items.extend(list);
+                (text, true)
+            }
+            Ok((Ok(Json::Object(_)), _)) | Err(_) => {
+                fail!(
+                    Refused,
+                    "{} is not a list; \"union\" takes JSON arrays and comma-separated text",
+                    excerpt(&to_json(value).to_string())
+                )
+            }
+            Ok((_, text)) => {
+                items.extend(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Json::from));
+                (text, false)
+            }
+        };
+        first.get_or_insert((text, is_array, items.len()));
+    }
+    let (text, is_array, count) = first.unwrap_or_default();
+    let plain = |item: &Json| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+    Ok(if count == items.len() {
+        text
+    } else if is_array {
+        Json::from_iter(items).to_string()
+    } else {
+        Vec::from_iter(items.iter().map(plain)).join(if text.contains(", ") { ", " } else { "," })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_union_is_written_like_its_first_value() {
+        let of = |values: &[&str]| union(values.iter().map(|value| ValueRef::from(*value))).unwrap();
+        assert_eq!(of(&["a, b", r#"["b","c"]"#]), "a, b, c");
+        assert_eq!(of(&[r#"["b"]"#, "a,b"]), r#"["b","a"]"#);
+        assert_eq!(of(&[r#"[ "a", "b" ]"#, "b"]), r#"[ "a", "b" ]"#);
+    }
+
+    #[test]
+    fn a_sum_stays_whole_while_it_can() {
+        assert_eq!(sum([ValueRef::Integer(7), "2".into()].into_iter()).unwrap(), Value::Integer(9));
+        assert_eq!(sum([ValueRef::Integer(i64::MAX); 2].into_iter()).unwrap(), Value::Real(2.0 * i64::MAX as f64));
+    }
+}

@@ -1,0 +1,81 @@
+//! What a table's rows are. Only facts are cleaned unasked, so every sign of another kind comes first.
+
+use super::sample::Sample;
+use super::{Reasoned, because, has_word, head, is_named_as_id, names};
+use crate::db::Db;
+use crate::error::Result;
+use crate::profile::layer::Kind;
+use crate::schema::Table;
+use crate::text::identifier::{is_among, stems};
+
+/// The last word of the table's name that says what it holds: `memory` for `memory_items_v2`.
+fn noun(table: &Table) -> String {
+    let is_vague = |word: &String| {
+        is_among(word, "item entry record row data table tbl") || word.contains(|c: char| c.is_ascii_digit())
+    };
+    stems(&table.name).into_iter().rfind(|word| !is_vague(word)).unwrap_or_default()
+}
+
+pub fn is_named_as_facts(table: &Table) -> bool {
+    is_among(&noun(table), names::FACT_TABLE)
+}
+
+pub fn of(db: &Db, table: &Table, text: &[usize]) -> Result<Reasoned<Kind>> {
+    let columns = table.names(&table.declared());
+    let headed = |list: &str| columns.iter().copied().find(|name| is_among(&head(name), list));
+    let worded = |list: &str| columns.iter().copied().find(|name| has_word(name, list));
+    let noun = noun(table);
+
+    if is_among(&noun, names::DERIVED_TABLE) {
+        return Ok(because(Kind::Derived, format!("its name says that it holds {noun} data")));
+    }
+    if let (Some(path), Some(trace)) = (worded("path filepath filename"), worded("mtime checksum line chunk offset")) {
+        return Ok(because(Kind::Derived, format!("{path} and {trace} say that it is read from files")));
+    }
+
+    let is_activity = is_among(&noun, "log event") && has_word(&table.name, names::ACTIVITY_WORD);
+    if is_among(&noun, names::TRANSCRIPT_TABLE) || has_word(&table.name, names::TRANSCRIPT_WORD) || is_activity {
+        return Ok(because(Kind::Transcript, "its name says that order and number matter"));
+    }
+    if let Some(call) = columns.iter().find(|name| stems(name).starts_with(&["tool".into(), "call".into()])) {
+        return Ok(because(Kind::Transcript, format!("{call} ties each row to a tool call")));
+    }
+    let series = headed(names::CONVERSATION).or(headed("aggregate stream"));
+    if let (Some(series), Some(place)) = (series, headed(names::SPEAKER).or(headed(names::ORDINAL))) {
+        return Ok(because(Kind::Transcript, format!("{series} and {place} make it a conversation")));
+    }
+    if let Some(speaker) = headed(names::SPEAKER)
+        && !is_named_as_facts(table)
+        && Sample::of(db, table, table.column(speaker)?)?.is_speakers()
+    {
+        return Ok(because(Kind::Transcript, format!("{speaker} names who is speaking")));
+    }
+
+    let compared = table.names(text);
+    if compared.iter().all(|name| name.eq_ignore_ascii_case("name")) {
+        return Ok(because(
+            Kind::Records,
+            if text.is_empty() { "it has no text" } else { "equal names need not be one thing" },
+        ));
+    }
+    if is_among(&noun, names::RECORD_TABLE) {
+        return Ok(because(Kind::Records, format!("its name says that each row is one {noun}")));
+    }
+    if let Some(trade) = headed(names::TRADE).or(headed(names::ORDINAL)).or(worded("start due")) {
+        return Ok(because(Kind::Records, format!("{trade} says that equal texts need not be one thing")));
+    }
+    if is_named_as_facts(table) {
+        return Ok(because(Kind::Facts, format!("its name says that each row is one {noun}")));
+    }
+    let has_parent = table.declared().into_iter().any(|at| {
+        let column = &table.columns[at];
+        is_named_as_id(&column.name)
+            && !table.key.contains(&at)
+            && is_among(&head(&column.name), names::RECORD_TABLE)
+            && !is_among(&head(&column.name), "user agent project account session thread conversation chat")
+    });
+    Ok(match compared.iter().find(|name| is_among(&head(name), names::PROSE)) {
+        Some(prose) if !has_parent => because(Kind::Facts, format!("each row is a piece of text, in {prose}")),
+        _ => because(Kind::Records, "nothing shows that a repeat is noise"),
+    })
+}

@@ -1,0 +1,159 @@
+//! The profile that a table's constraints, names and first few rows imply.
+//!
+//! `memories(id, user_id, team_id, memory, source, hits, created_at)` is a table of facts. Its text is `memory`, and
+//! `user_id` and `team_id` are owners. `source` is a label and `hits` bookkeeping. A column of which nothing is known is
+//! payload, so that a copy which differs in it is held.
+
+pub mod kind;
+mod names;
+pub mod roles;
+pub mod sample;
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use self::sample::Sample;
+use super::layer::Layer;
+use super::mark::{MarkFields, MarkOption, literal_default};
+use crate::db::{Db, quote};
+use crate::error::Result;
+use crate::json::{self, Nullable};
+use crate::schema::predicate::Sql;
+use crate::schema::{Affinity, Table};
+use crate::text::identifier::{is_among, stems, words};
+
+/// Rows that mark where a session starts and ends repeat by design, in any table that has this column.
+#[derive(Deserialize)]
+pub struct Conventions {
+    pub type_column: String,
+    excluded_types: Vec<String>,
+}
+
+pub static CONVENTIONS: LazyLock<Conventions> =
+    LazyLock::new(|| json::options(include_str!("../../../sql/conventions.json")).expect("the file is valid"));
+
+/// A conclusion, with what it rests on.
+#[derive(Clone, Debug)]
+pub struct Reasoned<T> {
+    pub value: T,
+    pub reason: String,
+}
+
+pub fn because<T>(value: T, reason: impl Into<String>) -> Reasoned<T> {
+    Reasoned { value, reason: reason.into() }
+}
+
+fn present(table: &Table, names: &str) -> Vec<usize> {
+    names.split_ascii_whitespace().filter_map(|name| table.find(name)).collect()
+}
+
+/// The last word of a column's name that is not a suffix such as `_id` or `_data`.
+fn head(name: &str) -> String {
+    let mut stems = stems(name);
+    if stems.len() > 1
+        && stems.last().is_some_and(|last| is_among(last, names::ID_SUFFIX) || is_among(last, "name data json scope"))
+    {
+        stems.pop();
+    }
+    stems.pop().unwrap_or_default()
+}
+
+fn has_word(name: &str, list: &str) -> bool {
+    stems(name).iter().any(|word| is_among(word, list))
+}
+
+fn is_named_as_id(name: &str) -> bool {
+    stems(name).last().is_some_and(|last| is_among(last, names::ID_SUFFIX))
+}
+
+/// True for a table with a column such as `body` or `summary`.
+pub fn has_prose(table: &Table) -> bool {
+    !present(table, names::TEXT).is_empty()
+}
+
+pub fn text(db: &Db, table: &Table) -> Result<Vec<usize>> {
+    if let Some(columns) =
+        [names::TEXT, "name"].map(|list| present(table, list)).into_iter().find(|found| !found.is_empty())
+    {
+        return Ok(columns);
+    }
+    let (mut named, mut prose) = (Vec::new(), Vec::new());
+    for at in table.declared().into_iter().filter(|at| !table.key.contains(at)) {
+        let column = &table.columns[at];
+        if matches!(column.affinity, Affinity::Integer | Affinity::Real)
+            || is_named_as_id(&column.name)
+            || column.is_generated
+        {
+            continue;
+        }
+        let sample = Sample::of(db, table, at)?;
+        if is_among(&head(&column.name), names::MORE_TEXT) && !column.name.ends_with("name") && !sample.is_numeric() {
+            named.push(at);
+        } else if sample.is_prose() && crate::time::read(sample.0[0].get(0)).is_none() {
+            prose.push(at);
+        }
+    }
+    Ok(if named.is_empty() { prose } else { named })
+}
+
+/// The owners that are known by their whole names.
+pub fn plain_scope(table: &Table) -> Vec<usize> {
+    present(table, names::SCOPE)
+}
+
+fn is_creation_time(name: &str) -> bool {
+    let words = words(name);
+    let is_unit = |word: &String| is_among(word, "at on time date ts utc epoch ms us ns iso unix timestamp");
+    words.iter().any(|word| is_among(word, names::CREATION))
+        && words.iter().all(|word| is_among(word, names::CREATION) || is_unit(word))
+}
+
+/// The option that a column of this name would be inferred for, among those that keep rows from being removed.
+pub fn safeguard(column: &str) -> Option<&'static str> {
+    let lists = [("scope", names::SCOPE), ("protect", names::PROTECT), ("text", names::TEXT)];
+    lists.into_iter().find(|(_, names)| is_among(&column.to_ascii_lowercase(), names)).map(|(option, _)| option)
+}
+
+/// The options other than the text, the scope, the kind and the roles. A caller who chose both the text and the scope
+/// gets only what whole names imply, so that such a call's survivors never change from one release to the next.
+pub fn layer(table: &Table, is_all_chosen: bool) -> Layer {
+    let name = |at: usize| table.columns[at].name.clone();
+    let guesses = || table.declared().into_iter().filter(|_| !is_all_chosen);
+    let time = present(table, names::TIME).first().copied().or(guesses().find(|&at| is_creation_time(&name(at))));
+
+    let is_true = |column: &String| format!("{column} IS TRUE OR {column} COLLATE NOCASE IN ('true', 't', 'yes', 'y')");
+    let protect = quote::join(table.quoted(&present(table, names::PROTECT)).iter().map(is_true), " OR ");
+    let Conventions { type_column, excluded_types } = &*CONVENTIONS;
+    let types = quote::join(excluded_types.iter().map(|name| quote::string(name)), ", ");
+
+    // A default that is worked out, such as CURRENT_TIMESTAMP, would make every row look deleted.
+    let can_mark = |&at: &usize| {
+        let column = &table.columns[at];
+        !column.is_generated
+            && !table.key.contains(&at)
+            && (column.default.is_none() || literal_default(table, at).is_some())
+    };
+    let mark = present(table, names::SOFT_DELETE).into_iter().find(can_mark);
+    // Otherwise the permanent copy could go, and its survivor expire.
+    let expiry = guesses().find(|&at| has_word(&name(at), names::EXPIRY)).map(|at| table.list(&[at]));
+    Layer {
+        time: time.map(|at| vec![name(at)]),
+        exclude: table.find(type_column).map(|_| Sql::ours(format!("{type_column} IN ({types})"))),
+        protect: Some(Sql::ours(protect)),
+        soft_delete: mark
+            .map_or(Nullable::Absent, |at| Nullable::Given(MarkOption::On(MarkFields::for_column(&name(at))))),
+        prefer: expiry.map(|column| Sql::ours(format!("{column} IS NULL DESC, {column} DESC"))),
+        ..Layer::default()
+    }
+}
+
+/// True for a column in which an empty value says something, such as `archived_at`.
+pub fn is_standing(column: &str) -> bool {
+    has_word(column, names::STANDING) || has_word(column, names::EXPIRY)
+}
+
+/// True for a key that somebody chose and looks rows up by, such as `key` or `slug`, as against an `id`.
+pub fn is_chosen_name(column: &str) -> bool {
+    stems(column).last().is_some_and(|last| is_among(last, "key name slug path url uri code handle"))
+}

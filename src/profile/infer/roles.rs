@@ -1,0 +1,100 @@
+//! What each column is to its row: by its constraints, else by its name, else by its values.
+
+use super::sample::Sample;
+use super::{
+    Reasoned, because, has_word, head, is_creation_time, is_named_as_id, is_standing, kind, names, plain_scope,
+};
+use crate::error::Result;
+use crate::profile::layer::{Kind, Role};
+use crate::schema::{Catalog, Table};
+use crate::text::identifier::{is_among, stems};
+
+/// A role for each of the table's columns. The text, the time and the mark are for the caller to lay over these.
+pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Result<Vec<Reasoned<Role>>> {
+    let (owners, uniques) = (plain_scope(table), table.unique_columns(catalog)?);
+    let keys = catalog.foreign_keys_from(table)?;
+    let mut roles = Vec::new();
+    for at in table.all() {
+        let column = &table.columns[at];
+        let is_pointer = keys.iter().flat_map(|key| &key.columns).any(|name| table.find(name) == Some(at));
+        roles.push(if owners.contains(&at) {
+            because(Role::Owner, "its name")
+        } else if table.key[..table.key.len() - 1].contains(&at) {
+            because(Role::Owner, "it leads a composite key")
+        } else if table.key.contains(&at) || table.rowid == Some(at) {
+            because(Role::Key, "it names the row")
+        } else if text.contains(&at) {
+            because(Role::Payload, "it holds text")
+        } else if column.is_generated {
+            because(Role::Bookkeeping, "it is generated")
+        } else if is_pointer && !column.is_nullable {
+            because(Role::Owner, "it is a foreign key that cannot be NULL")
+        } else {
+            match by_name(catalog, table, at, kind) {
+                Some(role) if role.value == Role::Bookkeeping || !uniques.contains(&at) => role,
+                _ if is_pointer => because(Role::Label, "it is a foreign key that can be NULL"),
+                _ if uniques.contains(&at) && Sample::of(catalog.db, table, at)?.is_random_ids() => {
+                    because(Role::Bookkeeping, "it holds a random id for each row")
+                }
+                _ if uniques.contains(&at) => because(Role::Payload, "it is unique, so rows may be looked up by it"),
+                _ => because(Role::Payload, "nothing shows that it can be lost"),
+            }
+        });
+    }
+    Ok(roles)
+}
+
+fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Reasoned<Role>> {
+    let column = &table.columns[at];
+    let (name, head, words) = (&column.name, head(&column.name), stems(&column.name));
+    let last = words.last()?;
+    let is_time = is_among(last, "at on time date ts epoch ms iso utc timestamp") || is_among(last, names::UPKEEP);
+    let is_flag = is_among(&words[0], "is has was can");
+    let names_a_table =
+        || catalog.user_tables().any(|other| other.name != table.name && stems(&other.name).last() == Some(&head));
+
+    let (role, reason) = if is_flag || is_standing(name) {
+        (Role::Label, "its name says that it is a flag or a state")
+    } else if words.starts_with(&["tool".into(), "call".into()]) && is_named_as_id(name) {
+        (Role::Owner, "it names a tool call")
+    } else if is_among(&head, names::CONVERSATION) {
+        // One fact is stored again in session after session, but a line of a conversation belongs to its own.
+        let is_source = kind == Kind::Facts && kind::is_named_as_facts(table);
+        (if is_source { Role::Label } else { Role::Owner }, "it names a session")
+    } else if is_among(&head, names::OWNER) && !(head == "order" && words.len() > 1 && !is_named_as_id(name))
+        || words == ["created", "by"]
+    {
+        (Role::Owner, "its name says whose the row is")
+    } else if is_creation_time(name) || (is_time && has_word(name, names::UPKEEP) && last != "indexed") {
+        (Role::Bookkeeping, "it says when the row was written or used")
+    } else if words == ["id"]
+        || (is_named_as_id(name) && last != "key" && words[..words.len() - 1] == stems(&table.name))
+    {
+        (Role::Bookkeeping, "it is the row's own id")
+    } else if is_named_as_id(name) && words.len() > 1 && last != "key" {
+        if !column.is_nullable && names_a_table() {
+            (Role::Owner, "it names a row of another table, and cannot be NULL")
+        } else {
+            (Role::Label, "it names something else")
+        }
+    } else if kind == Kind::Transcript && (is_among(last, names::ORDINAL) || last == "number") {
+        (Role::Bookkeeping, "it numbers the rows")
+    } else if is_bookkeeping(&words, kind) {
+        (Role::Bookkeeping, "its name says that it is a counter, a score, a hash or a vector")
+    } else if is_among(&head, names::LABEL) || last == "by" {
+        (Role::Label, "its name")
+    } else {
+        return None;
+    };
+    Some(because(role, reason))
+}
+
+fn is_bookkeeping(words: &[String], kind: Kind) -> bool {
+    let has = |list: &str| words.iter().any(|word| is_among(word, list));
+    let last = &words[words.len() - 1];
+    // `tokens` and `token_count` are counts, where an `api_token` is a secret.
+    let is_secret = last == "token" && has("api auth access refresh session secret push device reset");
+    (is_among(last, names::BOOKKEEPING) && !has(names::HASHED_ELSEWHERE) && !is_secret)
+        || is_among(&words[0], "embedding num times")
+        || (kind == Kind::Facts && words == ["weight"])
+}

@@ -1,0 +1,329 @@
+//! Lays the layers over one another, and checks the result against the table.
+
+use std::rc::Rc;
+
+use super::infer::{self, CONVENTIONS, Reasoned, because};
+use super::mark::MarkOption;
+use super::stored::{self, Chosen, StoredProfile};
+use super::{Basis, Kind, Layer, Mark, NamedReference, Profile, Role, Rule, Term, preset, term};
+use crate::db::quote;
+use crate::error::{Error, ErrorKind, Result, fail};
+use crate::json::{self, Nullable};
+use crate::schema::predicate::Sql;
+use crate::schema::{Catalog, Table};
+use crate::warning::{Warnings, caution};
+
+/// The layers that state something, the lowest first.
+struct Layers<'a> {
+    catalog: &'a Catalog<'a>,
+    table: &'a Table,
+    stack: Vec<(&'a Layer, Basis)>,
+}
+
+fn stated_by(basis: Basis) -> &'static str {
+    match basis {
+        Basis::Preset => "the application's preset",
+        Basis::Stored => "the stored profile",
+        _ => "the call's options",
+    }
+}
+
+impl<'a> Layers<'a> {
+    /// An option as the highest layer that has it gives it.
+    fn top<T>(&self, option: impl Fn(&'a Layer) -> &'a Option<T>) -> Option<(&'a T, Basis)> {
+        self.stack.iter().rev().find_map(|(layer, basis)| Some((option(layer).as_ref()?, *basis)))
+    }
+
+    /// As [`Self::top`], and resolved. Where that fails on what was stored, the message says so.
+    fn resolve<T: 'a, R>(
+        &self,
+        name: &str,
+        option: impl Fn(&'a Layer) -> &'a Option<T>,
+        resolve: impl FnOnce(&T) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.top(option).map(|(given, basis)| resolve(given).map_err(|error| blame(error, name, basis))).transpose()
+    }
+
+    fn terms(
+        &self,
+        name: &str,
+        option: impl Fn(&'a Layer) -> &'a Option<Vec<super::layer::TermOption>>,
+    ) -> Result<Option<Vec<Term>>> {
+        self.resolve(name, option, |given| Term::resolve(self.catalog, self.table, name, given))
+    }
+
+    fn column(&self, option: &str, name: &str) -> Result<usize> {
+        self.table.column(name).map_err(|error| error.within(format!("in \"{option}\"")))
+    }
+
+    fn rule(&self, name: &str, option: impl Fn(&'a Layer) -> &'a Option<Sql>) -> Result<Option<Rule>> {
+        let rule = |given: &Sql| {
+            if given.is_blank() {
+                return Ok(None);
+            }
+            let sql = format!("(CASE WHEN {} THEN 1 ELSE 0 END)", given.expression(self.catalog, self.table, name)?);
+            Ok(Some(Rule { given: given.clone(), sql }))
+        };
+        Ok(self.resolve(name, option, rule)?.flatten())
+    }
+
+    fn time(&self) -> Result<Option<usize>> {
+        let column = |names: &Vec<String>| match names.as_slice() {
+            [] => Ok(None),
+            [name] => self.column("time", name).map(Some),
+            _ => fail!(Invalid, "\"time\" names one column, not {}", names.len()),
+        };
+        Ok(self.resolve("time", |layer| &layer.time, column)?.flatten())
+    }
+
+    fn exclusion(&self, include_types: &[String]) -> Result<Option<Rule>> {
+        let mut rule = self.rule("exclude", |layer| &layer.exclude)?;
+        if !include_types.is_empty() {
+            let column = self.table.list(&[self.column("include_types", &CONVENTIONS.type_column)?]);
+            let types = quote::join(include_types.iter().map(|name| quote::string(name)), ", ");
+            if let Some(Rule { sql, .. }) = &mut rule {
+                *sql = format!("(CASE WHEN {column} IN ({types}) THEN 0 ELSE {sql} END)");
+            }
+        }
+        Ok(rule)
+    }
+
+    fn mark(&self) -> Result<Option<Mark>> {
+        match self.stack.iter().rev().find(|(layer, _)| !matches!(layer.soft_delete, Nullable::Absent)) {
+            Some((Layer { soft_delete: Nullable::Given(MarkOption::On(fields)), .. }, basis)) => {
+                Mark::resolve(self.table, fields)
+                    .map(Some)
+                    .map_err(|error| blame(error.within("in \"soft_delete\""), "soft_delete", *basis))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Lays the stated roles over the inferred ones, and returns the scope, with how many of its owners are guesses.
+    ///
+    /// A layer's `scope` replaces the one below. A role that a higher layer states then adds to it or takes from it.
+    fn scope(&self, roles: &mut [Reasoned<Role>], text: &[usize]) -> Result<(Vec<Term>, Vec<Term>)> {
+        let plain = infer::plain_scope(self.table);
+        let mut scope: Vec<Term> = plain.iter().copied().map(Term::Column).collect();
+        let is_guess = |at: &usize| roles[*at].value == Role::Owner && !plain.contains(at) && !text.contains(at);
+        let mut guesses: Vec<Term> = self.table.all().into_iter().filter(is_guess).map(Term::Column).collect();
+        let top_scope = self.stack.iter().rposition(|(layer, _)| layer.scope.is_some());
+        for (position, (layer, basis)) in self.stack.iter().enumerate() {
+            for (name, &role) in layer.roles.iter().flatten() {
+                let columns = match self.table.find(name) {
+                    Some(at) => vec![at],
+                    None if name == "*" => {
+                        let is_open =
+                            |at: &usize| roles[*at].value == Role::Payload || guesses.contains(&Term::Column(*at));
+                        let is_named = |at: &usize| {
+                            layer.roles.iter().flatten().any(|(name, _)| self.table.find(name) == Some(*at))
+                        };
+                        self.table.all().into_iter().filter(|at| is_open(at) && !is_named(at)).collect()
+                    }
+                    None if *basis == Basis::Stored => Vec::new(),
+                    None => vec![self.column("roles", name)?],
+                };
+                if matches!(role, Role::Key | Role::Text | Role::Time | Role::Mark) {
+                    // These follow from other options, and are accepted so that a shown profile can be given back.
+                    continue;
+                }
+                for at in columns {
+                    roles[at] = because(role, stated_by(*basis));
+                    guesses.retain(|term| *term != Term::Column(at));
+                    if role != Role::Owner {
+                        scope.retain(|term| *term != Term::Column(at));
+                    } else if !scope.contains(&Term::Column(at)) {
+                        scope.push(Term::Column(at));
+                    }
+                }
+            }
+            if top_scope == Some(position) {
+                (scope, guesses) = (self.terms("scope", |layer| &layer.scope)?.unwrap_or_default(), Vec::new());
+            }
+        }
+        Ok((scope, guesses))
+    }
+
+    /// References add up, and a call's empty list clears them. One that the call did not give is dropped where its
+    /// table or column is gone.
+    fn references(&self, warnings: &mut Warnings) -> Result<Vec<(NamedReference, Basis)>> {
+        let catalog = self.catalog;
+        let mut all: Vec<(NamedReference, Basis)> = Vec::new();
+        for &(layer, basis) in &self.stack {
+            if basis == Basis::Call && layer.references.as_ref().is_some_and(Vec::is_empty) {
+                all.clear();
+            }
+            for given in layer.references.iter().flatten() {
+                if basis != Basis::Call && !catalog.has_table(&given.table) {
+                    continue;
+                }
+                // A virtual table is not asked, since its module may not be loaded.
+                if catalog.module(&given.table).is_none() {
+                    let named = [given.columns(), given.unique.as_deref().unwrap_or_default()].concat();
+                    match (catalog.table(&given.table)?.columns_named(&named), basis) {
+                        (Ok(_), _) => {}
+                        (Err(error), Basis::Call) => return Err(error),
+                        (Err(_), Basis::Stored) => {
+                            caution!(
+                                warnings,
+                                OutdatedProfile,
+                                "the stored reference {} names a column that is gone, and is not followed; if it was renamed, give \"references\" to tidy_setup again",
+                                json::write(given)
+                            );
+                            continue;
+                        }
+                        (Err(_), _) => continue,
+                    }
+                }
+                match all.iter_mut().find(|(known, _)| known.is_same_as(given)) {
+                    Some((known, _)) => *known = given.clone().over(known.clone()),
+                    None => all.push((given.clone(), basis)),
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn blame(mut error: Error, option: &str, basis: Basis) -> Error {
+    if basis != Basis::Stored || error.kind == ErrorKind::UntrustedSql || !error.is_lasting() {
+        return error;
+    }
+    error.kind = ErrorKind::OutdatedProfile;
+    error.advise(format!("the stored profile is out of date: give \"{option}\" to tidy_setup again"))
+}
+
+/// The columns that are newer than the stored profile, and would have made it keep more rows.
+fn unweighed(table: &Table, stored: &StoredProfile, call: &Layer, warnings: &mut Warnings) -> Vec<String> {
+    let Some(known) = &stored.columns else { return Vec::new() };
+    let given = [("scope", call.scope.is_some()), ("protect", call.protect.is_some()), ("text", call.text.is_some())];
+    let mut unweighed = Vec::new();
+    for name in table
+        .names(&table.declared())
+        .into_iter()
+        .filter(|name| !known.iter().any(|old| old.eq_ignore_ascii_case(name)))
+    {
+        if let Some(option) = infer::safeguard(name).filter(|option| !given.contains(&(option, true))) {
+            caution!(
+                warnings,
+                OutdatedProfile,
+                "{}.{name} is newer than the stored profile, which does not use it; give \"{option}\" to tidy_setup again",
+                table.name
+            );
+            unweighed.push(name.to_owned());
+        }
+    }
+    unweighed
+}
+
+impl Profile {
+    pub fn of(catalog: &Catalog, table: &Rc<Table>, call: &Layer) -> Result<Self> {
+        Self::with_presets(catalog, table, &preset::knowing(catalog, table)?, call)
+    }
+
+    pub fn with_presets(
+        catalog: &Catalog,
+        table: &Rc<Table>,
+        presets: &[&'static preset::Preset],
+        call: &Layer,
+    ) -> Result<Self> {
+        let stored = stored::profile(catalog, &table.name)?.unwrap_or_default();
+        let was_chosen =
+            stored.chosen.unwrap_or(Chosen { text: stored.layer.text.is_some(), scope: stored.layer.scope.is_some() });
+        let chosen =
+            Chosen { text: was_chosen.text || call.text.is_some(), scope: was_chosen.scope || call.scope.is_some() };
+        let inferred = infer::layer(table, chosen.text && chosen.scope);
+        let known: Vec<Layer> = presets.iter().map(|preset| preset.layer(catalog, table)).collect();
+        let mut stack = vec![(&inferred, Basis::Likely)];
+        stack.extend(known.iter().map(|layer| (layer, Basis::Preset)));
+        stack.extend([(&stored.layer, Basis::Stored), (call, Basis::Call)]);
+        let layers = Layers { catalog, table, stack };
+
+        let text = match layers.terms("text", |layer| &layer.text)? {
+            Some(text) => text,
+            None => infer::text(catalog.db, table)?.into_iter().map(Term::Column).collect(),
+        };
+        let text_columns = term::columns_of(table, &text);
+        let kind: Reasoned<Kind> = match layers.top(|layer| &layer.kind) {
+            Some((kind, basis)) => because(*kind, stated_by(basis)),
+            None => infer::kind::of(catalog.db, table, &text_columns)?,
+        };
+        let mut roles = infer::roles::of(catalog, table, kind.value, &text_columns)?;
+        let (mut scope, guesses) = layers.scope(&mut roles, &text_columns)?;
+        let guessed_owners = guesses.len();
+        scope.extend(guesses);
+        let (time, mark) = (layers.time()?, layers.mark()?);
+        settle_roles(&mut roles, table, &text_columns, &term::columns_of(table, &scope), time, mark.as_ref());
+
+        let include_types =
+            layers.top(|layer| &layer.include_types).map(|(types, _)| types.clone()).unwrap_or_default();
+        let prefer = |given: &Sql| {
+            if given.is_blank() {
+                Ok(None)
+            } else {
+                Ok(Some((given.clone(), given.ordering(catalog, table, "prefer")?)))
+            }
+        };
+        let combine = |rules: &indexmap::IndexMap<String, super::Combine>| {
+            let rule = |(name, rule): (&String, &super::Combine)| {
+                let at = layers.column("combine", name)?;
+                if table.key.contains(&at) || table.columns[at].is_generated {
+                    fail!(Invalid, "in \"combine\": {name} is generated or part of the key; name another column");
+                }
+                Ok((at, *rule))
+            };
+            rules.iter().map(rule).collect::<Result<Vec<_>>>()
+        };
+        let mut warnings = Warnings::default();
+        Ok(Self {
+            table: table.clone(),
+            kind,
+            roles,
+            text,
+            scope,
+            guessed_owners,
+            chosen,
+            time,
+            time_format: layers.top(|layer| &layer.time_format).map(|(format, _)| *format),
+            exclude: layers.exclusion(&include_types)?,
+            include_types,
+            protect: layers.rule("protect", |layer| &layer.protect)?,
+            mark,
+            prefer: layers.resolve("prefer", |layer| &layer.prefer, prefer)?.flatten(),
+            combine: layers.resolve("combine", |layer| &layer.combine, combine)?.unwrap_or_default(),
+            vectors: layers.top(|layer| &layer.vectors).map(|(vectors, _)| vectors.clone()),
+            references: layers.references(&mut warnings)?,
+            preset: presets.last().copied(),
+            unweighed: unweighed(table, &stored, call, &mut warnings),
+            warnings,
+        })
+    }
+}
+
+/// Makes the roles agree with the options that name columns.
+fn settle_roles(
+    roles: &mut [Reasoned<Role>],
+    table: &Table,
+    text: &[usize],
+    scope: &[usize],
+    time: Option<usize>,
+    mark: Option<&Mark>,
+) {
+    for (at, role) in roles.iter_mut().enumerate() {
+        if text.contains(&at) {
+            *role = because(Role::Text, "it is compared");
+        } else if scope.contains(&at) {
+            if role.value != Role::Owner {
+                *role = because(Role::Owner, "it is in the scope");
+            }
+        } else if table.key.contains(&at) {
+            *role = because(Role::Key, "it names the row");
+        } else if time == Some(at) {
+            *role = because(Role::Time, "it says when the row was written");
+        } else if mark.is_some_and(|mark| mark.column == at || mark.by == Some(at)) {
+            *role = because(Role::Mark, "it marks a deleted row");
+        } else if role.value == Role::Owner {
+            *role = because(Role::Label, "it looks like an owner, but the scope leaves it out");
+        }
+    }
+}

@@ -1,0 +1,379 @@
+//! References that nothing declares, found by their names and their values. They are reported, and never followed unasked.
+//!
+//! Take `chunk_vectors.rowid`, which holds 1 to 400, beside 400 `chunks` and 50 `documents`. Its table's name hints at
+//! `chunks`, and as a vector's key it could point anywhere, so both are tried on a sample of its values. All of them
+//! are in `chunks`, and an eighth in `documents`, so it points at `chunks`. The less a name says, the more of the
+//! values must match, and small numbers match too easily to count without one.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+use rusqlite::types::ValueRef;
+
+use super::Reference;
+use super::children::{each_target, filled};
+use super::dangling::{Outgoing, Parents};
+use super::naming::{ColumnName, Hint, TableName};
+use crate::db::{NO_PARAMS, Record, quote};
+use crate::error::{Result, lasting};
+use crate::fts;
+use crate::profile::infer::sample::Sample;
+use crate::profile::{Action, Basis};
+use crate::schema::{Affinity, Catalog, Table};
+use crate::text::identifier::{is_random_id, stems};
+use crate::text::json_path::JsonPath;
+
+const SAMPLED_VALUES: usize = 100;
+const MOST_TYPES: usize = 200;
+
+/// A table with rows, as a parent and as a child.
+struct Site {
+    table: Rc<Table>,
+    name: TableName,
+    columns: Vec<ColumnName>,
+    /// The columns that one value can pick a row by, each with whether it holds ids that cannot agree by chance.
+    targets: Vec<(usize, bool)>,
+}
+
+/// What has been learnt of the database so far, which every table's search shares.
+pub struct Atlas {
+    sites: Vec<Site>,
+    /// By the child's position and the column: what it points at.
+    settled: RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>,
+}
+
+struct Discovery<'a> {
+    catalog: &'a Catalog<'a>,
+    sites: &'a [Site],
+    settled: &'a RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>,
+}
+
+/// One reading of a column.
+struct Candidate {
+    reference: Reference,
+    hint: Hint,
+    /// The share of the sample that it finds.
+    share: f64,
+}
+
+impl Atlas {
+    pub fn new(catalog: &Catalog) -> Result<Self> {
+        let readable =
+            catalog.modules().iter().filter(|(_, module)| module.is_known() && module.option("content").is_none());
+        let mut sites = Vec::new();
+        for name in catalog.user_tables().map(|table| &table.name).chain(readable.map(|(name, _)| name)) {
+            // Reading a table's columns costs more than learning that it is empty.
+            let any_row =
+                catalog.db.first(&format!("SELECT 1 FROM {}", quote::qualified(&catalog.schema, name)), NO_PARAMS);
+            if lasting(any_row)?.is_ok_and(|row| row.is_some())
+                && let Ok(site) = lasting(Site::read(catalog, name))?
+            {
+                sites.push(site);
+            }
+        }
+        Ok(Self { sites, settled: RefCell::default() })
+    }
+
+    pub fn references_to(&self, catalog: &Catalog, parent: &Table, known: Outgoing) -> Result<Vec<Rc<Reference>>> {
+        Discovery { catalog, sites: &self.sites, settled: &self.settled }.to(parent, known)
+    }
+}
+
+impl Discovery<'_> {
+    fn to(&self, parent: &Table, known: Outgoing) -> Result<Vec<Rc<Reference>>> {
+        let Some(parent) = self.sites.iter().find(|site| site.table.name == parent.name) else { return Ok(Vec::new()) };
+        let mut found = Vec::new();
+        for (position, child) in self.sites.iter().enumerate() {
+            self.catalog.db.pace()?;
+            let mut nominated = child.table.all();
+            nominated.retain(|&at| child.type_column(at).is_some() || child.hints(at, parent).next().is_some());
+            let composites = composites(parent, child);
+            if (nominated.is_empty() && composites.is_empty()) || self.is_fed_by_triggers(&child.table)? {
+                continue;
+            }
+            let known = known(&child.table)?;
+            for reference in composites {
+                let is_known = |other: &Rc<Reference>| {
+                    other.parent.name == parent.table.name && other.columns.last() == reference.columns.last()
+                };
+                if !known.iter().any(is_known) && self.share_matched(&reference, &self.sample(&reference)?)? >= 0.5 {
+                    found.push(Rc::new(with_orphan_action(reference)));
+                }
+            }
+            for at in nominated {
+                // A pair's id is settled one type at a time.
+                let is_known = |other: &Rc<Reference>| {
+                    other.columns.last() == Some(&at)
+                        && (other.condition.is_none()
+                            || child.type_column(at).is_none()
+                            || other.parent.name == parent.table.name)
+                };
+                if known.iter().any(is_known) {
+                    continue;
+                }
+                if !self.settled.borrow().contains_key(&(position, at)) {
+                    let references = self.settle(child, at)?.into_iter().map(with_orphan_action).map(Rc::new).collect();
+                    self.settled.borrow_mut().insert((position, at), references);
+                }
+                let settled = self.settled.borrow();
+                found.extend(
+                    settled[&(position, at)]
+                        .iter()
+                        .filter(|reference| reference.parent.name == parent.table.name)
+                        .cloned(),
+                );
+            }
+        }
+        Ok(found)
+    }
+
+    /// A virtual table that triggers keep is not for us to keep.
+    fn is_fed_by_triggers(&self, child: &Table) -> Result<bool> {
+        if child.module.is_some() {
+            for site in self.sites.iter().filter(|site| site.table.module.is_none()) {
+                if fts::feeds(self.catalog, &site.table, &child.name)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// The references that a column most likely makes. Where tables fit equally well, it may point at any of them.
+    fn settle(&self, child: &Site, at: usize) -> Result<Vec<Reference>> {
+        if let Some(types) = child.type_column(at) {
+            let typed = self.typed(child, at, types)?;
+            if !typed.is_empty() {
+                return Ok(typed);
+            }
+        }
+        let readings: Vec<(&Site, usize, Hint)> = self
+            .sites
+            .iter()
+            .flat_map(|parent| child.hints(at, parent).map(move |(target, hint)| (parent, target, hint)))
+            .collect();
+        let plain = |parent: &Site, target| {
+            Reference::plain(&parent.table, vec![target], child.table.clone(), vec![at], Basis::Likely)
+        };
+        let Some(&(first, first_target, _)) = readings.first() else { return Ok(Vec::new()) };
+        let is_pointed_at = |key: &crate::schema::ForeignKey| {
+            key.parent.eq_ignore_ascii_case(&child.table.name)
+                && key.targets.iter().any(|name| child.table.find(name) == Some(at))
+        };
+        if self.catalog.foreign_keys()?.iter().any(is_pointed_at) {
+            return Ok(Vec::new());
+        }
+        // Searching a whole table for a column's values is worth it only where its name promises something.
+        let sample = if readings.iter().all(|(_, _, hint)| *hint == Hint::Silent) {
+            Sample::of(self.catalog.db, &child.table, at)?.0
+        } else {
+            self.sample(&plain(first, first_target))?
+        };
+        let is_list =
+            |value: &Record| value.get(0).as_bytes().is_ok_and(|text| text.trim_ascii_start().starts_with(b"["));
+        let are_lists = 2 * sample.iter().filter(|value| is_list(value)).count() > sample.len();
+
+        let mut candidates = Vec::new();
+        for (parent, target, hint) in readings {
+            let reference =
+                Reference { json: are_lists.then(|| JsonPath::parse("$")).transpose()?, ..plain(parent, target) };
+            let values = distinct_targets(&reference, &sample);
+            let are_numbers = values
+                .iter()
+                .all(|value| value.get(0).as_bytes().is_err() || crate::time::number_in(value.get(0)).is_some());
+            let are_random = values.iter().any(|value| value.get(0).as_bytes().is_ok_and(is_random_id));
+            let least_share = match hint {
+                Hint::Named(_) => f64::MIN_POSITIVE,
+                Hint::Kin => 0.5,
+                Hint::End if are_numbers => 0.9,
+                Hint::End | Hint::Pointer if !are_numbers => 0.5,
+                Hint::Silent if are_random => 0.5,
+                _ => continue,
+            };
+            let share = self.share_matched(&reference, &sample)?;
+            if share >= least_share {
+                candidates.push(Candidate { reference, hint, share });
+            }
+        }
+        let fit = |candidate: &Candidate| (candidate.share >= 0.5, candidate.hint, (candidate.share * 100.0) as u32);
+        let best = candidates.iter().map(fit).max();
+        candidates.retain(|candidate| Some(fit(candidate)) == best);
+        if candidates.len() > 1 && candidates[0].hint == Hint::End {
+            // Numbers that fit a small table also fit every larger one.
+            let sizes =
+                candidates.iter().map(|one| one.reference.parent.count(self.catalog.db)).collect::<Result<Vec<_>>>()?;
+            let mut each_size = sizes.iter();
+            candidates.retain(|_| each_size.next() == sizes.iter().min());
+        }
+        Ok(candidates.into_iter().map(|candidate| candidate.reference).collect())
+    }
+
+    /// A (type, id) pair points at each table that its types name.
+    fn typed(&self, child: &Site, at: usize, types: usize) -> Result<Vec<Reference>> {
+        let column = child.table.list(&[types]);
+        let sql = format!("SELECT DISTINCT {column} FROM {} LIMIT {MOST_TYPES}", child.table.sql_name);
+        let names: Vec<String> = self.catalog.db.all(&sql, NO_PARAMS)?.iter().filter_map(|row| row.text(0)).collect();
+        let mut references = Vec::new();
+        for parent in self.sites.iter().filter(|site| site.table.module.is_none() && site.table.key.len() == 1) {
+            // `events` means that table, and not also `memory_events`.
+            let is_anothers = |name: &str| {
+                self.sites.iter().any(|other| other.name.0 != parent.name.0 && other.name.0 == stems(name))
+            };
+            let own: Vec<String> = names
+                .iter()
+                .filter(|name| parent.name.is_called(name) && !is_anothers(name))
+                .map(|name| quote::string(name))
+                .collect();
+            let plain =
+                Reference::plain(&parent.table, parent.table.key.clone(), child.table.clone(), vec![at], Basis::Likely);
+            let reference = Reference { condition: Some(format!("({column} IN ({}))", own.join(", "))), ..plain };
+            if !own.is_empty() && self.share_matched(&reference, &self.sample(&reference)?)? > 0.0 {
+                references.push(reference);
+            }
+        }
+        Ok(references)
+    }
+
+    /// A column's first and last values.
+    fn sample(&self, reference: &Reference) -> Result<Vec<Record>> {
+        let Reference { child, columns, condition, .. } = reference;
+        let select = format!(
+            "SELECT {} FROM {} WHERE {}",
+            child.list(columns),
+            child.sql_name,
+            filled(child, columns, condition.as_deref())
+        );
+        let db = self.catalog.db;
+        if child.module.is_some() {
+            return db.all(&format!("{select} LIMIT {}", 10 * SAMPLED_VALUES), NO_PARAMS);
+        }
+        let mut sample = db.all(&format!("{select} LIMIT {SAMPLED_VALUES}"), NO_PARAMS)?;
+        if sample.len() == SAMPLED_VALUES {
+            sample.extend(db.all(
+                &format!("{select} ORDER BY {} DESC LIMIT {SAMPLED_VALUES}", child.list(&child.locator[..1])),
+                NO_PARAMS,
+            )?);
+        }
+        Ok(sample)
+    }
+
+    fn share_matched(&self, reference: &Reference, sample: &[Record]) -> Result<f64> {
+        let (values, mut parents) = (distinct_targets(reference, sample), Parents::of(self.catalog.db, reference)?);
+        let mut matched = 0;
+        for value in &values {
+            matched += usize::from(parents.exists(value)?);
+        }
+        Ok(matched as f64 / values.len().max(1) as f64)
+    }
+}
+
+fn distinct_targets(reference: &Reference, sample: &[Record]) -> HashSet<Record> {
+    let mut values = HashSet::default();
+    for row in sample {
+        each_target(reference, &Vec::from_iter(row.values()), &mut |value| {
+            // Applications write these for "none".
+            if !matches!(value.only(), Some(ValueRef::Text(b"") | ValueRef::Integer(0 | -1)))
+                && values.len() < 10 * SAMPLED_VALUES
+            {
+                values.insert(value);
+            }
+        });
+    }
+    values
+}
+
+/// What the option that follows it must say, or the batch would refuse.
+fn with_orphan_action(reference: Reference) -> Reference {
+    if reference.child.module.is_some() {
+        Reference { action: Some(Action::Delete), ..reference }
+    } else {
+        Reference { orphan: (!reference.is_nullable()).then_some(Action::Delete), ..reference }
+    }
+}
+
+/// The child's columns that repeat a composite key. The last may have a prefix, as `parent_checkpoint_id` has.
+fn composites(parent: &Site, child: &Site) -> Vec<Reference> {
+    let (table, key) = (&child.table, &parent.table.key);
+    let [leading @ .., last] = &parent.table.names(key)[..] else { return Vec::new() };
+    let Some(leading) =
+        leading.iter().map(|name| table.find(name)).collect::<Option<Vec<usize>>>().filter(|found| !found.is_empty())
+    else {
+        return Vec::new();
+    };
+    let is_last = |&at: &usize| stems(&table.columns[at].name).ends_with(&stems(last)) && !leading.contains(&at);
+    let columns = table.declared().into_iter().filter(is_last).map(|at| [&leading[..], &[at]].concat());
+    // With the same key on both sides, only the names tell which is the parent.
+    let is_own_key = |columns: &Vec<usize>| {
+        *columns == table.key && !(table.name != parent.table.name && child.name.0.starts_with(&parent.name.0))
+    };
+    let reference = |columns| Reference::plain(&parent.table, key.clone(), table.clone(), columns, Basis::Likely);
+    columns.filter(|columns| !is_own_key(columns)).map(reference).collect()
+}
+
+impl Site {
+    fn read(catalog: &Catalog, name: &str) -> Result<Self> {
+        let table = catalog.table(name)?;
+        let mut targets = Vec::new();
+        if table.module.is_none() {
+            let key = Some(table.key[0]).filter(|_| table.key.len() == 1);
+            for at in key.into_iter().chain(table.unique_columns(catalog)?) {
+                let is_random =
+                    !table.columns[at].affinity.is_numeric() && Sample::of(catalog.db, &table, at)?.is_random_ids();
+                targets.push((at, is_random));
+            }
+            targets.extend(table.rowid.filter(|&rowid| key != Some(rowid)).map(|rowid| (rowid, false)));
+        }
+        let columns = table.columns.iter().map(|column| ColumnName::of(&column.name)).collect();
+        Ok(Self { name: TableName::of(name), table, columns, targets })
+    }
+
+    /// The column that says which table this one points at, as `target_table` does for `target_id`.
+    fn type_column(&self, at: usize) -> Option<usize> {
+        let own = stems(&self.table.columns[at].name);
+        let (_, prefix) = own.split_last().filter(|_| self.columns[at].has_suffix && self.table.key != [at])?;
+        let named = |suffix: &str| {
+            self.table.declared().into_iter().find(|&other| {
+                stems(&self.table.columns[other].name).split_last() == Some((&suffix.to_owned(), prefix))
+            })
+        };
+        ["table", "type", "kind", "model", "class"].into_iter().find_map(named)
+    }
+
+    /// The parent's columns that this one could point at, by all that can be told without its values.
+    fn hints(&self, at: usize, parent: &Self) -> impl Iterator<Item = (usize, Hint)> {
+        let (table, column) = (&self.table, &self.table.columns[at]);
+        let is_virtual_key = table.module.is_some() && table.locator == [at];
+        let is_own_name = table.module.is_none() && self.targets.iter().any(|(own, _)| *own == at);
+        parent.targets.iter().filter_map(move |&(target, is_random)| {
+            let is_bare_rowid =
+                parent.table.has_bare_rowid && parent.table.rowid == Some(target) && !parent.table.is_keyless();
+            let hint = self.columns[at].hint(table, &self.name, &parent.name, &parent.table.columns[target].name);
+            let is_possible = match hint {
+                _ if column.is_generated || (table.name == parent.table.name && target == at) => false,
+                _ if is_bare_rowid && !(is_virtual_key || column.name.ends_with("rowid")) => false,
+                // Only the key is pointed at by number.
+                _ if column.affinity.is_numeric()
+                    && !is_bare_rowid
+                    && parent.table.key != [target]
+                    && !matches!(hint, Hint::Named(_)) =>
+                {
+                    false
+                }
+                Hint::Named(_) => true,
+                // An index's own rowids count up by themselves, where a vector's are given.
+                Hint::End if table.module.as_ref().is_some_and(|module| module.is_full_text()) => !is_virtual_key,
+                // A row's own id is a pointer only in a table that extends another.
+                _ if is_own_name => {
+                    is_random && self.name.0.len() > parent.name.0.len() && self.name.0.starts_with(&parent.name.0)
+                }
+                Hint::Silent => {
+                    is_random && matches!(column.affinity, Affinity::Text | Affinity::None | Affinity::Numeric)
+                }
+                Hint::Pointer => parent.table.rowid != Some(target),
+                Hint::End | Hint::Kin => column.affinity != Affinity::Real,
+            };
+            is_possible.then_some((target, hint))
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! `keep_last`: all but the newest few rows of each series.
+//!
+//! Only live rows count towards those that are kept, or five retired rows would be all that is left of a series.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use rusqlite::types::ValueRef;
+
+use super::Filter;
+use crate::db::Record;
+use crate::error::{Result, fail};
+use crate::ledger::Ledger;
+use crate::profile::clock::{Clock, Need};
+use crate::profile::infer::sample::Sample;
+use crate::profile::layer::TermOption;
+use crate::profile::{Profile, Term};
+use crate::schema::Affinity;
+use crate::survey::Survey;
+use crate::syntax::lexer::{self, lex};
+use crate::warning::{Warnings, caution};
+
+enum Order {
+    Time(Clock),
+    /// By the values of these columns.
+    Columns(Vec<String>),
+}
+
+struct Member {
+    /// Larger is newer.
+    at: i64,
+    values: Record,
+    locator: Record,
+    counts: bool,
+    /// Whether the selection's other conditions let it go.
+    may_go: bool,
+}
+
+pub struct KeepLast {
+    count: usize,
+    table: String,
+    /// Each term's SQL and collation.
+    per: Vec<(String, String)>,
+    counts_sql: String,
+    order: Order,
+    series: HashMap<Record, Vec<Member>>,
+    scratch: Record,
+    undated: usize,
+}
+
+impl KeepLast {
+    pub fn new(survey: &Survey, profile: &Profile, ledger: &Ledger, filter: &Filter, count: usize) -> Result<Self> {
+        let (catalog, table, known) = (survey.catalog, &profile.table, profile.known());
+        let usual =
+            known.and_then(|known| known.per.clone()).unwrap_or_default().into_iter().map(TermOption::Column).collect();
+        let per = Term::resolve(catalog, table, "per", filter.per.as_ref().unwrap_or(&usual))?;
+        let has_times = profile.clock(catalog.db)?.is_some_and(|clock| !clock.sample.is_empty());
+        let order = if let Some(order) = &filter.order_by {
+            let order = order.ordering(catalog, table, "order_by")?;
+            // Whoever writes `x DESC` means the newest first, so either way the largest values are kept.
+            let is_newest_first =
+                lexer::split(&lex(&order), ",")[0].iter().any(|token| token.depth == 0 && token.is("desc"));
+            Order::Columns(vec![format!("{}rank() OVER (ORDER BY {order})", if is_newest_first { "-" } else { "" })])
+        } else if let Some(column) = known.and_then(|known| table.find(known.order.as_ref()?)) {
+            Order::Columns(table.quoted(&[column]))
+        } else if has_times {
+            Order::Time(profile.require_clock(catalog.db, "keep_last", Need::Order)?.1)
+        } else {
+            let is_random_uuid =
+                |key: &Record| key.text(0).is_some_and(|key| key.len() == 36 && key.get(13..15) == Some("-4"));
+            let keys = Sample::of(catalog.db, table, table.key[table.key.len() - 1])?.0;
+            if !keys.is_empty() && keys.iter().all(is_random_uuid) {
+                fail!(
+                    Ambiguous,
+                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its keys are random; give \"order_by\"",
+                    table.name
+                );
+            }
+            Order::Columns(if table.key == table.locator { Vec::new() } else { table.quoted(&table.key) })
+        };
+        Ok(Self {
+            count,
+            table: table.name.clone(),
+            per: per.iter().map(|term| (term.sql(table), term.collation(table).to_owned())).collect(),
+            counts_sql: if filter.retired == Some(true) {
+                "1".to_owned()
+            } else {
+                format!("({})", ledger.is_live_sql(false))
+            },
+            order,
+            series: HashMap::default(),
+            scratch: Record::default(),
+            undated: 0,
+        })
+    }
+
+    /// What [`Self::add`] needs of each row.
+    pub fn columns(&self) -> Vec<String> {
+        let mut columns = vec![self.counts_sql.clone()];
+        columns.extend(self.per.iter().map(|(sql, _)| sql.clone()));
+        if let Order::Columns(order) = &self.order {
+            columns.extend_from_slice(order);
+        }
+        columns
+    }
+
+    pub fn add(&mut self, locator: &[ValueRef], time: ValueRef, columns: &[ValueRef], may_go: bool) {
+        let (per, order) = columns[1..].split_at(self.per.len());
+        let at = match &self.order {
+            Order::Time(clock) => clock.read(time),
+            Order::Columns(_) => Some(0),
+        };
+        let Some(at) = at else {
+            self.undated += 1;
+            return;
+        };
+        self.scratch.clear();
+        for ((_, collation), value) in self.per.iter().zip(per) {
+            Affinity::None.push_comparable(collation, *value, &mut self.scratch);
+        }
+        let member = Member {
+            at,
+            values: Record::of(order),
+            locator: Record::of(locator),
+            counts: columns[0] == ValueRef::Integer(1),
+            may_go,
+        };
+        match self.series.get_mut(&self.scratch) {
+            Some(members) => members.push(member),
+            None => drop(self.series.insert(self.scratch.clone(), vec![member])),
+        }
+    }
+
+    /// The locators of the rows that are older than the last one kept, in order.
+    pub fn surplus(self, warnings: &mut Warnings) -> Vec<Record> {
+        if self.undated > 0 {
+            caution!(
+                warnings,
+                Unreadable,
+                "{} row(s) of {} have no time that can be read, so \"keep_last\" leaves them",
+                self.undated,
+                self.table
+            );
+        }
+        let mut locators = Vec::new();
+        for mut members in self.series.into_values() {
+            members.sort_unstable_by(|a, b| {
+                Reverse((a.at, &a.values, &a.locator)).cmp(&Reverse((b.at, &b.values, &b.locator)))
+            });
+            let mut kept = 0;
+            for member in members {
+                if kept < self.count {
+                    kept += usize::from(member.counts);
+                } else if member.may_go {
+                    locators.push(member.locator);
+                }
+            }
+        }
+        locators.sort_unstable();
+        locators
+    }
+}

@@ -1,0 +1,90 @@
+//! The words of a table's or a column's name, and what a value's shape says of it.
+
+/// `sourceEventIDs` and `source_event_ids` give `source`, `event`, `ids`.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut previous = ' ';
+    for c in name.chars() {
+        if c.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(c.to_lowercase());
+        previous = c;
+    }
+    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
+}
+
+pub fn singular(word: &str) -> String {
+    if let Some(stem) = word.strip_suffix("ies") {
+        format!("{stem}y")
+    } else if ["sses", "xes", "tches", "nches", "rches", "shes", "tuses", "iases"].iter().any(|end| word.ends_with(end))
+    {
+        word[..word.len() - 2].to_owned()
+    } else if word == "people" {
+        "person".to_owned()
+    } else if word.len() < 3 || ["ss", "us", "sis", "alias"].iter().any(|end| word.ends_with(end)) {
+        word.to_owned()
+    } else {
+        word.strip_suffix('s').unwrap_or(word).to_owned()
+    }
+}
+
+/// The words, each in the singular.
+pub fn stems(name: &str) -> Vec<String> {
+    words(name).iter().map(|word| singular(word)).collect()
+}
+
+/// Whether a list of words, separated by white space, has this one.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|known| known == word)
+}
+
+/// True for a value that a program made up and that says nothing: a UUID, a hash, a ULID, perhaps after `mem_`.
+pub fn is_random_id(value: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(value) else { return value.len() >= 8 };
+    let is_hex = |text: &str| {
+        let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
+        text.len() >= 8 && has_digit && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    };
+    // Words and counters seldom switch between letters and digits, or from lower to upper case, this often.
+    let is_jumbled = |text: &str| {
+        let switches = |pair: &&[u8]| {
+            pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+                || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        };
+        let is_token = text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        is_token && text.len() >= 12 && text.as_bytes().windows(2).filter(switches).count() >= 4
+    };
+    // Digits and dashes alone may be a date or a phone number, unless they are as long as a UUID.
+    let has_letter = |text: &str| text.len() >= 32 || text.bytes().any(|byte| byte.is_ascii_alphabetic());
+    let unprefixed = text.split_once(['_', ':', '-']).map_or(text, |(_, rest)| rest);
+    [text, unprefixed].into_iter().any(|text| (is_hex(text) && has_letter(text)) || is_jumbled(text))
+}
+
+/// True for a random id, and for a counter such as `17` or `note-17`.
+pub fn is_opaque_id(value: &[u8]) -> bool {
+    let counter = value.iter().position(|byte| !byte.is_ascii_alphabetic()).map_or(&[][..], |at| &value[at..]);
+    let digits = counter.strip_prefix(b"-").or(counter.strip_prefix(b"_")).unwrap_or(counter);
+    is_random_id(value) || (!digits.is_empty() && digits.iter().all(u8::is_ascii_digit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_give_their_stems() {
+        assert_eq!(stems("homeAddresses"), ["home", "address"]);
+        assert_eq!(stems("memories_status_caches"), ["memory", "status", "cache"]);
+    }
+
+    #[test]
+    fn made_up_ids_are_told_from_names() {
+        for id in ["3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b", "mem_9d4a4e6f", "01HZX3K8Q2M7V9T4B6N5R1C0DE"] {
+            assert!(is_random_id(id.as_bytes()), "{id}");
+        }
+        for name in ["theme", "dark_mode_enabled", "2026-01-01", "202-555-0143", "notifyByEmail", "deadbeef"] {
+            assert!(!is_opaque_id(name.as_bytes()), "{name}");
+        }
+    }
+}
