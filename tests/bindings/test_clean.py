@@ -183,25 +183,29 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c(memory):
     assert (process.returncode, len(memory.ids("events"))) == (130, 37)
 
 
+# Sends itself Ctrl-C at the moment when the extension has written its batch, and SQLite has yet to return the report.
 LATE_INTERRUPT = """
+import signal
 from sqlite_tidy.cli import database, main
 
-call = database.Database.call
+opened = database.Database.__init__
 
-def call_then_interrupt(*arguments):
-    call(*arguments)
-    raise database.Failure(database.INTERRUPTED, database.Exit.INTERRUPTED)
+def open_and_watch(db, *arguments, **options):
+    opened(db, *arguments, **options)
+    db.connection.set_commit_hook(lambda: signal.raise_signal(signal.SIGINT))
 
-database.Database.call = call_then_interrupt
+database.Database.__init__ = open_and_watch
 raise SystemExit(main())
 """
 
 
-@pytest.mark.parametrize("arguments", [["undo", "memory.db"], ["clean", "memory.db", "--apply", "--soft"]])
-def test_an_interrupt_as_the_work_ends_changes_nothing(memory, arguments):
-    """SQLite can report an interrupt for a statement whose work is done."""
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [(["undo", "memory.db"], "Undid batch 1"), (["clean", "memory.db", "--apply", "--soft"], "Retired 29 rows")],
+)
+def test_an_interrupt_as_the_work_commits_is_too_late_and_hides_nothing(memory, arguments, told):
     memory.call("tidy_purge", "events", 79, apply=True, backup=False)
-    before = memory.snapshot(), memory.rows("SELECT * FROM tidy_history")
+    before = memory.rows("SELECT * FROM tidy_history")
     done = subprocess.run([sys.executable, "-c", LATE_INTERRUPT, *arguments], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (130, "sqlite-tidy: interrupted; nothing was changed\n")
-    assert (memory.snapshot(), memory.rows("SELECT * FROM tidy_history")) == before
+    assert (done.returncode, told in done.stdout) == (0, True), done.stderr
+    assert memory.rows("SELECT * FROM tidy_history") != before

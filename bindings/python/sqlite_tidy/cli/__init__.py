@@ -7,6 +7,7 @@ from contextlib import suppress
 from sqlite_tidy.cli.arguments import parse
 from sqlite_tidy.cli.status import Exit, Failure, catch_stop_signals
 from sqlite_tidy.cli.terminal import OutputClosedError, complain, print_json
+from sqlite_tidy.client import TidyError
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -17,10 +18,10 @@ def main(argv: list[str] | None = None) -> int:
         args = parse(argv)
         catch_stop_signals()
         return int(args.run(args))
-    except (Failure, OSError) as error:
+    except (TidyError, OSError) as error:
         if not isinstance(error, OutputClosedError):
             complain(str(error))
         if "--json" in argv:
             with suppress(Failure):
-                print_json({"error": str(error)})
+                print_json({"error": str(error), "code": error.code if isinstance(error, TidyError) else "io"})
         return error.status if isinstance(error, Failure) else Exit.FAILED

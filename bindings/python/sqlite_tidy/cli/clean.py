@@ -1,6 +1,5 @@
 """`sqlite-tidy clean`: previews or removes a table's duplicates, or the rows that `--ids` names."""
 
-import json
 import shlex
 from argparse import Namespace
 from typing import Any
@@ -9,14 +8,14 @@ from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.status import Exit, Failure
 from sqlite_tidy.cli.terminal import counted, print_json, print_section, say, warn_of
 
-# What tidy_dedupe takes and the finders do not.
-WRITER_OPTIONS = {"reason", "actor", "expect", "backup", "repoint"}
-
 
 def run(args: Namespace) -> Exit:
     options = gather_options(args)
-    with Database(args.database, args, writes=args.apply) as db, db.transaction(writes=args.apply):
-        report = remove_duplicates(db, args, options) if args.ids is None else remove_listed(db, args, options)
+    with (
+        Database(args.database, args, writes=args.apply) as db,
+        db.doing("Finding duplicates" if args.ids is None else activity(args)),
+    ):
+        report = remove(db, args, options)
     if report["batch"] is not None:
         loads = [word for library in args.load for word in ("--load", library)]
         report["undo"] = shlex.join(["sqlite-tidy", "undo", str(args.database), str(report["batch"]), *loads])
@@ -49,53 +48,11 @@ def activity(args: Namespace) -> str:
     return "Planning" if not args.apply else "Retiring" if args.soft else "Backing up and purging"
 
 
-def remove_duplicates(db: Database, args: Namespace, options: Row) -> Row:
-    finding = {key: value for key, value in options.items() if key not in WRITER_OPTIONS}
-    groups = db.work("Finding duplicates", "SELECT * FROM dup_groups(?, ?)", args.table, finding)
-    for group in groups:
-        group.update(dup_ids=json.loads(group["dup_ids"]), scope=json.loads(group["scope"]))
-    holds = []
-    if str(options.get("mode")).lower() == "similar":
-        sql = "SELECT id, keep_id, score, why, text FROM dup_rows(?, ?) WHERE action = 'hold'"
-        holds = db.work("Finding held rows", sql, args.table, finding)
-    report = db.call(
-        activity(args), "tidy_dedupe", args.table, {**options, "purge": not args.soft, "apply": args.apply}
-    )
-    return {**report, "duplicates": groups, "holds": holds}
-
-
-def remove_listed(db: Database, args: Namespace, options: Row) -> Row:
-    function = "tidy_retire" if args.soft else "tidy_purge"
-    report = db.call("Planning", function, args.table, args.ids, options)
-    texts = read_texts(db, args, options, report["ids"])
-    if args.apply:
-        report = db.call(activity(args), function, args.table, args.ids, {**options, "apply": True})
-    return {**report, "listed": texts}
-
-
-def read_texts(db: Database, args: Namespace, options: Row, ids: list[Any]) -> list[Row]:
-    """So that the preview shows what the keys stand for."""
-    profile = db.call("Planning", "tidy_profile", args.table, {"text": options["text"]} if "text" in options else {})
-    if not profile["text"]:
-        return [{"id": key} for key in ids]
-    columns = ", ".join(f"CAST({quote(column)} AS BLOB) AS part{at}" for at, column in enumerate(profile["text"]))
-    matches = " AND ".join(f"{quote(column)} = ?" for column in profile["key"])
-    encoding = db.rows("PRAGMA encoding")[0]["encoding"]
-    listed = []
-    for key in ids:
-        values = map(from_json, key if isinstance(key, list) else [key])
-        rows = db.rows(f"SELECT {columns} FROM {quote(profile['table'])} WHERE {matches}", *values)
-        parts = [from_json(part).decode(encoding, "replace") for row in rows for part in row.values() if part]
-        listed.append({"id": key, "text": " ".join(parts)})
-    return listed
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def from_json(value: Any) -> Any:
-    return bytes.fromhex(value["hex"]) if isinstance(value, dict) else value
+def remove(db: Database, args: Namespace, options: Row) -> Row:
+    options = {**options, "apply": args.apply, "details": True}
+    if args.ids is None:
+        return db.dedupe(args.table, **options, purge=not args.soft)
+    return (db.retire if args.soft else db.purge)(args.table, args.ids, **options)
 
 
 def ranges(keys: list[Any]) -> str:

@@ -3,6 +3,8 @@
 import signal
 from enum import IntEnum
 
+from sqlite_tidy.client import TidyError
+
 
 class Exit(IntEnum):
     OK = 0
@@ -10,12 +12,16 @@ class Exit(IntEnum):
     USAGE = 2
     UNHEALTHY = 3
     LOCKED = 4
+    BRAKED = 5
     INTERRUPTED = 130
 
 
-class Failure(Exception):
-    def __init__(self, message: str, status: Exit = Exit.FAILED) -> None:
-        super().__init__(message)
+CODES = {Exit.USAGE: "usage", Exit.LOCKED: "locked", Exit.INTERRUPTED: "interrupted"}
+
+
+class Failure(TidyError):
+    def __init__(self, message: str, status: Exit = Exit.FAILED, *, code: str | None = None) -> None:
+        super().__init__(message, code or CODES.get(status, "failed"))
         self.status = status
 
 

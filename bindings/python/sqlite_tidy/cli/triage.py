@@ -1,21 +1,44 @@
 """`sqlite-tidy triage`: polls a log, and keeps the output files up with the state database."""
 
 import itertools
+import os
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sqlite_tidy.cli import feeds, snapshots
 from sqlite_tidy.cli.database import Database, Row, is_same_file
+from sqlite_tidy.cli.flags import file_path, json_object, seconds
 from sqlite_tidy.cli.status import Exit, Failure, is_stopping
 from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, say
 
 DATABASE_HEADER = b"SQLite format 3\0"
 OUTPUTS = [*feeds.FORMATS, *snapshots.KINDS]
+PATHS = [
+    ("events_log", "CHITRA_TRIAGE_EVENTS_LOG", "the log of `<time> <lane> <text>` lines"),
+    ("state_file", "CHITRA_TRIAGE_STATE_FILE", "the SQLite database that keeps the state; made if missing"),
+    ("triage_log", "CHITRA_TRIAGE_LOG", "gets each change as a line of JSON"),
+    ("queue_file", "CHITRA_TRIAGE_QUEUE_FILE", "gets each change as tab-separated values"),
+    ("flags_file", "CHITRA_TRIAGE_FLAGS_FILE", "gets a line for each alert and idle lane"),
+    ("stats_file", "CHITRA_TRIAGE_STATS_FILE", "holds the counts, as JSON"),
+    ("alert_state_file", "CHITRA_TRIAGE_ALERT_STATE_FILE", "holds a copy of the alert state, as JSON"),
+]
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    for name, variable, meaning in PATHS:
+        default = os.environ.get(variable) or None
+        is_required = default is None and name not in OUTPUTS
+        meaning += f" (or set {variable})"
+        add(flag(name), type=file_path, metavar="FILE", default=default, required=is_required, help=meaning)
+    add("--poll-seconds", type=seconds, default=2.0, metavar="N", help="pause between polls (default: 2)")
+    add("--once", action="store_true", help="poll once and exit")
+    add("--options", type=json_object, default={}, metavar="JSON", help="options of triage_poll")
 
 
 def start_of(path: Path) -> bytes:

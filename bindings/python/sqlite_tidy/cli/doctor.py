@@ -1,10 +1,10 @@
-"""`sqlite-tidy doctor`, `history` and `undo`."""
+"""`sqlite-tidy doctor`: lists the faults, each with the SQL that mends it."""
 
 from argparse import Namespace
 
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.status import Exit
-from sqlite_tidy.cli.terminal import counted, print_json, print_table, printable, say, warn_of
+from sqlite_tidy.cli.terminal import print_json, print_table, printable, say
 
 
 def folded(findings: list[Row]) -> list[Row]:
@@ -18,9 +18,9 @@ def folded(findings: list[Row]) -> list[Row]:
     return [*(finding for finding in findings if finding["check_name"] != summary["check_name"]), summary]
 
 
-def doctor(args: Namespace) -> Exit:
-    with Database(args.database, args, writes=False) as db:
-        findings = db.work("Examining", "SELECT * FROM tidy_doctor")
+def run(args: Namespace) -> Exit:
+    with Database(args.database, args, writes=False) as db, db.doing("Examining"):
+        findings = db.doctor()
     if args.json:
         print_json(findings)
     elif not findings:
@@ -32,30 +32,3 @@ def doctor(args: Namespace) -> Exit:
             say(f"\n{finding['#']}. {printable(finding['message'])}")
             say("\n".join(f"   {printable(line)}" for line in finding["fix"].splitlines()))
     return Exit.UNHEALTHY if any(finding["severity"] != "info" for finding in findings) else Exit.OK
-
-
-def history(args: Namespace) -> Exit:
-    with Database(args.database, args, writes=False) as db:
-        batches = db.work("Reading", "SELECT *, forgotten_at FROM tidy_history")
-    if args.json:
-        print_json(batches)
-    elif not batches:
-        say("No batches.")
-    else:
-        print_table(batches, batches[0])
-    return Exit.OK
-
-
-def undo(args: Namespace) -> Exit:
-    # SQLite can report an interrupt for a call that has committed; in a transaction it has not.
-    with Database(args.database, args, writes=True) as db, db.transaction():
-        report = db.call("Undoing", "tidy_undo", *([] if args.batch is None else [args.batch]))
-    if args.json:
-        print_json(report)
-    elif report["batch"] is None:
-        say(f"Nothing was undone: {'; '.join(report['warnings'])}.")
-    else:
-        warn_of(report)
-        rows = counted(report["rows"], "row") + (f" of {printable(report['table'])}" if report["table"] else "")
-        say(f"Undid batch {report['batch']}: {report['operation']}, {rows}.")
-    return Exit.OK

@@ -1,0 +1,330 @@
+"""`Tidy`: a connection with the extension loaded, and a method for each of its SQL functions.
+
+Keyword arguments are the function's options, reports come back as dicts, and table-valued functions as lists of dicts.
+As in SQL, a writer only previews until it is given `apply=True`.
+
+>>> with Tidy("memory.db") as tidy:
+...     preview = tidy.dedupe("events", purge=True)
+...     tidy.dedupe("events", purge=True, apply=True, plan=preview["plan"])["batch"]
+1
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlite_tidy.loading import ExtensionsUnavailableError, load_library, loadable_path
+
+Row = dict[str, Any]
+# One key, text like "95, 99-101", a list of keys, or an object like {"older_than": "30 days"}.
+Selection = int | str | Sequence[Any] | Mapping[str, Any] | None
+Self = TypeVar("Self", bound="Tidy")
+
+# The extension runs this many steps whenever it looks for an interrupt.
+STEPS_PER_CHECK = 10_000
+# The extension's names for SQLite's result codes, for the errors of statements that do not call it.
+RESULT_CODES = {
+    5: "locked",
+    6: "locked",
+    7: "out_of_memory",
+    8: "read_only",
+    9: "interrupted",
+    10: "io",
+    11: "damaged",
+    13: "disk_full",
+    14: "cannot_open",
+    19: "refused",
+    26: "not_a_database",
+}
+
+
+class TidyError(Exception):
+    """`code` is a stable name for the kind of failure, such as `not_found`, `stale_plan` or `locked`."""
+
+    def __init__(self, message: str, code: str = "failed") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def quote(name: str) -> str:
+    """A table's or a column's name, as SQL text."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _connect(path: Path) -> tuple[Any, type[Exception]]:
+    """The connection and its errors' class. apsw comes first: its SQLite is current, so it reads any schema."""
+    settings: dict[str, Any] = {}
+    try:
+        driver = import_module("apsw")
+    except ImportError:
+        driver = import_module("sqlite3")
+        settings = {"isolation_level": None, "check_same_thread": False}
+    try:
+        # Not a URI, which cannot name a Windows share. Being absolute, it is never taken for one or for `:memory:`.
+        return driver.Connection(str(path.absolute()), **settings), driver.Error
+    except (driver.Error, UnicodeError) as error:
+        raise TidyError(f"cannot open {path}: {error}; check its path and permissions", "cannot_open") from error
+
+
+def _companions() -> list[str]:
+    """A purge has to open the virtual tables that refer to its rows, and sqlite-vec's are the common ones."""
+    try:
+        return [import_module("sqlite_vec").loadable_path()]
+    except ImportError:
+        return []
+
+
+def _options(options: Row) -> Row:
+    """`except` and `from` are Python's words, so they are written with a closing underscore."""
+    return {name.removesuffix("_"): value for name, value in options.items()}
+
+
+def _decoded(rows: list[Row], *columns: str) -> list[Row]:
+    """The rows, with the JSON text in these columns parsed."""
+    for row in rows:
+        row.update({column: json.loads(row[column]) for column in columns if row[column] is not None})
+    return rows
+
+
+class Tidy:
+    """An open database. Use it from one thread at a time.
+
+    `readonly` refuses every write. `create` makes the file if it is missing. `timeout` is the seconds to wait for a
+    lock. `load` names further extensions. `should_stop` is asked many times a second during a call, and when it
+    returns true the call fails with the code `interrupted`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        readonly: bool = False,
+        create: bool = False,
+        timeout: float = 10.0,
+        load: Iterable[str] = (),
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.path, self.readonly, self.should_stop = Path(path), readonly, should_stop
+        if not create and not self.path.is_file():
+            raise TidyError(f"there is no database at {self.path}; check the path", "no_database")
+        self.connection, self._error_class = _connect(self.path)
+        try:
+            for library in [loadable_path(), *_companions(), *load]:
+                self._load(library)
+            self.rows(f"PRAGMA busy_timeout = {round(timeout * 1000)}")
+            # Not a read-only connection, which could not roll back the journal that a crash left.
+            self.rows(f"PRAGMA query_only = {int(readonly)}")
+            self.rows("SELECT count(*) FROM sqlite_master")
+        except BaseException:
+            self.connection.close()
+            raise
+        # Unlike sqlite3_interrupt, this cannot fail a call whose work is done. It also lets Python see Ctrl-C.
+        self.connection.set_progress_handler(lambda: self.should_stop(), STEPS_PER_CHECK)
+
+    def _load(self, library: str) -> None:
+        try:
+            load_library(self.connection, library)
+        except ExtensionsUnavailableError as error:
+            message = "this Python's sqlite3 cannot load extensions; run: pip install apsw"
+            raise TidyError(message, "cannot_load") from error
+        except self._error_class as error:
+            raise TidyError(f"cannot load {library}: {error}", "cannot_load") from error
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    # Any SQL
+
+    def rows(self, sql: str, *values: object) -> list[Row]:
+        """Dicts and lists are bound as JSON. A blob comes back as a selection spells it: `{"hex": "00ff"}`."""
+        bound = [json.dumps(value) if isinstance(value, dict | list | tuple) else value for value in values]
+        try:
+            cursor = self.connection.execute(sql, bound)
+            return [
+                {
+                    column[0]: {"hex": value.hex()} if isinstance(value, bytes) else value
+                    for column, value in zip(cursor.description, row, strict=True)
+                }
+                for row in cursor
+            ]
+        except UnicodeError as error:
+            raise TidyError(f"an argument or a key is not valid UTF-8: {error}", "invalid") from error
+        except OverflowError as error:
+            raise TidyError("a number does not fit SQLite's 64-bit integers", "invalid") from error
+        except self._error_class as error:
+            raise self._explain(error) from error
+
+    def report(self, function: str, *values: object) -> Any:
+        """Calls a scalar function that returns JSON, and parses it."""
+        (row,) = self.rows(f"SELECT {quote(function)}({', '.join('?' * len(values))}) AS report", *values)
+        return json.loads(row["report"])
+
+    def listing(self, function: str, *values: object) -> list[Row]:
+        """The rows of a table-valued function."""
+        return self.rows(f"SELECT * FROM {quote(function)}({', '.join('?' * len(values))})", *values)
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[None]:
+        """Makes several calls one. A writer that is called outside it holds the write lock for less time."""
+        self.rows("BEGIN IMMEDIATE" if writes else "BEGIN")
+        try:
+            yield
+            self.rows("COMMIT")
+        except BaseException:
+            # After an interrupt, SQLite has rolled back already.
+            with suppress(TidyError):
+                self.rows("ROLLBACK")
+            raise
+
+    def _explain(self, error: Exception) -> TidyError:
+        message = str(error)
+        result = getattr(error, "result", None) or getattr(error, "sqlite_errorcode", 0)
+        code = RESULT_CODES.get(result & 0xFF, "sqlite")
+        if code == "not_a_database":
+            return TidyError(f"{self.path} is not a SQLite database; check the path", code)
+        with suppress(self._error_class):
+            ((last,),) = self.connection.execute("SELECT tidy_last_error()")
+            # It may be an earlier statement's.
+            if last is not None and (failure := json.loads(last))["message"] in message:
+                return TidyError(failure["message"], failure["code"])
+        return TidyError(message, code)
+
+    def _call(self, function: str, *values: object, options: Row) -> Row:
+        return dict(self.report(function, *values, _options(options)))
+
+    # Looking
+
+    def scan(self) -> list[Row]:
+        """Each table's size and repeats, largest first. `command` is a list of words."""
+        return list(self.report("tidy_scan_json"))
+
+    def doctor(self) -> list[Row]:
+        return list(self.report("tidy_doctor_json"))
+
+    def profile(self, table: str, /, **options: Any) -> Row:
+        return self._call("tidy_profile", table, options=options)
+
+    def references(self, table: str, /, **options: Any) -> list[Row]:
+        return _decoded(self.listing("tidy_references", table, _options(options)), "option")
+
+    def history(self) -> list[Row]:
+        return self.rows("SELECT *, forgotten_at FROM tidy_history")
+
+    def groups(self, table: str, /, **options: Any) -> list[Row]:
+        return _decoded(self.listing("dup_groups", table, _options(options)), "dup_ids", "scope")
+
+    def outcomes(self, table: str, /, **options: Any) -> list[Row]:
+        """`dup_rows`: what would become of each repeated row, and why."""
+        return self.listing("dup_rows", table, _options(options))
+
+    def pairs(self, table: str, /, **options: Any) -> list[Row]:
+        return self.listing("dup_pairs", table, _options(options))
+
+    def matches(self, table: str, query: str, /, **options: Any) -> list[Row]:
+        return self.listing("dup_matches", table, query, _options(options))
+
+    def aliases(self, table: str, /, **options: Any) -> list[Row]:
+        return self.listing("dup_aliases", table, _options(options))
+
+    def labels(self, column: str, /, **options: Any) -> list[Row]:
+        return self.listing("dup_labels", column, _options(options))
+
+    def review(self, table: str, /, **options: Any) -> list[Row]:
+        return self.listing("dup_review", table, _options(options))
+
+    # Batches
+
+    def clean(self, **options: Any) -> Row:
+        """Every table of facts, strictly. It purges unless given `purge=False`."""
+        return self._call("tidy_clean", options=options)
+
+    def dedupe(self, table: str, /, **options: Any) -> Row:
+        return self._call("tidy_dedupe", table, options=options)
+
+    def retire(self, table: str, selection: Selection, /, **options: Any) -> Row:
+        return self._call("tidy_retire", table, selection, options=options)
+
+    def restore(self, table: str, selection: Selection, /, **options: Any) -> Row:
+        return self._call("tidy_restore", table, selection, options=options)
+
+    def purge(self, table: str, selection: Selection, /, **options: Any) -> Row:
+        return self._call("tidy_purge", table, selection, options=options)
+
+    def prune(self, table: str, selection: Selection, /, **options: Any) -> Row:
+        return self._call("tidy_prune", table, selection, options=options)
+
+    def merge(self, table: str, pairs: Mapping[Any, Any] | Sequence[Any], /, **options: Any) -> Row:
+        return self._call("tidy_merge", table, pairs, options=options)
+
+    def relabel(self, column: str, renames: Mapping[str, str], /, **options: Any) -> Row:
+        return self._call("tidy_relabel", column, dict(renames), options=options)
+
+    def decide(self, table: str, decisions: Iterable[Sequence[Any]], /, **options: Any) -> Row:
+        """Each decision is `(a, b, verdict)`, and a verdict is `same`, `supersedes` or `distinct`."""
+        return self._call("tidy_decide", table, list(decisions), options=options)
+
+    def repair(self, **options: Any) -> Row:
+        return self._call("tidy_repair", options=options)
+
+    def undo(self, batch: int | None = None, /, **options: Any) -> Row:
+        """Reverses a batch at once, by default the latest. Options need the batch's number."""
+        if batch is not None:
+            return self._call("tidy_undo", batch, options=options)
+        if options:
+            raise TidyError("undo: give the batch's number with its options; history() lists them", "invalid")
+        return dict(self.report("tidy_undo"))
+
+    def forget(self, batches: Selection, /, **options: Any) -> Row:
+        return self._call("tidy_forget", batches, options=options)
+
+    # Set-up
+
+    def setup(self, table: str, /, **options: Any) -> Row:
+        return self._call("tidy_setup", table, options=options)
+
+    def preset(self, name: str, /, **options: Any) -> Row:
+        return self._call("tidy_preset", name, options=options)
+
+    def teardown(self, table: str, /) -> Row:
+        return dict(self.report("tidy_teardown", table))
+
+    # Keeping small
+
+    def compact(self, **options: Any) -> Row:
+        """`tidy_compact`, which cannot shrink the file. Its report says whether `vacuum()` is safe afterwards."""
+        return self._call("tidy_compact", options=options)
+
+    def erase(self, text: str, /, **options: Any) -> Row:
+        return self._call("tidy_erase", text, options=options)
+
+    def traces(self, text: str, /) -> Row:
+        """Which of the database's files and backups hold these bytes."""
+        return dict(self.report("tidy_traces", text))
+
+    def policy(self, name: str, spec: Mapping[str, Any] | None, /) -> Row:
+        """Stores a policy at once. None drops it."""
+        return dict(self.report("tidy_policy", name, None if spec is None else dict(spec)))
+
+    def policies(self) -> list[Row]:
+        return _decoded(self.listing("tidy_policies"), "spec")
+
+    def run(self, **options: Any) -> Row:
+        return self._call("tidy_run", options=options)
+
+    def vacuum(self) -> None:
+        """Rewrites the file without its free pages. Call it only when a report's `vacuum` says that it is `safe`."""
+        self.rows("VACUUM")
+
+    def checkpoint(self) -> bool:
+        """Empties the write-ahead log, if there is one. False when another connection's reading prevents it."""
+        return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]["busy"]
