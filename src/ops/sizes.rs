@@ -6,11 +6,11 @@ use serde_json::json;
 use super::doctor::call;
 use crate::db::{NO_PARAMS, quote};
 use crate::error::{Result, lasting};
+use crate::fts;
 use crate::json::Json;
 use crate::schema::{self, Catalog};
 use crate::store::backups;
 use crate::survey::Survey;
-use crate::fts;
 
 const SAMPLED_ROWS: usize = 100;
 /// What a row costs beside its values: its header, its rowid and its place in a page.

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import sqlite_vec
 
@@ -102,6 +104,10 @@ def test_vectors_that_a_trigger_deletes(vectors):
 
 
 def mend(db):
+    """Confirms each reference that the doctor only suspects, and then runs its fixes."""
+    for table in db.column("SELECT table_name FROM tidy_scan WHERE kind <> 'overhead'"):
+        for option in db.column("SELECT option FROM tidy_references(?) WHERE basis = 'likely'", table):
+            db.call("tidy_setup", table, references=json.loads(option))
     for fix in db.column("SELECT fix FROM tidy_doctor"):
         db.script(fix)
     assert db.rows("SELECT check_name, message FROM tidy_doctor") == []

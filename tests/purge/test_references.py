@@ -133,7 +133,8 @@ def test_composite_keys_and_unique_columns_as_targets(keyed):
         CREATE TABLE cite (a, b, hash TEXT REFERENCES doc (hash), FOREIGN KEY (a, b) REFERENCES doc);
         INSERT INTO doc VALUES (1, 'x', 'h1', 'same'), (2, 'y', 'h2', 'same');
         INSERT INTO cite VALUES (2, 'y', 'h2')""")
-    report = round_trip(keyed, "tidy_dedupe", "doc", purge=True, check={"SELECT * FROM cite": [(1, "x", "h1")]})
+    check = {"SELECT * FROM cite": [(1, "x", "h1")]}
+    report = round_trip(keyed, "tidy_dedupe", "doc", purge=True, scope=[], check=check)
     assert report["ids"] == [[2, "y"]]
 
 

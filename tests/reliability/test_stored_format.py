@@ -49,7 +49,7 @@ def test_format_1_knows_where_it_was_in_a_log(stored, tmp_path):
 
 
 def test_a_newer_format_is_refused(stored):
-    stored.script("UPDATE tidy_meta SET value = 2 WHERE name = 'format'")
+    stored.script("UPDATE tidy_meta SET value = 3 WHERE name = 'format'")
     for call in [("tidy_undo",), ("tidy_setup", "notes"), ("tidy_dedupe", "notes"), ("triage_feed", "")]:
         stored.refuses("newer sqlite-tidy.*upgrade", *call)
     with pytest.raises(ERRORS, match="newer sqlite-tidy"):

@@ -26,10 +26,10 @@ def test_results_spell_composite_and_blob_keys_as_json(db):
     db.script("""CREATE TABLE m (a, b, text, agent_id, PRIMARY KEY (a, b));
         INSERT INTO m VALUES (1, x'ff', CAST(x'41ff' AS TEXT), 1.5), ('q"', 2.5, CAST(x'41ff' AS TEXT), 1.5)""")
     keep, copy = '[1,{"hex":"ff"}]', '["q\\"",2.5]'
-    assert db.rows("SELECT keep_id, dup_ids, text, scope FROM dup_groups('m')") == [
+    assert db.rows("SELECT keep_id, dup_ids, text, scope FROM dup_groups('m', ?)", {"scope": ["agent_id"]}) == [
         (keep, f"[{copy}]", "A\ufffd", '{"agent_id":1.5}')
     ]
-    assert db.rows("SELECT id, keep_id FROM dup_rows('m')") == [(keep, keep), (copy, keep)]
+    assert db.rows("SELECT id, keep_id FROM dup_rows('m', ?)", {"scope": []}) == [(keep, keep), (copy, keep)]
     assert db.rows("SELECT a, b FROM dup_pairs('m')") == [(keep, copy)]
 
 

@@ -53,7 +53,11 @@ fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Re
     let names_a_table =
         || catalog.user_tables().any(|other| other.name != table.name && stems(&other.name).last() == Some(&head));
 
-    let (role, reason) = if is_flag || is_standing(name) {
+    let (role, reason) = if is_among(&name.to_ascii_lowercase(), names::PROTECT) {
+        (Role::Bookkeeping, "it says whether the row is protected")
+    } else if kind == Kind::Facts && is_among(&head, "url uri") {
+        (Role::Label, "it says where a fact came from")
+    } else if is_flag || is_standing(name) {
         (Role::Label, "its name says that it is a flag or a state")
     } else if words.starts_with(&["tool".into(), "call".into()]) && is_named_as_id(name) {
         (Role::Owner, "it names a tool call")
