@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import NoReturn
 
-from sqlite_tidy.cli import clean, doctor, history, triage
+from sqlite_tidy.cli import clean, doctor, history, mcp, page, triage
 from sqlite_tidy.cli.flags import Once, batch_number, file_path, group_size, json_object, seconds, share
 from sqlite_tidy.cli.status import Exit, Failure
 
@@ -56,5 +56,7 @@ def parse(argv: list[str]) -> Namespace:
     command("history", history.run, "List the batches.")
     undo = command("undo", history.undo, "Reverse a batch.")
     undo.add_argument("batch", type=batch_number, nargs="?", metavar="BATCH", help="default: the latest in force")
+    page.add_arguments(command("review", page.run, "Open a local page to look, decide on similar rows, and undo."))
+    mcp.add_arguments(command("mcp", mcp.run, "Serve the database to an MCP client, over standard input and output."))
     triage.add_arguments(command("triage", triage.run, "Follow a log, and report each change of a lane's state."))
     return parser.parse_args(argv)

@@ -1,0 +1,193 @@
+"""The tools. Their signatures and docstrings are what an agent reads.
+
+Each argument goes to one named option or is bound as a value. Options that take SQL or a path are out of reach.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
+
+from sqlite_tidy.client import Row, Tidy, TidyError
+from sqlite_tidy.mcp_server import results
+from sqlite_tidy.serving import Source, pairs_to_review
+
+Blob = dict[Literal["hex"], str]
+Value = StrictInt | StrictStr | StrictFloat | Blob
+Key = Value | list[Value]
+Mode = Literal["exact", "normalized", "template", "similar"]
+
+Table = Annotated[str, Field(description="A table's name, as scan lists it.")]
+Keys = Annotated[list[Key], Field(min_length=1, max_length=10_000, description="The rows' primary keys.")]
+Matching = Annotated[
+    Mode,
+    Field(
+        description="exact: equal text. normalized: case and spacing aside. template: numbers, times and ids aside. "
+        "similar: a typo or an article apart."
+    ),
+]
+Strict = Annotated[bool, Field(description="Count a row as a copy only if nothing but bookkeeping would be lost.")]
+Purge = Annotated[bool, Field(description="true deletes the rows, after a backup. false retires them in place.")]
+Plan = Annotated[str | None, Field(description="Leave it out to preview. Give the preview's plan to apply that.")]
+Reason = Annotated[str | None, Field(max_length=1000, description="Why, for the history.")]
+Offset = Annotated[int, Field(ge=0, le=1_000_000, description="The next_offset of the page before.")]
+Limit = Annotated[int, Field(ge=1, le=100, description="How many to return.")]
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    a: Key = Field(description="The older row.")
+    b: Key = Field(description="The newer row.")
+    verdict: Literal["same", "supersedes", "distinct"] = Field(
+        description="same: b goes, as a copy of a. supersedes: a goes, replaced by b. distinct: both stay for good."
+    )
+
+
+def actor(context: Context[Any, Any]) -> str:
+    client = context.session.client_params
+    return f"mcp:{client.client_info.name}" if client else "mcp"
+
+
+def batch_options(context: Context[Any, Any], plan: str | None, reason: str | None) -> Row:
+    return {"apply": plan is not None, "plan": plan, "reason": reason, "actor": actor(context)}
+
+
+class Tools:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @contextmanager
+    def _open(self, *, writes: bool = False) -> Iterator[Tidy]:
+        try:
+            with self.source.open(writes=writes) as tidy:
+                yield tidy
+        except TidyError as error:
+            raise ToolError(f"{error.code}: {error}") from error
+
+    def scan(self, offset: Offset = 0, limit: Limit = 20) -> Row:
+        """Lists the tables that have rows, largest first, with their size and repeats.
+
+        copies can go with nothing lost, variants are further ones in the normalized mode, and held rows repeat a text
+        but stay for a reason. Only tables of the kind facts are cleaned without being named.
+        """
+        with self._open() as tidy:
+            tables = [table | {"next": None, "command": None} for table in tidy.scan() if table["rows"] != 0]
+        return {"total": len(tables)} | results.page("tables", tables, offset, limit)
+
+    def duplicates(
+        self, table: Table, mode: Matching = "exact", strict: Strict = True, offset: Offset = 0, limit: Limit = 10
+    ) -> Row:
+        """Lists a table's groups of copies, largest first, and the rows that are held back with the reason.
+
+        keep_id is the row that would stay, n counts it too, and dup_ids would go.
+        """
+        with self._open() as tidy:
+            report = tidy.dedupe(table, mode=mode, strict=strict, details=True, limit=offset + limit + 1, suggest=True)
+        groups = results.page("groups", report["duplicates"], offset, limit)
+        holds = results.page("holds", report["holds"], offset, limit)
+        totals = {"copies": report["rows"], "groups_total": report["groups"], "holds_total": report.get("held", 0)}
+        compared = results.short({name: report.get(name) for name in ("text", "scope", "kept_apart", "wider")})
+        return totals | compared | groups | holds | {"next_offset": groups["next_offset"] or holds["next_offset"]}
+
+    def matches(
+        self,
+        table: Table,
+        text: Annotated[str, Field(description="The text that you are about to store.")],
+        threshold: Annotated[float, Field(gt=0, le=1, description="The least similarity.")] = 0.8,
+        offset: Offset = 0,
+        limit: Limit = 10,
+    ) -> Row:
+        """Finds the rows that are like a text, best first, retired ones too. Call it before storing a memory."""
+        with self._open() as tidy:
+            found = tidy.matches(table, text, threshold=threshold)
+        return {"total": len(found)} | results.page("matches", found, offset, limit)
+
+    def review(self, table: Table, offset: Offset = 0, limit: Limit = 10) -> Row:
+        """Lists undecided pairs of rows that may say the same thing, the likeliest first.
+
+        a is the older row. conflict names what differs, such as a number or a negation: those rows are seldom the same.
+        """
+        with self._open() as tidy:
+            pairs = pairs_to_review(tidy, tidy.profile(table), offset + limit + 1)
+        return results.page("pairs", pairs, offset, limit)
+
+    def history(self, offset: Offset = 0, limit: Limit = 20) -> Row:
+        """Lists the batches of changes, newest first, each with its reason and actor."""
+        with self._open() as tidy:
+            batches = tidy.history()[::-1]
+        return {"total": len(batches)} | results.page("batches", batches, offset, limit)
+
+    def clean(
+        self,
+        context: Context[Any, Any],
+        table: Annotated[str | None, Field(description="Leave it out for every table of facts, strictly.")] = None,
+        mode: Matching = "exact",
+        strict: Strict = True,
+        purge: Purge = True,
+        except_groups: Annotated[list[Key] | None, Field(description="The keep_id of groups to leave alone.")] = None,
+        reason: Reason = None,
+        plan: Plan = None,
+    ) -> Row:
+        """Removes copies, and keeps one row of each group. It only previews until it is given the preview's plan."""
+        options = batch_options(context, plan, reason) | {"mode": mode, "purge": purge}
+        with self._open(writes=plan is not None) as tidy:
+            if table is not None:
+                effect = results.effect(tidy.profile(table), purge=purge)
+                return results.batch(tidy.dedupe(table, strict=strict, except_=except_groups, **options), effect)
+            if except_groups or not strict:
+                raise TidyError("except_groups and strict=false need a table; name one", "invalid")
+            return results.batch(tidy.clean(**options), results.effect(None, purge=purge))
+
+    def retire(
+        self,
+        context: Context[Any, Any],
+        table: Table,
+        ids: Keys,
+        state: Annotated[
+            Literal["retired", "noise", "suppressed", "superseded", "retracted", "duplicate"],
+            Field(description="suppressed only keeps a row out of the orient view. superseded needs by."),
+        ] = "retired",
+        by: Annotated[Key | None, Field(description="The key of the row that replaces these.")] = None,
+        reason: Reason = None,
+        plan: Plan = None,
+    ) -> Row:
+        """Retires rows, which stay in their table. It only previews until it is given the preview's plan.
+
+        Read effect in the result: an application that reads its table directly may still see them.
+        """
+        with self._open(writes=plan is not None) as tidy:
+            # A suppressed row is not given the application's mark.
+            profile = tidy.profile(table) | ({"soft_delete": None} if state == "suppressed" else {})
+            report = tidy.retire(table, ids, state=state, by=by, **batch_options(context, plan, reason))
+        return results.batch(report, results.effect(profile, purge=False))
+
+    def restore(self, context: Context[Any, Any], table: Table, ids: Keys, reason: Reason = None) -> Row:
+        """Makes retired rows live again, at once. To bring back purged rows, use undo."""
+        with self._open(writes=True) as tidy:
+            return results.short(tidy.restore(table, ids, reason=reason, actor=actor(context)))
+
+    def decide(
+        self,
+        context: Context[Any, Any],
+        table: Table,
+        decisions: Annotated[list[Decision], Field(min_length=1, max_length=1000)],
+        purge: Purge = False,
+        reason: Reason = None,
+        plan: Plan = None,
+    ) -> Row:
+        """Records verdicts on pairs from review. It only previews until it is given the preview's plan."""
+        triples = [(decision.a, decision.b, decision.verdict) for decision in decisions]
+        with self._open(writes=plan is not None) as tidy:
+            effect = results.effect(tidy.profile(table), purge=purge)
+            return results.batch(
+                tidy.decide(table, triples, purge=purge, **batch_options(context, plan, reason)), effect
+            )
+
+    def undo(self, batch: Annotated[StrictInt, Field(ge=1, description="The batch's number, from history.")]) -> Row:
+        """Reverses a batch, at once. An undo cannot itself be undone."""
+        with self._open(writes=True) as tidy:
+            return results.short(tidy.undo(batch))
