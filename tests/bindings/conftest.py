@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -28,12 +29,43 @@ def memory(tmp_path):
 def tidy():
     """Runs the command, checks its exit code, and returns the process, or with --json what it printed."""
 
-    def command(*arguments, status=0):
-        done = subprocess.run(["sqlite-tidy", *map(str, arguments)], capture_output=True, text=True, timeout=120)
+    def command(*arguments, status=0, stdin=""):
+        line = ["sqlite-tidy", *map(str, arguments)]
+        done = subprocess.run(line, input=stdin, capture_output=True, text=True, timeout=120)
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stdout + done.stderr
         return json.loads(done.stdout) if "--json" in arguments else done
 
     return command
+
+
+@pytest.fixture
+def store(tmp_path):
+    """An application with no preset and no events table, as store.db: two tables of facts, and a transcript."""
+    db = Db("apsw", tmp_path / "store.db").script("""
+        CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id TEXT, project TEXT, content TEXT);
+        INSERT INTO notes (user_id, project, content) VALUES
+            ('ada', 'shop_api', 'Deploys go out on Tuesday'), ('ada', 'shop_api', 'Deploys go out on Tuesday'),
+            ('bob', 'shop_api', 'Deploys go out on Tuesday'), ('ada', 'Shop_API', 'Staging runs Postgres');
+        CREATE TABLE memories (id INTEGER PRIMARY KEY, content TEXT);
+        INSERT INTO memories (content) VALUES ('Prefers dark mode'), ('Prefers dark mode'), ('Prefers dark mode');
+        CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id TEXT, role TEXT, content TEXT);
+        INSERT INTO messages (session_id, role, content) VALUES
+            ('s1', 'user', 'continue'), ('s1', 'assistant', 'Done'), ('s1', 'user', 'continue'), ('s2', 'user', 'hi');
+    """)
+    yield db
+    db.raw.close()
+
+
+@pytest.fixture
+def follow():
+    """Gives each command line that an output suggests to a shell, and returns what they printed."""
+
+    def commands(printed, *more):
+        lines = re.findall(r"(?m)(?:^ +|: )(sqlite-tidy .*)$", printed)
+        assert lines, printed
+        return [run("bash", "-c", " ".join([line, *more]), stdin=subprocess.DEVNULL) for line in lines]
+
+    return commands
 
 
 @pytest.fixture

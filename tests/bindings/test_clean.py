@@ -192,7 +192,7 @@ opened = database.Database.__init__
 
 def open_and_watch(db, *arguments, **options):
     opened(db, *arguments, **options)
-    db.connection.set_commit_hook(lambda: signal.raise_signal(signal.SIGINT))
+    db.connection.set_commit_hook(lambda: bool(signal.raise_signal(signal.SIGINT)))
 
 database.Database.__init__ = open_and_watch
 raise SystemExit(main())

@@ -134,6 +134,10 @@ class Tidy:
         except self._error_class as error:
             raise TidyError(f"cannot load {library}: {error}", "cannot_load") from error
 
+    def interrupt(self) -> None:
+        """Stops the running call, from any thread. A write may then fail after it has committed; see `should_stop`."""
+        self.connection.interrupt()
+
     def close(self) -> None:
         self.connection.close()
 
@@ -320,6 +324,14 @@ class Tidy:
 
     def run(self, **options: Any) -> Row:
         return self._call("tidy_run", options=options)
+
+    def size(self) -> int:
+        """The bytes of the file and its write-ahead log."""
+        path = self.path.resolve()
+        try:
+            return path.stat().st_size + Path(f"{path}-wal").stat().st_size
+        except FileNotFoundError:
+            return path.stat().st_size
 
     def vacuum(self) -> None:
         """Rewrites the file without its free pages. Call it only when a report's `vacuum` says that it is `safe`."""

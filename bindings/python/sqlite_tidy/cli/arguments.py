@@ -6,11 +6,31 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import NoReturn
 
-from sqlite_tidy.cli import clean, doctor, history, mcp, page, triage
-from sqlite_tidy.cli.flags import Once, batch_number, file_path, group_size, json_object, seconds, share
+from sqlite_tidy.cli import (
+    clean,
+    compact,
+    doctor,
+    erase,
+    history,
+    mcp,
+    page,
+    policy,
+    prune,
+    relabel,
+    runner,
+    scan,
+    triage,
+)
+from sqlite_tidy.cli.flags import file_path, seconds
 from sqlite_tidy.cli.status import Exit, Failure
 
-EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 the doctor found a fault, 4 locked, 130 interrupted."
+DESCRIPTION = (
+    "Finds and removes duplicate and old rows in a SQLite database, with undo. Start with: sqlite-tidy scan DB"
+)
+EXIT_CODES = (
+    "Exit codes: 0 done, 1 failed, 2 bad usage, 3 the doctor found a fault or erase left a trace, 4 locked, "
+    "5 a policy was passed over, 130 interrupted."
+)
 
 
 class Parser(ArgumentParser):
@@ -19,31 +39,15 @@ class Parser(ArgumentParser):
         raise Failure(message, Exit.USAGE)
 
 
-def add_clean_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--apply", action="store_true", help="back up and purge; without it, nothing is changed")
-    add("--soft", action="store_true", help="retire the rows instead, which leaves them in the table")
-    add("--table", default="events", help="default: events")
-    add("--ids", action=Once, metavar="95,96,99-101", help="remove this selection instead of duplicates")
-    add("--mode", type=str.lower, choices=["exact", "normalized", "template", "similar"], help="default: exact")
-    add("--threshold", type=share, help="least similarity, above 0 and up to 1; implies --mode similar (default: 0.8)")
-    add("--min-group", type=group_size, metavar="N", help="leave groups of fewer rows alone (default: 2)")
-    add("--keep", type=str.lower, choices=["first", "last"], help="the row of a group that stays (default: first)")
-    add("--include-event-types", action="append", metavar="a,b", help="also clean session_start, session_end, handoff")
-    add("--reason", help="recorded in the history")
-    add("--options", type=json_object, default={}, metavar="JSON", help="further options of the SQL function")
-
-
 def parse(argv: list[str]) -> Namespace:
-    description = "Finds and removes duplicate rows in a SQLite database, with undo."
-    parser = Parser(prog="sqlite-tidy", description=description, epilog=EXIT_CODES, allow_abbrev=False)
+    parser = Parser(prog="sqlite-tidy", description=DESCRIPTION, epilog=EXIT_CODES, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"sqlite-tidy {version('sqlite-tidy')}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[[Namespace], Exit], summary: str) -> ArgumentParser:
+    def command(name: str, run: Callable[[Namespace], int], summary: str, *, has_db: bool = True) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_CODES, allow_abbrev=False)
         sub.set_defaults(run=run)
-        if run is not triage.run:
+        if has_db:
             sub.add_argument("database", type=file_path, metavar="DB", help="an existing SQLite database")
         common = sub.add_argument_group("options of every command").add_argument
         common("--json", action="store_true", help="print JSON")
@@ -51,12 +55,19 @@ def parse(argv: list[str]) -> Namespace:
         common("--load", action="append", default=[], metavar="LIBRARY", help="load another extension too")
         return sub
 
-    add_clean_flags(command("clean", clean.run, "Preview duplicates, or remove them with --apply."))
+    command("scan", scan.run, "Show where the bytes and the repeats are, and what to do next.")
+    clean.add_arguments(command("clean", clean.run, "Preview duplicates, or remove them with --apply."))
+    page.add_arguments(command("review", page.run, "Open a local page to look, decide on similar rows, and undo."))
+    relabel.add_arguments(command("relabel", relabel.run, "Find a label's spellings, and make them one."))
+    prune.add_arguments(command("prune", prune.run, "Purge old rows, by age or by count."))
+    compact.add_arguments(command("compact", compact.run, "Give the disk its room back."))
+    erase.add_arguments(command("erase", erase.run, "Erase a secret, read from a prompt or standard input, for good."))
+    policy.add_arguments(command("policy", policy.run, "List, store or drop the policies that `run` carries out."))
+    runner.add_arguments(command("run", runner.run, "Carry out the stored policies.", has_db=False))
     command("doctor", doctor.run, "List faults, each with the SQL that mends it.")
     command("history", history.run, "List the batches.")
-    undo = command("undo", history.undo, "Reverse a batch.")
-    undo.add_argument("batch", type=batch_number, nargs="?", metavar="BATCH", help="default: the latest in force")
-    page.add_arguments(command("review", page.run, "Open a local page to look, decide on similar rows, and undo."))
+    history.add_undo_arguments(command("undo", history.undo, "Reverse a batch."))
     mcp.add_arguments(command("mcp", mcp.run, "Serve the database to an MCP client, over standard input and output."))
-    triage.add_arguments(command("triage", triage.run, "Follow a log, and report each change of a lane's state."))
+    summary = "Follow a log, and report each change of a lane's state."
+    triage.add_arguments(command("triage", triage.run, summary, has_db=False))
     return parser.parse_args(argv)

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sqlite_tidy.cli.status import INTERRUPTED as INTERRUPTED
 from sqlite_tidy.cli.status import Exit, Failure, is_stopping
 from sqlite_tidy.cli.terminal import Progress
 from sqlite_tidy.client import Row as Row
 from sqlite_tidy.client import Tidy, TidyError
-
-INTERRUPTED = "interrupted; nothing was changed"
 
 
 class Database(Tidy):
@@ -38,14 +37,15 @@ class Database(Tidy):
         return Failure(str(error), code=error.code)
 
     @contextmanager
-    def doing(self, activity: str) -> Iterator[None]:
+    def doing(self, activity: str, *, is_quiet: bool = False) -> Iterator[None]:
         """The calls inside show their progress under this name, and a signal stops them."""
         if is_stopping():
             raise Failure(INTERRUPTED, Exit.INTERRUPTED)
         progress, before = Progress(activity), self.should_stop
 
         def should_stop() -> bool:
-            progress.update()
+            if not is_quiet:
+                progress.update()
             return is_stopping()
 
         self.should_stop = should_stop

@@ -1,10 +1,12 @@
-"""The kinds of value that flags take, for argparse's `type` and `action`."""
+"""The kinds of value that flags take, for argparse's `type` and `action`, and the flags that commands share."""
 
 import json
 import os
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
+
+from sqlite_tidy.cli.status import Exit, Failure
 
 LONGEST_WAIT = 86_400
 
@@ -14,7 +16,7 @@ class Once(Action):
 
     def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
         if getattr(args, self.dest) is not None:
-            parser.error(f"{flag} is given twice; give one list, like 95,96,99-101")
+            parser.error(f"{flag} is given twice; give it once, with commas between the items of a list")
         setattr(args, self.dest, value)
 
 
@@ -40,10 +42,21 @@ def share(text: str) -> float:
     return float(text)
 
 
-def group_size(text: str) -> int:
+def positive(text: str) -> int:
     if not 1 <= int(text) < 2**63:
         raise ArgumentTypeError("give a whole number of at least 1")
     return int(text)
+
+
+def count(text: str) -> int:
+    if not 0 <= int(text) < 2**63:
+        raise ArgumentTypeError("give a whole number of at least 0")
+    return int(text)
+
+
+def names(text: str) -> list[str]:
+    """Like `a, b`. The empty text is the empty list."""
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def batch_number(text: str) -> int:
@@ -54,3 +67,23 @@ def batch_number(text: str) -> int:
 
 def file_path(text: str) -> Path:
     return Path(os.path.expanduser(text))
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The options whose flags were given."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def add_batch_flags(parser: ArgumentParser, applying: str) -> None:
+    add = parser.add_argument
+    add("--apply", action="store_true", help=f"{applying}; without it, nothing is changed")
+    add("--plan", metavar="DIGEST", help="refuse unless this is still the plan that a preview gave")
+    add("--reason", help="recorded in the history")
+    add("--options", type=json_object, default={}, metavar="JSON", help="further options of the SQL function")
+
+
+def batch_options(args: Namespace) -> dict[str, Any]:
+    """What `add_batch_flags` has gathered, but for `--apply`."""
+    if "apply" in args.options:
+        raise Failure('--options cannot hold "apply"; use --apply', Exit.USAGE)
+    return {**args.options, **given(plan=args.plan, reason=args.reason or None)}

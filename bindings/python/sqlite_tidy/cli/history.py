@@ -1,8 +1,9 @@
 """`sqlite-tidy history` and `undo`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from sqlite_tidy.cli.database import Database
+from sqlite_tidy.cli.flags import batch_number
 from sqlite_tidy.cli.status import Exit
 from sqlite_tidy.cli.terminal import counted, print_json, print_table, printable, say, warn_of
 
@@ -17,6 +18,10 @@ def run(args: Namespace) -> Exit:
     else:
         print_table(batches, batches[0])
     return Exit.OK
+
+
+def add_undo_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("batch", type=batch_number, nargs="?", metavar="BATCH", help="default: the latest in force")
 
 
 def undo(args: Namespace) -> Exit:

@@ -1,9 +1,14 @@
 """How a command ends: its exit code, its failure, or a signal to stop."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 from sqlite_tidy.client import TidyError
+
+INTERRUPTED = "interrupted; nothing was changed"
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Exit(IntEnum):
@@ -30,9 +35,24 @@ _received: list[int] = []
 
 def catch_stop_signals() -> None:
     """Ctrl-C and SIGTERM only leave a note, so that work stops at a point of our choosing."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _frame: _received.append(number))
 
 
 def is_stopping() -> bool:
     return bool(_received)
+
+
+@contextmanager
+def waiting_for_input() -> Iterator[None]:
+    """Python resumes a read after a signal that only leaves a note, so here a signal fails it."""
+
+    def stop(_number: int, _frame: object) -> None:
+        raise Failure(INTERRUPTED, Exit.INTERRUPTED)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        catch_stop_signals()

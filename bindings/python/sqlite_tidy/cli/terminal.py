@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+import shutil
 import sys
+import textwrap
 import time
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +15,7 @@ from typing import Any
 from sqlite_tidy.cli.status import Exit, Failure
 
 WIDEST_CELL = 72
+WIDEST_LINE = 110
 MOST_ROWS = 50
 
 
@@ -41,6 +45,10 @@ def width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in visible)
 
 
+class Figure(str):
+    """Text that a table sets to the right, like a number."""
+
+
 def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.2f}"
@@ -60,7 +68,7 @@ def print_table(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> No
     for column in columns:
         values = [row.get(column) for row in rows]
         if any(value is not None for value in values):
-            is_numeric = all(isinstance(value, int | float | None) for value in values)
+            is_numeric = all(isinstance(value, int | float | Figure | None) for value in values)
             cells = [column, *map(cell, values)]
             widths = list(map(width, cells))
             widest = max(widths)
@@ -70,23 +78,53 @@ def print_table(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> No
         say("  ".join(line).rstrip())
 
 
-def print_section(title: str, rows: Sequence[Mapping[str, Any]], columns: Iterable[str], total: int = 0) -> None:
-    """The first rows, under a title. `total` counts them where a report lists only some."""
+def print_section(
+    title: str, rows: Sequence[Mapping[str, Any]], columns: Iterable[str], total: int = 0, *, is_capped: bool = False
+) -> None:
+    """The first rows, under a title. `total` counts them all. `is_capped` says that --json lists only these."""
     if rows:
-        say(f"{title}:")
+        say(f"{printable(title)}:")
         print_table(rows[:MOST_ROWS], columns)
-        if len(rows) > MOST_ROWS:
-            listed = "them" if total <= len(rows) else f"the first {len(rows):,}"
-            say(f"… and {max(total, len(rows)) - MOST_ROWS:,} more; --json lists {listed}")
+        if (more := max(total, len(rows)) - MOST_ROWS) > 0:
+            listed = f"the first {len(rows):,}" if is_capped and total > len(rows) else "them"
+            say(f"… and {more:,} more; --json lists {listed}")
         say("")
+
+
+def print_paragraph(text: str, first: str = "", rest: str = "") -> None:
+    """Wrapped to the terminal. `first` and `rest` start its lines."""
+    columns = min(shutil.get_terminal_size((WIDEST_LINE, 0)).columns, WIDEST_LINE)
+    wrapper = textwrap.TextWrapper(columns, first, rest, break_long_words=False, break_on_hyphens=False)
+    say(wrapper.fill(printable(text)))
 
 
 def print_json(value: object) -> None:
     say(json.dumps(value))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(number: int) -> str:
+    """Bytes, like `1.5 MB`."""
+    for unit, name in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if number >= unit:
+            return f"{number / unit:.1f} {name}"
+    return counted(number, "byte")
+
+
+def ranges(keys: list[Any]) -> str:
+    """Like `95, 99-101`."""
+    if not all(isinstance(key, int) for key in keys):
+        return ", ".join(map(str, keys))
+    runs: list[list[int]] = []
+    for key in sorted(keys):
+        if runs and runs[-1][1] == key - 1:
+            runs[-1][1] = key
+        else:
+            runs.append([key, key])
+    return ", ".join(str(low) if low == high else f"{low}-{high}" for low, high in runs)
 
 
 def complain(message: str) -> None:
@@ -94,9 +132,13 @@ def complain(message: str) -> None:
         print("sqlite-tidy:", printable(message), file=sys.stderr)
 
 
-def warn_of(report: Mapping[str, Any]) -> None:
-    for warning in report.get("warnings", []):
+def warn_of(report: Mapping[str, Any], *, takes_options: bool = False) -> None:
+    """The extension's advice names options as SQL takes them, so a command that `takes_options` says where they go."""
+    warnings = report.get("warnings", [])
+    for warning in warnings:
         complain(f"warning: {warning}")
+    if takes_options and any(re.search(r'"\w+":', warning) for warning in warnings):
+        complain("""an option such as "name":value is given as --options '{"name":value}'""")
 
 
 class Progress:

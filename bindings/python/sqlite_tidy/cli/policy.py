@@ -1,0 +1,106 @@
+"""`sqlite-tidy policy`: lists, stores and drops the policies that `sqlite-tidy run` carries out."""
+
+import json
+from argparse import ArgumentParser, Namespace
+
+from sqlite_tidy.cli.advice import command_line
+from sqlite_tidy.cli.database import Database, Row
+from sqlite_tidy.cli.flags import count, given, json_object, share
+from sqlite_tidy.cli.prune import add_selection_flags, selection
+from sqlite_tidy.cli.status import Exit, Failure
+from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, say, warn_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("name", nargs="?", metavar="NAME", help="the policy to store; without it, they are listed")
+    add("spec", nargs="?", type=json_object, metavar="JSON", help="the policy as tidy_policy takes it; flags add to it")
+    add("--drop", metavar="NAME", help="drop this policy")
+    add("--apply", action="store_true", help="store or drop it; without it, the policy is only checked")
+    add("--do", choices=["dedupe", "retire", "purge", "prune", "compact"], help="what each run does")
+    add("--table", help="the table that it works on")
+    add_selection_flags(parser)
+    add("--keep-backups", type=count, metavar="N", help="for --do compact: the backups to keep")
+    add(
+        "--max-fraction", type=share, metavar="X", help="pass it over if it would take more of its table (default: 0.5)"
+    )
+    add("--options", type=json_object, metavar="JSON", help="options of the SQL function, like '{\"purge\":true}'")
+
+
+def gather_spec(args: Namespace) -> Row:
+    spec = {**(args.spec or {}), **given(table=args.table, do=args.do, max_fraction=args.max_fraction)}
+    selected, options = selection(args), {**(args.options or {}), **given(keep_backups=args.keep_backups)}
+    # What these two take as options, the others take as a selection.
+    option = {"compact": "older_than", "dedupe": "where"}.get(str(spec.get("do")))
+    if option in selected:
+        options[option] = selected.pop(option)
+    for key, values in (("select", selected), ("options", options)):
+        if values and key in spec:
+            raise Failure(f'"{key}" is given both in the JSON and by flags; drop one of them', Exit.USAGE)
+        if values:
+            spec[key] = values
+    return spec
+
+
+def run(args: Namespace) -> Exit:
+    spec = gather_spec(args)
+    if args.drop is not None:
+        if args.name is not None or spec:
+            raise Failure("--drop takes only the policy's name; store the other policy separately", Exit.USAGE)
+        change(args, args.drop, None)
+    elif args.name is not None:
+        if "do" not in spec:
+            raise Failure("say what the policy does, like --do dedupe --table notes; --drop NAME drops one", Exit.USAGE)
+        change(args, args.name, spec)
+    elif spec or args.apply:
+        raise Failure(f"name the policy, like: {command_line(args, 'policy', 'nightly')} --do …", Exit.USAGE)
+    else:
+        show_all(args)
+    return Exit.OK
+
+
+def change(args: Namespace, name: str, spec: Row | None) -> None:
+    with Database(args.database, args, writes=True) as db, db.doing("Checking"):
+        known = [policy["name"] for policy in db.policies()]
+        if spec is None and name not in known:
+            raise Failure(f'no policy "{name}"; {command_line(args, "policy")} lists them', code="not_found")
+        # tidy_policy has no preview, so it is tried and taken back.
+        db.rows("BEGIN IMMEDIATE")
+        report = db.policy(name, spec)
+        db.rows("COMMIT" if args.apply else "ROLLBACK")
+    if args.json:
+        print_json({**report, "stored": args.apply and spec is not None, "applied": args.apply, "spec": spec})
+        return
+    warn_of(report)
+    verb, past = (
+        ("drop", "Dropped") if spec is None else ("replace", "Replaced") if name in known else ("store", "Stored")
+    )
+    say(
+        f"{past if args.apply else 'Would ' + verb} the policy {printable(name)}"
+        + (f": {spelled(spec)}" if spec else ".")
+    )
+    if not args.apply:
+        say("Nothing was changed; add --apply to do it.")
+    elif spec:
+        say(f"To see what it would take: {command_line(args, 'run')}")
+
+
+def spelled(spec: Row) -> str:
+    return printable(json.dumps(spec, ensure_ascii=False))
+
+
+def show_all(args: Namespace) -> None:
+    with Database(args.database, args, writes=False) as db:
+        policies = db.policies()
+    if args.json:
+        print_json(policies)
+        return
+    if not policies:
+        say("No policies. To see how to store one: sqlite-tidy policy --help")
+    for policy in policies:
+        say(f"{printable(policy['name'])}: {spelled(policy['spec'])}")
+        if policy["last_run"] is None:
+            say("  no run recorded")
+        else:
+            outcome = policy["last_why"] or counted(policy["last_rows"] or 0, "row")
+            print_paragraph(f"last run {policy['last_run']}: {outcome}", "  ", "    ")

@@ -1,0 +1,61 @@
+"""`sqlite-tidy prune`: purges old rows, by age or by count."""
+
+from argparse import ArgumentParser, Namespace
+
+from sqlite_tidy.cli.advice import command_line
+from sqlite_tidy.cli.batches import print_consequences, print_outcome, with_undo
+from sqlite_tidy.cli.database import Database, Row
+from sqlite_tidy.cli.flags import Once, add_batch_flags, batch_options, given, names, positive
+from sqlite_tidy.cli.status import Exit, Failure
+from sqlite_tidy.cli.terminal import counted, print_json, print_section, printable, say
+
+
+def add_selection_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--older-than", metavar="SPAN", help="take what is older than this, like '30 days'")
+    add("--keep-last", type=positive, metavar="N", help="take all but the newest N rows")
+    add("--per", action=Once, type=names, metavar="a,b", help="keep N rows for each value of these columns")
+    add("--order-by", metavar="SQL", help="the order from oldest to newest (default: by time, else by key)")
+    add("--where", metavar="SQL", help="take only rows that meet this condition")
+
+
+def selection(args: Namespace) -> Row:
+    if args.keep_last is None and (args.per is not None or args.order_by is not None):
+        raise Failure("--per and --order-by say how --keep-last counts; give it too, or drop them", Exit.USAGE)
+    return given(
+        older_than=args.older_than, keep_last=args.keep_last, per=args.per, order_by=args.order_by, where=args.where
+    )
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--table", required=True, help="the table to shorten")
+    add_selection_flags(parser)
+    add_batch_flags(parser, "back up and purge")
+
+
+def run(args: Namespace) -> Exit:
+    selected, options = selection(args), batch_options(args)
+    if args.older_than is None and args.keep_last is None:
+        raise Failure("say what is old, with --older-than '30 days' or --keep-last 100", Exit.USAGE)
+    activity = "Backing up and purging" if args.apply else "Planning"
+    with Database(args.database, args, writes=args.apply) as db, db.doing(activity):
+        report = with_undo(db.prune(args.table, selected, **{**options, "details": True}, apply=args.apply), args)
+    if args.json:
+        print_json(report)
+    else:
+        show(report, args)
+    return Exit.OK
+
+
+def show(report: Row, args: Namespace) -> None:
+    table = report["table"]
+    if table.lower() != args.table.lower():
+        say(printable(f"{args.table} is a transcript, so whole conversations go: the rows of {table}.") + "\n")
+    print_section("Rows", report.get("listed", []), ["id", "text"], report["rows"], is_capped=True)
+    print_consequences(report)
+    if not report["rows"]:
+        say(f"Nothing to purge in {printable(table)}.")
+        return
+    print_outcome(report, args, "purge", "Purged", f"{counted(report['rows'], 'row')} of {table}")
+    if args.apply:
+        say(f"The file keeps these rows for undo. To see how to shrink it: {command_line(args, 'compact')}")
