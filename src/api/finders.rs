@@ -13,7 +13,8 @@ use crate::error::{Result, fail};
 use crate::find::settings::Settings;
 use crate::find::{self, Source, aliases, outcomes, pairs};
 use crate::json;
-use crate::ops::{self, doctor, history, look, scan};
+use crate::ops::small::policy;
+use crate::ops::{self, doctor, history, labels, look, scan};
 use crate::profile::Layer;
 use crate::schema::predicate::holds_sql;
 
@@ -38,6 +39,12 @@ pub static ALL: &[TableFunction] = &[
     finder("dup_rows", &["id", "keep_id", "action", "score", "why", "text"], dup_rows),
     finder("dup_pairs", &["a", "b", "score"], dup_pairs),
     finder("dup_aliases", &["alias", "canonical", "score", "why"], dup_aliases),
+    finder("dup_labels", &["alias", "canonical", "rows", "why"], |db, args| {
+        labels::suggest(db, args.text(0, "the column's name")?, &args.plain_options(1)?).map(Rows::of)
+    }),
+    listing("tidy_policies", &["name", "spec", "last_run", "last_rows", "last_why"], |db, _| {
+        policy::list(db).map(Rows::of)
+    }),
     TableFunction {
         parameters: &["source", "query", "options"],
         ..finder("dup_matches", &["id", "score", "state", "text"], dup_matches)

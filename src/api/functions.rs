@@ -11,7 +11,8 @@ use crate::db::value::{to_bytes, whole};
 use crate::error::{Result, excerpt, fail};
 use crate::ops::history::{ForgetOptions, Which};
 use crate::ops::merge::Pairs;
-use crate::ops::{self, clean, dedupe, doctor, history, look, merge, repair, rows, scan, setup};
+use crate::ops::small::{compact, erase, policy, prune, run, traces};
+use crate::ops::{self, clean, dedupe, doctor, history, labels, look, merge, repair, rows, scan, setup};
 use crate::{json, selection, triage};
 
 pub fn reply(report: Result<impl Serialize>) -> Result<String> {
@@ -43,9 +44,22 @@ pub static ALL: &[Function] = &[
         Direct(|db, args| reply(rows::purge(db, args.table()?, args.value(1), &args.options(2)?)))),
     function("tidy_merge", "table, map, options", 2..=3,
         Direct(|db, args| reply(merge::merge(db, args.table()?, &Pairs::read(args.json(1, "the map")?)?, &args.options(2)?)))),
+    function("tidy_relabel", "column, map, options", 2..=3, Direct(|db, args| {
+        reply(labels::relabel(db, args.text(0, "the column's name")?, &args.json(1, "the map")?, &args.plain_options(2)?))
+    })),
     function("tidy_undo", "batch, options", 0..=2, Direct(undo)),
     function("tidy_forget", "batches, options", 1..=2, Direct(forget)),
     function("tidy_repair", "options", 0..=1, Direct(|db, args| reply(repair::repair(db, &args.options(0)?)))),
+
+    function("tidy_prune", "table, selection, options", 2..=3,
+        Direct(|db, args| reply(prune::prune(db, args.table()?, &args.json(1, "the selection")?, &args.options(2)?)))),
+    function("tidy_compact", "options", 0..=1, Direct(|db, args| reply(compact::compact(db, &args.plain_options(0)?)))),
+    function("tidy_erase", "text, options", 1..=2,
+        Direct(|db, args| reply(erase::erase(db, args.text(0, "the text")?, &args.plain_options(1)?)))),
+    function("tidy_traces", "text", 1..=1, Direct(|db, args| reply(traces::traces(db, args.text(0, "the text")?)))),
+    function("tidy_policy", "name, spec", 2..=2,
+        Direct(|db, args| reply(policy::set(db, args.text(0, "the policy's name")?, &args.json(1, "the policy")?)))),
+    function("tidy_run", "options", 0..=1, Direct(|db, args| reply(run::run(db, &args.plain_options(0)?)))),
 
     function("triage_poll", "path, options", 1..=2, Direct(|db, args| {
         reply(triage::poll(db, args.text(0, "the log's path")?, &args.plain_options(1)?, &|work| ops::writing(db, work)))

@@ -1,6 +1,7 @@
 //! The host's connection, borrowed for one call.
 
 pub mod backup;
+mod file;
 mod long_values;
 pub mod quote;
 pub mod record;

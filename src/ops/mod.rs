@@ -7,6 +7,7 @@ pub mod dedupe;
 pub mod doctor;
 mod guard;
 pub mod history;
+pub mod labels;
 pub mod look;
 pub mod merge;
 pub mod repair;
@@ -15,6 +16,7 @@ pub mod rows;
 pub mod scan;
 pub mod setup;
 mod sizes;
+pub mod small;
 mod upgrade;
 mod views;
 

@@ -3,6 +3,7 @@
 pub mod hold;
 pub mod identifier;
 pub mod json_path;
+pub mod label;
 pub mod names;
 pub mod normalize;
 pub mod pattern;

@@ -30,7 +30,7 @@ def test_results_spell_composite_and_blob_keys_as_json(db):
         (keep, f"[{copy}]", "A\ufffd", '{"agent_id":1.5}')
     ]
     assert db.rows("SELECT id, keep_id FROM dup_rows('m', ?)", {"scope": []}) == [(keep, keep), (copy, keep)]
-    assert db.rows("SELECT a, b FROM dup_pairs('m')") == [(keep, copy)]
+    assert db.rows("SELECT a, b FROM dup_pairs('m', ?)", {"scope": []}) == [(keep, copy)]
 
 
 def test_groups_are_those_of_a_plain_group_by(flood):

@@ -1,0 +1,188 @@
+//! Labels: values such as a project's name, which many tables repeat and none of them owns.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use rusqlite::types::ValueRef;
+use serde::{Deserialize, Serialize};
+
+use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
+use super::report::With;
+use super::{main_table, on_main};
+use crate::db::{Db, NO_PARAMS, Record, quote};
+use crate::error::{Result, excerpt, fail, lasting};
+use crate::json::{self, Json};
+use crate::plan::removal::chain_ends;
+use crate::plan::{Choice, Treatment};
+use crate::schema::{Catalog, Table};
+use crate::selection::{RowReader, Selected};
+use crate::survey::Survey;
+use crate::text::label::{self, Likeness};
+use crate::warning::caution;
+
+#[derive(Deserialize)]
+pub struct LabelOptions {
+    tables: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct RelabelOptions {
+    #[serde(rename = "+batch")]
+    batch: BatchOptions,
+    #[serde(rename = "+labels")]
+    labels: LabelOptions,
+    backup: Option<BackupOption>,
+}
+
+/// A row of `dup_labels`.
+#[derive(Serialize)]
+pub struct Alias {
+    pub alias: String,
+    pub canonical: String,
+    rows: usize,
+    why: Likeness,
+}
+
+#[derive(Serialize)]
+pub struct Relabelled {
+    tables: Vec<TableRows>,
+}
+
+#[derive(Serialize)]
+struct TableRows {
+    table: String,
+    rows: usize,
+}
+
+type Site = (Rc<Table>, usize);
+
+/// The tables that have the column, each with its position there.
+fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<Vec<Site>> {
+    let mut sites: Vec<Site> = Vec::new();
+    if let Some(names) = &options.tables {
+        for name in names {
+            let table = main_table(catalog, name)?;
+            if !sites.iter().any(|(known, _)| known.name == table.name) {
+                sites.push((table.clone(), table.column(column)?));
+            }
+        }
+    } else {
+        for object in catalog.user_tables().filter(|table| !table.is_ours()) {
+            let Ok(table) = lasting(catalog.table(&object.name))? else { continue };
+            let at = table.find(column).filter(|&at| !table.columns[at].is_generated);
+            sites.extend(at.map(|at| (table, at)));
+        }
+    }
+    if sites.is_empty() {
+        fail!(NotFound, "no table has a column \"{}\"; tidy_profile lists a table's columns", excerpt(column));
+    }
+    Ok(sites)
+}
+
+pub fn suggest(db: &Db, column: &str, options: &LabelOptions) -> Result<Vec<Alias>> {
+    on_main(db, false, |catalog| aliases(db, &sites(catalog, column, options)?))
+}
+
+pub fn aliases(db: &Db, sites: &[Site]) -> Result<Vec<Alias>> {
+    let mut counts: HashMap<String, usize> = HashMap::default();
+    for (table, at) in sites {
+        db.scan(&table.quoted(&[*at]), &table.sql_name, "1", NO_PARAMS, &mut |row: &[ValueRef]| {
+            let Ok(value) = row[0].as_str() else { return Ok(()) };
+            match counts.get_mut(value) {
+                Some(count) => *count += 1,
+                None => drop(counts.insert(value.to_owned(), 1)),
+            }
+            db.tick_growing(counts.len())
+        })?;
+    }
+    let mut families: BTreeMap<String, Vec<(String, usize)>> = BTreeMap::new();
+    for (value, rows) in counts {
+        db.tick()?;
+        families.entry(label::skeleton(&value)).or_default().push((value, rows));
+    }
+    families.remove("");
+    let mut aliases = Vec::new();
+    for mut family in families.into_values() {
+        family.sort_by_cached_key(|(value, rows)| (Reverse(*rows), value.trim() != value, value.clone()));
+        let canonical = family.remove(0).0;
+        aliases.extend(family.into_iter().map(|(alias, rows)| Alias {
+            why: Likeness::of(&alias, &canonical),
+            alias,
+            canonical: canonical.clone(),
+            rows,
+        }));
+    }
+    Ok(aliases)
+}
+
+/// Each old label with its last new one: where `a` becomes `b` and `b` becomes `c`, both end as `c`.
+fn read_map(map: &Json) -> Result<IndexMap<Record, Record>> {
+    let Some(given) = map.as_object() else {
+        fail!(Invalid, "the map must be an object, like {{\"MyApp\":\"myapp\"}}")
+    };
+    let mut pairs = Vec::new();
+    for (old, new) in given.iter().filter(|(old, new)| new.as_str() != Some(old)) {
+        let Some(new) = new.as_str() else {
+            fail!(Invalid, "the new label for \"{}\" is {new}; give it as text", excerpt(old))
+        };
+        pairs.push((Record::one(old.as_str().into()), Record::one(new.into())));
+    }
+    match chain_ends(&pairs.iter().map(|(old, new)| (old, new)).collect(), |_| false) {
+        Ok(ends) => Ok(pairs.iter().map(|(old, _)| (old.clone(), ends[old].clone())).collect()),
+        Err(label) => fail!(
+            Invalid,
+            "the map leads from \"{}\" back to itself; choose one spelling to keep",
+            excerpt(&label.string(0))
+        ),
+    }
+}
+
+pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> Result<With<Relabelled>> {
+    let (labels, backup) = (read_map(map)?, Backup::new(options.backup.as_ref()));
+    let (report, found) = Batch { db, operation: "relabel", options: &options.batch, backup: &backup, focus: None }
+        .run(|survey| {
+            let sites = sites(survey.catalog, column, &options.labels)?;
+            let mut choices =
+                sites.iter().map(|site| choose(survey, site, &labels)).collect::<Result<Vec<Choice>>>()?;
+            let mut used = foldhash::HashSet::default();
+            for (choice, (_, at)) in choices.iter().zip(&sites) {
+                used.extend(choice.rows.iter().map(|chosen| chosen.row.values.pick(&[*at])));
+            }
+            for old in labels.keys().filter(|old| !used.contains(*old)) {
+                let label = json::write(&excerpt(&old.string(0)).to_string());
+                caution!(
+                    choices[0].warnings,
+                    NothingToDo,
+                    "no row has the {column} {label}; dup_labels lists the spellings in use"
+                );
+            }
+            let rewritten = |choice: &Choice| TableRows {
+                table: choice.table.name.clone(),
+                rows: choice.rows.iter().filter(|chosen| !chosen.row.is_protected).count(),
+            };
+            let tables = choices.iter().map(rewritten).filter(|table| table.rows > 0).collect();
+            choices.retain(|choice| !(choice.rows.is_empty() && choice.warnings.0.is_empty()));
+            Ok(Choices { choices, summary: Relabelled { tables } })
+        })?;
+    Ok(report.with(found.summary))
+}
+
+fn choose(survey: &Survey, (table, column): &Site, labels: &IndexMap<Record, Record>) -> Result<Choice> {
+    let (profile, mut selected) = (survey.profile(table)?, Selected::default());
+    let (reader, olds) = (RowReader::new(survey, &profile)?, Vec::from_iter(labels.keys()));
+    for olds in olds.chunks(survey.catalog.db.most_params()) {
+        let condition = format!("{} IN ({})", table.list(&[*column]), quote::placeholders(olds.len()));
+        // The column's collation may let in other spellings.
+        let is_exact = |row: &crate::selection::Row| labels.contains_key(&row.values.pick(&[*column]));
+        reader.each_where(&condition, olds.iter().map(|old| old.get(0)), |row| {
+            selected.rows.extend(Some(row).filter(is_exact))
+        })?;
+    }
+    selected.rows.sort_by(|a, b| a.key.cmp(&b.key));
+    selected.rows.dedup_by(|a, b| a.key == b.key);
+    let map = Rc::new(labels.iter().map(|(old, new)| (old.clone(), new.clone())).collect());
+    Ok(Choice::new(table, Treatment::Relabel { column: *column, map }, selected))
+}

@@ -1,0 +1,136 @@
+//! Gives back the room that old batches, search indexes and backups take.
+
+use serde::{Deserialize, Serialize};
+
+use super::vacuum::{FileSize, Vacuum};
+use crate::db::{Db, backup};
+use crate::error::{Result, lasting};
+use crate::fts;
+use crate::ops::{history, on_main};
+use crate::schema::Catalog;
+use crate::store::backups::{self, Backup};
+use crate::survey::Survey;
+use crate::time::Span;
+use crate::warning::{Warnings, caution};
+
+/// What may be given up. Without either, nothing is.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Allowance {
+    pub older_than: Option<Span>,
+    pub keep_backups: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub struct CompactOptions {
+    #[serde(rename = "+allowance")]
+    pub allowance: Allowance,
+    pub apply: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct Compacted {
+    applied: bool,
+    /// The batches forgotten and the backups deleted.
+    pub rows: usize,
+    batches: Vec<i64>,
+    journal_bytes: i64,
+    indexes: Vec<String>,
+    backups_deleted: Vec<File>,
+    backups_kept: Vec<File>,
+    bytes: i64,
+    free_bytes: i64,
+    vacuum: Vacuum,
+    #[serde(flatten)]
+    warnings: Warnings,
+}
+
+#[derive(Serialize)]
+struct File {
+    path: String,
+    bytes: u64,
+}
+
+impl From<&Backup> for File {
+    fn from(backup: &Backup) -> Self {
+        Self { path: backup.path.to_string_lossy().into_owned(), bytes: backup.bytes }
+    }
+}
+
+pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
+    let (applies, Allowance { older_than, keep_backups }) = (options.apply == Some(true), options.allowance);
+    let mut warnings = Warnings::default();
+    let (batches, journal_bytes, indexes) = on_main(db, applies, |catalog| {
+        let mut batches = history::all(catalog)?;
+        batches.retain(|batch| batch.can_be_undone() && older_than.is_some_and(|age| history::is_older(batch, age)));
+        let batches: Vec<i64> = batches.iter().map(|batch| batch.number).collect();
+        let bytes = history::journal_bytes(db, &batches)?;
+        if applies {
+            history::erase_batches(db, &batches)?;
+        }
+        Ok((batches, bytes, merge_indexes(catalog, applies, &mut warnings)?))
+    })?;
+
+    let files = on_main(db, false, |catalog| backups::list(db, catalog.has_current_store()?))?;
+    let ours = files.iter().filter(|file| file.is_ours).count();
+    let mut surplus = keep_backups.map_or(0, |kept| ours.saturating_sub(kept));
+    if keep_backups.is_some() && files.len() > ours {
+        let others = files.len() - ours;
+        caution!(
+            warnings,
+            NotChecked,
+            "{others} backup(s) stay, as they were named by a caller, or nothing proves that we wrote them"
+        );
+    }
+    let (mut backups_deleted, mut backups_kept) = (Vec::new(), Vec::new());
+    for file in &files {
+        let goes = file.is_ours && surplus > 0;
+        surplus -= usize::from(goes);
+        let is_deleted = goes && (!applies || delete_backup(db, file, &mut warnings)?);
+        (if is_deleted { &mut backups_deleted } else { &mut backups_kept }).push(File::from(file));
+    }
+    if applies && let Some(path) = db.path()? {
+        backup::sweep_beside(&path);
+    }
+    on_main(db, false, |catalog| {
+        let survey = Survey::new(catalog, None);
+        let FileSize { bytes, free_bytes } = FileSize::of(&survey)?;
+        let (vacuum, rows) = (Vacuum::assess(&survey, &batches)?, batches.len() + backups_deleted.len());
+        Ok(Compacted {
+            applied: applies,
+            rows,
+            batches,
+            journal_bytes,
+            indexes,
+            backups_deleted,
+            backups_kept,
+            bytes,
+            free_bytes,
+            vacuum,
+            warnings,
+        })
+    })
+}
+
+/// Returns their names. One that cannot be opened is no reason to leave the others.
+pub(super) fn merge_indexes(catalog: &Catalog, applies: bool, warnings: &mut Warnings) -> Result<Vec<String>> {
+    let mut merged = Vec::new();
+    for (name, _) in catalog.modules().iter().filter(|(_, module)| module.is_full_text()) {
+        let merge = || catalog.db.attempt(&|| fts::space::merge(catalog.db, name));
+        match lasting(if applies { merge() } else { catalog.table(name).map(drop) })? {
+            Ok(()) => merged.push(name.clone()),
+            Err(error) => {
+                caution!(warnings, NotChecked, "the search index {name} keeps the words of deleted rows: {error}")
+            }
+        }
+    }
+    Ok(merged)
+}
+
+/// False where the file system refuses.
+pub(super) fn delete_backup(db: &Db, file: &Backup, warnings: &mut Warnings) -> Result<bool> {
+    if let Err(error) = std::fs::remove_file(&file.path) {
+        caution!(warnings, NotChecked, "cannot delete {}: {error}", file.path.display());
+        return Ok(false);
+    }
+    db.write(|| backups::unrecord(db, &file.path)).map(|()| true)
+}

@@ -1,0 +1,286 @@
+//! Stored policies: what they may say, and which rows each would take.
+//!
+//! A policy is read from the database, so its SQL is never trusted, and none of its options names a file.
+
+use serde::{Deserialize, Serialize};
+
+use super::compact::Allowance;
+use super::prune;
+use crate::db::{Db, NO_PARAMS};
+use crate::error::{Result, excerpt, fail};
+use crate::find::Source;
+use crate::find::settings::Settings;
+use crate::json::{self, Json};
+use crate::ledger::State;
+use crate::ops::dedupe::Search;
+use crate::ops::{main_table, on_main, writing};
+use crate::plan::{self, Choice, Treatment};
+use crate::profile::Layer;
+use crate::schema::Catalog;
+use crate::selection::{Filter, Selection};
+use crate::store::spared::Spared;
+use crate::survey::Survey;
+use crate::{apply, store};
+
+const MAX_FRACTION: f64 = 0.5;
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Dedupe,
+    Retire,
+    Purge,
+    Prune,
+    Compact,
+}
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dedupe => "dedupe",
+            Self::Retire => "retire",
+            Self::Purge => "purge",
+            Self::Prune => "prune",
+            Self::Compact => "compact",
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Spec {
+    table: Option<String>,
+    #[serde(rename = "do")]
+    verb: Option<Verb>,
+    select: Option<Json>,
+    options: Option<Json>,
+    max_fraction: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Common {
+    #[serde(rename = "+profile")]
+    pub profile: Layer,
+    pub reason: Option<String>,
+    pub actor: Option<String>,
+    pub backup: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct DedupeOptions {
+    #[serde(rename = "+common")]
+    common: Common,
+    #[serde(rename = "+finding")]
+    settings: Settings,
+    purge: Option<bool>,
+    repoint: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct RetireOptions {
+    #[serde(rename = "+common")]
+    common: Common,
+    state: Option<State>,
+}
+
+#[derive(Deserialize)]
+struct PurgeOptions {
+    #[serde(rename = "+common")]
+    common: Common,
+    repoint: Option<bool>,
+}
+
+enum Finder {
+    Duplicates(Settings),
+    Selection(Filter),
+    Prune(Filter),
+}
+
+/// A policy that takes rows.
+pub struct Task {
+    pub verb: Verb,
+    pub table: String,
+    pub common: Common,
+    pub max_fraction: f64,
+    finder: Finder,
+    treatment: Treatment,
+}
+
+pub enum Policy {
+    Rows(Box<Task>),
+    Compact(Allowance),
+}
+
+impl Policy {
+    pub fn read(db: &Db, spec: &Json) -> Result<Self> {
+        let Spec { table, verb, select, options, max_fraction } = json::read("the policy", spec)?;
+        let Some(verb) = verb else {
+            fail!(Invalid, "\"do\" is missing; give dedupe, retire, purge, prune or compact")
+        };
+        let (options, what) = (options.unwrap_or(Json::Object(Default::default())), "its options");
+        if verb == Verb::Compact {
+            if table.is_some() || select.is_some() || max_fraction.is_some() {
+                fail!(Invalid, "compact works on the whole database; drop \"table\", \"select\" and \"max_fraction\"");
+            }
+            return json::read(what, &options).map(Self::Compact);
+        }
+        let Some(mut table) = table else { fail!(Invalid, "\"table\" is missing; name the table that it works on") };
+        let max_fraction = max_fraction.unwrap_or(MAX_FRACTION);
+        if !(max_fraction > 0.0 && max_fraction <= 1.0) {
+            fail!(Invalid, "\"max_fraction\" is {max_fraction}; give a share above 0 and up to 1");
+        }
+        let filter = || match &select {
+            Some(select @ Json::Object(_)) => Filter::read(select),
+            _ => fail!(
+                Invalid,
+                "\"select\" must be conditions, like {{\"older_than\":\"90 days\"}}, since keys name other rows in time"
+            ),
+        };
+        let removal = |repoint: Option<bool>| Treatment::Remove { repoints: repoint != Some(false) };
+        let (common, finder, treatment) = match verb {
+            Verb::Dedupe if select.is_some() => {
+                fail!(Invalid, "dedupe takes no \"select\"; give \"where\" among its options")
+            }
+            Verb::Dedupe => {
+                let DedupeOptions { common, settings, purge, repoint } = json::read(what, &options)?;
+                let retirement = Treatment::Retire { state: State::Duplicate, by: None };
+                (common, Finder::Duplicates(settings), if purge == Some(true) { removal(repoint) } else { retirement })
+            }
+            Verb::Retire => {
+                let RetireOptions { common, state } = json::read(what, &options)?;
+                (
+                    common,
+                    Finder::Selection(filter()?),
+                    Treatment::Retire { state: state.unwrap_or(State::Retired), by: None },
+                )
+            }
+            Verb::Purge | Verb::Compact => {
+                let PurgeOptions { common, repoint } = json::read(what, &options)?;
+                (common, Finder::Selection(filter()?), removal(repoint))
+            }
+            Verb::Prune => {
+                let (PurgeOptions { common, repoint }, filter) = (json::read(what, &options)?, filter()?);
+                table = prune::target(db, &table, &filter)?;
+                (common, Finder::Prune(filter), removal(repoint))
+            }
+        };
+        Ok(Self::Rows(Box::new(Task { verb, table, common, max_fraction, finder, treatment })))
+    }
+}
+
+impl Task {
+    /// Runs `work` on one snapshot, with the rows that the policy would take.
+    pub fn with_choice<T>(&self, db: &Db, work: impl FnOnce(&Survey, Choice) -> Result<T>) -> Result<T> {
+        on_main(db, false, |catalog| {
+            let survey = Survey::new(catalog, Some((main_table(catalog, &self.table)?, &self.common.profile)));
+            work(&survey, self.choose(&survey)?)
+        })
+    }
+
+    pub fn choose(&self, survey: &Survey) -> Result<Choice> {
+        let (catalog, profile) = (survey.catalog, survey.focus_profile()?);
+        let spared = if catalog.has_current_store()? {
+            Spared::read(catalog.db, &profile.table.name)?
+        } else {
+            Spared::default()
+        };
+        let selected = match &self.finder {
+            Finder::Duplicates(settings) => {
+                let mut source = Source::new(survey, &profile, settings)?;
+                source.spared = spared;
+                let search = Search {
+                    settings,
+                    treatment: &self.treatment,
+                    except: Default::default(),
+                    showing: Default::default(),
+                    is_preview: false,
+                };
+                return search.run(&source, &self.common.profile).map(|(choice, _)| choice);
+            }
+            Finder::Selection(filter) => Selection::Filter(Box::new(filter.clone())).select(survey, &profile)?,
+            Finder::Prune(filter) => prune::select(survey, filter)?,
+        };
+        let mut choice = Choice::new(&profile.table, self.treatment.clone(), selected);
+        let is_done =
+            |state: Option<State>| self.verb == Verb::Retire && state.is_some_and(|state| state != State::Suppressed);
+        choice.rows.retain(|chosen| {
+            !(spared.contains(&chosen.row.key) || chosen.row.is_protected || is_done(chosen.row.state))
+        });
+        Ok(choice)
+    }
+
+    /// True where a row's being chosen depends on rows that its own check does not read.
+    pub fn takes_conversations(&self, survey: &Survey) -> Result<bool> {
+        let table = &survey.focus_profile()?.table;
+        Ok(matches!(&self.finder, Finder::Prune(filter) if filter.per.is_none())
+            && !prune::lines_of(survey, table)?.is_empty())
+    }
+}
+
+/// The rows that a choice would take, once it is known that nothing refuses it.
+pub fn preview(survey: &Survey, choice: Choice) -> Result<plan::Plan> {
+    let plan = plan::plan(survey, &mut [choice], false)?;
+    apply::check(survey, &plan).map(|()| plan)
+}
+
+/// A row of `tidy_policies`.
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub spec: String,
+    last_run: Option<String>,
+    last_rows: Option<i64>,
+    last_why: Option<String>,
+}
+
+pub fn list(db: &Db) -> Result<Vec<Listed>> {
+    let read = |catalog: &Catalog| {
+        let sql = "SELECT name, spec, last_run, last_rows, last_why FROM main.tidy_stored_policies ORDER BY name";
+        if catalog.has_current_store()? { db.all(sql, NO_PARAMS) } else { Ok(Vec::new()) }
+    };
+    let listed = |row: &crate::db::Record| Listed {
+        name: row.string(0),
+        spec: row.string(1),
+        last_run: row.text(2),
+        last_rows: row.integer(3),
+        last_why: row.text(4),
+    };
+    Ok(on_main(db, false, read)?.iter().map(listed).collect())
+}
+
+#[derive(Serialize)]
+pub struct Stored {
+    applied: bool,
+    name: String,
+    /// False once it is dropped.
+    stored: bool,
+}
+
+/// A `spec` of NULL drops the policy.
+pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
+    if name.trim().is_empty() {
+        fail!(
+            Invalid,
+            "the policy has no name; give one, such as '10 copies', since policies run in the order of their names"
+        );
+    }
+    if spec.is_null() {
+        if !list(db)?.iter().any(|policy| policy.name == name) {
+            fail!(NotFound, "there is no policy \"{}\"; tidy_policies lists them", excerpt(name));
+        }
+        writing(db, || db.run("DELETE FROM main.tidy_stored_policies WHERE name = ?", [name.into()]))?;
+    } else {
+        let check = || match Policy::read(db, spec)? {
+            Policy::Rows(task) => task.with_choice(db, preview).map(drop),
+            Policy::Compact(_) => Ok(()),
+        };
+        check().map_err(|error| error.within(format!("policy \"{}\"", excerpt(name))))?;
+        writing(db, || {
+            store::CORE.install(db)?;
+            db.run(
+                "REPLACE INTO main.tidy_stored_policies (name, spec) VALUES (?, ?)",
+                [name.into(), json::write(spec).as_str().into()],
+            )
+        })?;
+    }
+    Ok(Stored { applied: true, name: name.to_owned(), stored: !spec.is_null() })
+}

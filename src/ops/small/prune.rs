@@ -1,0 +1,197 @@
+//! A purge that never leaves half a conversation.
+//!
+//! A conversation is as new as the newest of its lines, or its own row if that is newer. So one that began a year ago
+//! and had a message yesterday stays, whole.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::db::{Db, Record};
+use crate::error::{Result, fail, lasting};
+use crate::json::Json;
+use crate::ops::batch::{Backup, Batch, Choices};
+use crate::ops::reading;
+use crate::ops::report::With;
+use crate::ops::rows::PurgeOptions;
+use crate::plan::Choice;
+use crate::profile::clock::{Clock, Need};
+use crate::profile::{Action, Kind, Layer};
+use crate::references::Reference;
+use crate::schema::Table;
+use crate::schema::predicate::HoldsSql;
+use crate::selection::{Filter, Selected, Selection};
+use crate::survey::Survey;
+use crate::text::identifier::{is_among, stems};
+use crate::time::Micros;
+use crate::warning::caution;
+
+/// A cascade from anything else, such as a user, defines no conversation.
+const CONVERSATION_TABLE: &str = "session thread conversation chat dialog run";
+
+#[derive(Serialize)]
+pub struct Pruned {
+    /// The table that `rows` and `ids` are of.
+    table: String,
+    conversations: bool,
+}
+
+pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> Result<With<Pruned>> {
+    let mut filter = Filter::read(selection)?;
+    filter.trust();
+    let table = target(db, table, &filter)?;
+    let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table.as_str(), &options.rows.profile)));
+    let (report, found) =
+        Batch { db, operation: "prune", options: &options.rows.batch, backup: &backup, focus }.run(|survey| {
+            let table = &survey.focus_profile()?.table;
+            let summary = Pruned {
+                table: table.name.clone(),
+                conversations: filter.per.is_none() && !lines_of(survey, table)?.is_empty(),
+            };
+            let choice = Choice::new(table, options.removal.treatment(), select(survey, &filter)?);
+            Ok(Pruning(Choices { choices: vec![choice], summary }))
+        })?;
+    Ok(report.with(found.0.summary))
+}
+
+/// A conversation can gain a line while its own row stays as it was, so only a new search tells that it is still old.
+struct Pruning(Choices<Pruned>);
+
+impl crate::ops::batch::Work for Pruning {
+    fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<crate::plan::Plan> {
+        self.0.plan(survey, is_digest_needed)
+    }
+
+    fn recheck(&mut self, survey: &Survey) -> Result<bool> {
+        Ok(!self.0.summary.conversations && self.0.recheck(survey)?)
+    }
+}
+
+/// The table to purge from: that of the conversations, where the named one holds their lines.
+pub(super) fn target(db: &Db, table: &str, filter: &Filter) -> Result<String> {
+    reading(db, table, &Layer::default(), |survey, lines| {
+        for reference in survey.outgoing(lines)?.iter().filter(|_| filter.per.is_none()) {
+            if defines_conversations(survey, reference)? {
+                return Ok(reference.parent.name.clone());
+            }
+        }
+        Ok(table.to_owned())
+    })
+}
+
+fn defines_conversations(survey: &Survey, reference: &Reference) -> Result<bool> {
+    let Ok(lines) = lasting(survey.profile(&reference.child))? else { return Ok(false) };
+    let parent = &reference.parent.name;
+    Ok(match lines.known().and_then(|known| known.conversation.as_ref()) {
+        Some(conversation) => conversation.table.eq_ignore_ascii_case(parent),
+        None => {
+            lines.kind.value == Kind::Transcript
+                && reference.orphan_action() == Action::Delete
+                && reference.child.name != *parent
+                && reference.json.is_none()
+                && stems(parent).last().is_some_and(|noun| is_among(noun, CONVERSATION_TABLE))
+        }
+    })
+}
+
+/// The references from the lines of the conversations that this table holds, if it holds any.
+pub(super) fn lines_of(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
+    let mut lines = Vec::new();
+    for reference in survey.incoming(table)? {
+        if reference.child.module.is_none() && defines_conversations(survey, &reference)? {
+            lines.push(reference);
+        }
+    }
+    Ok(lines)
+}
+
+/// The rows to take from the survey's table.
+pub(super) fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
+    let profile = survey.focus_profile()?;
+    let (table, lines) = (&profile.table, lines_of(survey, &profile.table)?);
+    if filter.per.is_some() || lines.is_empty() {
+        return Selection::Filter(Box::new(filter.clone())).select(survey, &profile);
+    }
+    if filter.condition.is_some()
+        || filter.query.is_some()
+        || filter.regex.is_some()
+        || filter.retired.is_some()
+        || filter.order_by.is_some()
+    {
+        fail!(
+            Invalid,
+            "the conversations in {} are pruned whole, by \"older_than\" and \"keep_last\" alone; for any other selection use tidy_purge",
+            table.name
+        );
+    }
+    let mut activity = last_activity(survey, table, &lines)?;
+    let undated = activity.extract_if(.., |(at, _)| at.is_none()).count();
+    activity.sort_unstable_by(|a, b| b.cmp(a));
+    let cutoff = filter.older_than.map(|age| age.ago());
+    let surplus =
+        activity.into_iter().skip(filter.keep_last.unwrap_or(0)).filter(|(at, _)| cutoff.is_none() || *at < cutoff);
+    let mut selected = Selection::Keys(surplus.map(|(_, key)| key).collect()).select(survey, &profile)?;
+    if undated > 0 {
+        caution!(
+            selected.warnings,
+            Unreadable,
+            "{undated} conversation(s) in {} have a time that cannot be read, so they stay",
+            table.name
+        );
+    }
+    Ok(selected)
+}
+
+/// When each conversation was last active, with its key. `None` where that cannot be told.
+fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) -> Result<Vec<(Option<Micros>, Record)>> {
+    const UNKNOWN: Micros = Micros::MAX;
+    let (db, profile) = (survey.catalog.db, survey.profile(table)?);
+    let mut latest: HashMap<Record, Micros> = HashMap::default();
+    let mut note = |key: Record, at: Option<Micros>| {
+        let known = latest.entry(key).or_insert(Micros::MIN);
+        *known = at.unwrap_or(UNKNOWN).max(*known);
+    };
+    let (mut own_times, mut is_activity_known) =
+        (Vec::from_iter(table.find("updated_at").or(table.find("updatedAt"))), false);
+    for reference in lines {
+        let (child, lines) = (&reference.child, survey.profile(&reference.child)?);
+        own_times.extend(lines.known().and_then(|known| table.find(known.conversation.as_ref()?.time.as_ref()?)));
+        if lines.time.is_none() {
+            continue;
+        }
+        is_activity_known = true;
+        let (time, clock) = lines.require_clock(db, "older_than", Need::Dates)?;
+        let pairs = table.fields("whole", &reference.targets).into_iter().zip(child.fields("line", &reference.columns));
+        let joined = Vec::from_iter(pairs.map(|(target, column)| format!("{target} = {column}"))).join(" AND ");
+        let columns = [child.fields("line", &[time]), table.fields("whole", &table.key)].concat().join(", ");
+        let sql =
+            format!("SELECT {columns} FROM {} AS line JOIN {} AS whole ON {joined}", child.sql_name, table.sql_name);
+        db.prepare(&sql)?.each(crate::db::NO_PARAMS, |row| {
+            note(Record::of(&row[1..]), clock.read_date(row[0]));
+            Ok(())
+        })?;
+    }
+    if !is_activity_known && own_times.is_empty() {
+        fail!(
+            Ambiguous,
+            "nothing says when a conversation in {} was last active; to go by when it began, use tidy_purge",
+            table.name
+        );
+    }
+    for time in own_times.into_iter().chain(profile.time) {
+        let clock = Clock::of(db, table, time, profile.time_format)?;
+        clock.require("older_than", Need::Dates)?;
+        let sql = format!(
+            "SELECT {0}, {1} FROM {2} WHERE {0} IS NOT NULL",
+            table.list(&[time]),
+            table.list(&table.key),
+            table.sql_name
+        );
+        db.prepare(&sql)?.each(crate::db::NO_PARAMS, |row| {
+            note(Record::of(&row[1..]), clock.read_date(row[0]));
+            Ok(())
+        })?;
+    }
+    Ok(latest.into_iter().map(|(key, at)| (Some(at).filter(|at| *at != UNKNOWN), key)).collect())
+}

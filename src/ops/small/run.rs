@@ -1,0 +1,180 @@
+//! Runs the stored policies, in batches short enough for a live application.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use rusqlite::types::ValueRef;
+use serde::{Deserialize, Serialize};
+
+use super::compact::{self, Allowance, CompactOptions, Compacted};
+use super::policy::{self, Policy, Task, Verb};
+use crate::db::Db;
+use crate::db::value::optional_text;
+use crate::error::{Result, lasting};
+use crate::ops::batch::{self, Backup, BackupOption, Batch, BatchOptions, Work};
+use crate::ops::writing;
+use crate::plan::{self, Choice, Plan};
+use crate::survey::Survey;
+use crate::warning::Warnings;
+use crate::{json, time};
+
+const BATCH_ROWS: usize = 5_000;
+/// SQLite's busy handler tries again every 100 ms at the least, so a waiting writer gets its turn in this time.
+const PAUSE: Duration = Duration::from_millis(110);
+
+#[derive(Deserialize)]
+pub struct RunOptions {
+    apply: Option<bool>,
+    backup: Option<BackupOption>,
+    batch_rows: Option<NonZeroUsize>,
+    actor: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Ran {
+    applied: bool,
+    rows: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backup: Option<String>,
+    policies: Vec<PolicyRun>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    #[default]
+    Done,
+    Braked,
+    Failed,
+}
+
+#[derive(Default, Serialize)]
+struct PolicyRun {
+    name: String,
+    #[serde(rename = "do")]
+    verb: Option<Verb>,
+    table: Option<String>,
+    rows: usize,
+    batches: Vec<i64>,
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compact: Option<Compacted>,
+    #[serde(flatten)]
+    warnings: Warnings,
+}
+
+struct Runner<'a> {
+    db: &'a Db,
+    options: &'a RunOptions,
+    backup: Backup,
+}
+
+pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
+    let runner = Runner { db, options, backup: Backup::new(options.backup.as_ref()) };
+    let mut policies = Vec::new();
+    for stored in policy::list(db)? {
+        let mut run = PolicyRun { name: stored.name, ..PolicyRun::default() };
+        let outcome = json::parse("the policy", &stored.spec).and_then(|spec| match Policy::read(db, &spec)? {
+            Policy::Rows(task) => runner.take_rows(&task, &mut run),
+            Policy::Compact(allowance) => runner.compact(allowance, &mut run),
+        });
+        if let Err(error) = lasting(outcome)? {
+            (run.outcome, run.why) = (Outcome::Failed, Some(error.to_string()));
+        }
+        if runner.applies() {
+            let sql = "UPDATE main.tidy_stored_policies SET last_run = ?, last_rows = ?, last_why = ? WHERE name = ?";
+            let (now, rows) = (time::iso_now(), ValueRef::Integer(run.rows as i64));
+            writing(db, || {
+                db.run(sql, [now.as_str().into(), rows, optional_text(run.why.as_deref()), run.name.as_str().into()])
+            })?;
+        }
+        policies.push(run);
+    }
+    Ok(Ran {
+        applied: runner.applies(),
+        rows: policies.iter().map(|run| run.rows).sum(),
+        backup: runner.backup.kept_path(),
+        policies,
+    })
+}
+
+impl Runner<'_> {
+    fn applies(&self) -> bool {
+        self.options.apply == Some(true)
+    }
+
+    fn compact(&self, mut allowance: Allowance, run: &mut PolicyRun) -> Result<()> {
+        run.verb = Some(Verb::Compact);
+        // The policies that follow count on this run's backup.
+        allowance.keep_backups = allowance.keep_backups.map(|kept| kept.max(self.backup.kept_path().is_some().into()));
+        let compacted = compact::compact(self.db, &CompactOptions { allowance, apply: self.options.apply })?;
+        (run.rows, run.compact) = (compacted.rows, Some(compacted));
+        Ok(())
+    }
+
+    fn take_rows(&self, task: &Task, run: &mut PolicyRun) -> Result<()> {
+        (run.verb, run.table) = (Some(task.verb), Some(task.table.clone()));
+        let parts = task.with_choice(self.db, |survey, choice| {
+            let (rows, total) = (choice.rows.len(), choice.table.count(self.db)?);
+            if rows as f64 > task.max_fraction * total as f64 {
+                let why = format!(
+                    "it would take {rows} of the {total} row(s) of {}, which is more than its \"max_fraction\" of {}; check its selection, or store it with a larger one",
+                    task.table, task.max_fraction
+                );
+                (run.outcome, run.why) = (Outcome::Braked, Some(why));
+            } else if self.applies() {
+                run.warnings.append(&choice.warnings);
+                return Ok(choice.split(self.options.batch_rows.map_or(BATCH_ROWS, NonZeroUsize::get)));
+            } else {
+                let plan = policy::preview(survey, choice)?;
+                (run.rows, run.warnings) = (plan.rows(), plan.warnings);
+            }
+            Ok(Vec::new())
+        })?;
+
+        let reason = task.common.reason.clone().or(Some(format!("policy {}", run.name)));
+        let actor = self.options.actor.clone().or(task.common.actor.clone());
+        let options = BatchOptions { apply: Some(true), reason, actor, ..BatchOptions::default() };
+        let no_backup = Backup::new(Some(&BackupOption::Off));
+        let backup = if task.common.backup == Some(false) { &no_backup } else { &self.backup };
+        let focus = Some((task.table.as_str(), &task.common.profile));
+        let batch = Batch { db: self.db, operation: task.verb.name(), options: &options, backup, focus };
+        for (position, choice) in parts.into_iter().enumerate() {
+            if position > 0 && !self.db.is_in_transaction() {
+                std::thread::sleep(PAUSE);
+            }
+            let (report, _) = batch.run(|survey| {
+                let mut part = Part { task, choice: choice.clone() };
+                part.recheck(survey).map(|_| part)
+            })?;
+            run.rows += report.rows;
+            run.batches.extend(report.batch);
+            if position == 0 {
+                run.warnings.append(&report.warnings);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One batch's share of a policy's rows, which were chosen before the batches in front of it ran.
+struct Part<'a> {
+    task: &'a Task,
+    choice: Choice,
+}
+
+impl Work for Part<'_> {
+    fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<Plan> {
+        plan::plan(survey, std::slice::from_mut(&mut self.choice), is_digest_needed)
+    }
+
+    fn recheck(&mut self, survey: &Survey) -> Result<bool> {
+        if self.task.takes_conversations(survey)? {
+            let still_old = self.task.choose(survey)?.keys();
+            self.choice.rows.retain(|chosen| still_old.binary_search(&chosen.row.key).is_ok());
+        }
+        batch::recheck(survey, &mut self.choice).map(|()| true)
+    }
+}
