@@ -10,6 +10,7 @@ use std::rc::Rc;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
+use crate::db::value::is_empty;
 use crate::db::{Record, record};
 use crate::error::{Result, fail, lasting};
 use crate::profile::Role;
@@ -66,7 +67,10 @@ pub fn note(survey: &Survey, changes: &[Change]) -> Result<Vec<Parents>> {
         } else {
             &[Role::Text, Role::Owner, Role::Time]
         });
-        let mut signs = vec![content];
+        // Where the content is blank, as a user's biography may be, the other columns must agree too.
+        let substance = has_role(&[Role::Text, Role::Payload]);
+        let substance = Vec::from_iter(content.iter().copied().filter(|at| substance.contains(at)));
+        let mut signs = vec![content, has_role(&[Role::Text, Role::Payload, Role::Label, Role::Owner, Role::Time])];
         signs.extend(table.unique_columns(survey.catalog)?.into_iter().chain(profile.time).map(|at| vec![at]));
         let (clock, recently) = (profile.clock(db)?, time::now() - 2 * SECOND);
         let mut fetch = db.prepare(&table.select(&table.matching(&table.key)))?;
@@ -76,8 +80,12 @@ pub fn note(survey: &Survey, changes: &[Change]) -> Result<Vec<Parents>> {
             let digest = |(position, sign): (usize, &Vec<usize>)| {
                 let is_old =
                     || clock.as_ref().and_then(|clock| clock.read(row.get(sign[0]))).is_some_and(|at| at < recently);
-                let is_proof = position == 0
-                    || if Some(sign[0]) == profile.time { is_old() } else { row.get(sign[0]) != ValueRef::Null };
+                let is_proof = match position {
+                    0 => substance.iter().any(|&at| !is_empty(row.get(at))),
+                    1 => true,
+                    _ if Some(sign[0]) == profile.time => is_old(),
+                    _ => row.get(sign[0]) != ValueRef::Null,
+                };
                 if is_proof { ValueRef::Integer(record::digest(row.pick(sign).values())) } else { ValueRef::Null }
             };
             rows.push(key.values().chain(signs.iter().enumerate().map(digest)).collect());

@@ -108,7 +108,11 @@ impl<'a> Session<'a> {
             let is_for_search =
                 write.is_some_and(|write| catalog.module(&write.target).is_some_and(|m| m.is_full_text()));
             let is_taken_over = write.is_some_and(|write| keepers.iter().any(|keeper| keeper.replaces(trigger, write)));
-            Ok(if !reach.fires(trigger) {
+            // A trigger on an index's own storage would run our working triggers in the middle of a flush, which
+            // overflows the stack of SQLite 3.40. `sqlite-utils enable-counts` makes such triggers.
+            Ok(if !reach.watched.is_empty() && catalog.is_shadow(&trigger.table) {
+                Vec::new()
+            } else if !reach.fires(trigger) {
                 vec![statement.sql.clone()]
             } else if is_taken_over || (self.mutes_triggers && !is_for_search) {
                 Vec::new()

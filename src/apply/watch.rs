@@ -173,6 +173,7 @@ struct Tracked {
     locator: Option<Record>,
     /// Its position in the plan.
     planned: Option<usize>,
+    is_to_be_deleted: bool,
     is_reinserted: bool,
 }
 
@@ -187,7 +188,14 @@ impl Tracker {
     fn track(&mut self, table: &Rc<Table>, locator: Record, before: Option<&Record>) -> &mut Tracked {
         let at = *self.places.entry((Rc::as_ptr(table), locator.clone())).or_insert_with(|| {
             let (table, before, locator) = (table.clone(), before.cloned(), Some(locator));
-            self.rows.push(Tracked { table, before, locator, planned: None, is_reinserted: false });
+            self.rows.push(Tracked {
+                table,
+                before,
+                locator,
+                planned: None,
+                is_to_be_deleted: false,
+                is_reinserted: false,
+            });
             self.rows.len() - 1
         });
         &mut self.rows[at]
@@ -199,7 +207,8 @@ impl Tracker {
         if change.before.is_none() {
             self.vacate(&change.table, &locator);
         }
-        self.track(&change.table, locator, change.before.as_ref()).planned = Some(position);
+        let row = self.track(&change.table, locator, change.before.as_ref());
+        (row.planned, row.is_to_be_deleted) = (Some(position), change.after.is_none());
     }
 
     fn vacate(&mut self, table: &Rc<Table>, locator: &Record) {
@@ -235,8 +244,11 @@ impl Tracker {
 
     /// The locators of the rows that triggers have appended to a table since position `from`, and the next position.
     pub fn appended(&self, table: &Rc<Table>, from: usize) -> (Vec<Record>, usize) {
-        let is_appended =
-            |row: &&Tracked| Rc::ptr_eq(&row.table, table) && row.before.is_none() && row.planned.is_none();
+        // A new row can get the rowid of one that was just deleted.
+        let is_new = |row: &Tracked| {
+            (row.before.is_none() && row.planned.is_none()) || (row.is_to_be_deleted && row.is_reinserted)
+        };
+        let is_appended = |row: &&Tracked| Rc::ptr_eq(&row.table, table) && is_new(row);
         (self.rows[from..].iter().filter(is_appended).filter_map(|row| row.locator.clone()).collect(), self.rows.len())
     }
 

@@ -158,7 +158,12 @@ fn model_of(effects: &[Effect]) -> Option<&Write> {
 fn entry_values(host: &Table, fts: &Table, module: &Module, model: Option<&Write>) -> Result<Vec<Option<String>>> {
     let Some(write) = model else {
         let names = fts.names(&fts.declared()).into_iter().chain([module.option("content_rowid").unwrap_or("rowid")]);
-        return Ok(names.map(|name| Some(host.fields("new", &[host.find(name)?]).remove(0))).collect());
+        let mut values = Vec::from_iter(names.map(|name| Some(host.fields("new", &[host.find(name)?]).remove(0))));
+        if host.rowid.is_none() && module.option("content").is_none() {
+            // The index numbers its own entries.
+            values[fts.locator[0]] = Some("NULL".to_owned());
+        }
+        return Ok(values);
     };
     let columns = if write.columns.is_empty() { fts.declared() } else { columns_of(fts, &write.columns)? };
     let mut values = vec![Some("NULL".to_owned()); fts.columns.len()];

@@ -202,7 +202,11 @@ impl<'a> Entries<'a> {
             ErrorKind::StaleIndex,
             format!("the search index {} is out of step with {}", self.index.fts.name, self.index.host.name),
         )
-        .advise("run SELECT tidy_repair('{\"apply\":true}') first")
+        .advise(if self.index.has_positions() {
+            r#"run SELECT tidy_repair('{"apply":true}') first"#
+        } else {
+            r#"run SELECT tidy_repair('{"checks":"stale_index","apply":true}') first"#
+        })
     }
 
     /// Empties the index.

@@ -139,6 +139,13 @@ impl Health {
         Ok(health)
     }
 
+    /// True where old words could be in the index unseen. One without positions shows that it has a row's words, and
+    /// not that it has no others, so only filling it afresh makes sure.
+    pub fn may_hide_old_text(&self) -> bool {
+        let index = &self.index;
+        !index.has_positions() && !index.deletes_by_link() && !index.tracks_updates() && self.shortened.is_empty()
+    }
+
     /// How many entries are wrong. A wrong total alone counts as one.
     pub fn faults(&self) -> usize {
         (self.orphaned.len() + self.outdated.len() + self.doubled.len() + self.missing).max(self.is_miscounted.into())
@@ -157,7 +164,7 @@ impl Health {
     }
 
     pub fn mend(&self, db: &Db) -> Result<()> {
-        if self.faults() == 0 {
+        if self.faults() == 0 && !self.may_hide_old_text() {
             return Ok(());
         }
         let (index, entries) = (&self.index, Entries::of(db, &self.index)?);

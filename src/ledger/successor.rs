@@ -10,7 +10,7 @@ use rusqlite::types::ValueRef;
 
 use super::{ENTRY, Ledger, State};
 use crate::db::value::key_value;
-use crate::db::{Db, NO_PARAMS, Record, record};
+use crate::db::{Db, NO_PARAMS, Record, quote, record};
 use crate::error::Result;
 
 /// With more rows than this in a batch, reading all entries at once is quicker than looking up those of each row.
@@ -94,12 +94,18 @@ impl Ledger {
         }
         let own =
             self.select_entries(&self.follower_columns(), &format!("{} AND {}", names_own_row(), self.has_key_sql()));
-        let naming =
-            self.select_all_entries(&self.follower_columns(), &format!("{} AND {ENTRY}.by_key = ?", names_own_row()));
-        let is_named = format!("SELECT 1 FROM {source} WHERE table_name = ? AND by_key = ?");
+        // Asked for anything that the index by successor lacks, SQLite would read all of the table's entries.
+        let is_named = format!(
+            "SELECT row_key FROM {source} WHERE table_name = {} AND by_key = ?",
+            quote::string(&self.table.name)
+        );
+        let naming = self.select_all_entries(
+            &self.follower_columns(),
+            &format!("{} AND {ENTRY}.row_key IN ({is_named})", names_own_row()),
+        );
         let mut found = Vec::new();
         for key in keys.iter().map(key_value) {
-            if db.first(&is_named, [self.table.name.as_str().into(), key.get(0)])?.is_some() {
+            if db.first(&is_named, key.values())?.is_some() {
                 if self.table.key.len() > 1 {
                     return self.followers(db);
                 }

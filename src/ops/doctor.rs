@@ -299,7 +299,9 @@ fn indexes(survey: &Survey, table: &Rc<Table>) -> Findings {
             ));
         }
         for event in Event::ALL.into_iter().filter(|&event| index.on(event).next().is_some() && !index.handles(event)) {
-            let names = quote::join(index.on(event).map(|effect| &effect.trigger.name), ", ");
+            let mut names = Vec::from_iter(index.on(event).map(|effect| effect.trigger.name.as_str()));
+            names.dedup();
+            let names = names.join(", ");
             let message = format!(
                 "each {} that the application makes in {} leaves {name} wrong, because of {names}",
                 event.keyword(),

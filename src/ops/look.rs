@@ -63,6 +63,10 @@ pub fn references(db: &Db, name: &str, layer: &Layer) -> Result<Vec<ListedRefere
     reading(db, name, layer, |survey, table| {
         let (known, mut listed) = (survey.known(table)?, Vec::new());
         for reference in known.references.iter().chain(survey.likely(table)?.iter()) {
+            // That is how a preset says that a column is no reference.
+            if reference.is_ignored() && reference.basis == Basis::Preset {
+                continue;
+            }
             let census = dangling::census(db, reference)?;
             listed.push(ListedReference {
                 from_table: reference.child.name.clone(),

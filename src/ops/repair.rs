@@ -132,19 +132,24 @@ impl Faults {
             self.count += missing;
         }
         for index in survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
-            let health = wants(Check::StaleIndex).then(|| survey.health(index, false)).transpose()?;
-            if let Some(health) = health.filter(|health| health.faults() > 0) {
-                self.note(Check::StaleIndex, &index.fts.name, health.faults());
-                self.count += health.faults();
-                self.stale.push(health);
-            }
             let (is_ours, events) =
                 (index.effects.iter().all(|effect| effect.trigger.name.starts_with("tidy_")), index.unhandled());
-            if wants(Check::MissingTrigger)
+            let adds_triggers = wants(Check::MissingTrigger)
                 && !is_ours
                 && !events.is_empty()
-                && preset::keeping_schema(catalog)?.is_none()
-            {
+                && preset::keeping_schema(catalog)?.is_none();
+            if wants(Check::StaleIndex) || (adds_triggers && !index.has_positions()) {
+                let health = survey.health(index, false)?;
+                // With an update trigger in place, nothing would look for old text again.
+                let is_refilled = health.may_hide_old_text() && (adds_triggers || options.checks.is_some());
+                let faults = health.faults().max(is_refilled.into());
+                if faults > 0 {
+                    self.note(Check::StaleIndex, &index.fts.name, faults);
+                    self.count += faults;
+                    self.stale.push(health);
+                }
+            }
+            if adds_triggers {
                 self.note(Check::MissingTrigger, &table.name, events.len());
                 self.count += events.len();
                 for event in events {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ledger::State;
 use crate::profile::Combine;
 use crate::schema::Table;
-use crate::selection::{Row, RowReader, Selected, Skipped};
+use crate::selection::{Newer, Row, RowReader, Selected, Skipped};
 use crate::survey::Survey;
 use crate::warning::Warnings;
 
@@ -54,6 +54,7 @@ pub struct Choice {
     pub is_strict: bool,
     /// A predicate that the rows were chosen by, and that may depend on other rows.
     pub condition: Option<String>,
+    pub newer: Rc<Newer>,
     pub skipped: Skipped,
     pub warnings: Warnings,
 }
@@ -68,6 +69,7 @@ impl Choice {
             combine: Vec::new(),
             is_strict: false,
             condition: selected.condition,
+            newer: selected.newer,
             skipped: selected.skipped,
             warnings: selected.warnings,
         }
@@ -144,6 +146,30 @@ impl Choice {
             (Some(false), _) => Some("changed meanwhile".to_owned()),
             (_, Some(at)) if !survivors[at] => Some("its survivor changed meanwhile".to_owned()),
             _ => None,
+        });
+        self.recheck_newer(&reader)
+    }
+
+    /// Leaves out the rows of each series in which a row that was to stay has since been deleted or retired.
+    fn recheck_newer(&mut self, reader: &RowReader) -> Result<()> {
+        let (table, newer) = (self.table.clone(), self.newer.clone());
+        if newer.is_empty() {
+            return Ok(());
+        }
+        let series_of = |chosen: &Chosen| newer.get(&chosen.row.values.pick(&table.locator));
+        let mut is_whole = HashMap::default();
+        for chosen in &self.rows {
+            if let Some(kept) = series_of(chosen).filter(|kept| !is_whole.contains_key(&Rc::as_ptr(kept))) {
+                // A selection of retired rows keeps retired ones.
+                let counts = |row: &Row| row.state.is_none() || chosen.row.state.is_some();
+                let mut found = 0;
+                reader.each_by_locator(kept, |row| found += usize::from(counts(&row)))?;
+                is_whole.insert(Rc::as_ptr(kept), found == kept.len());
+            }
+        }
+        self.skip(|chosen| {
+            let is_short = series_of(chosen).is_some_and(|kept| !is_whole[&Rc::as_ptr(kept)]);
+            is_short.then(|| "a newer row that was to stay went meanwhile".to_owned())
         });
         Ok(())
     }

@@ -110,7 +110,11 @@ impl Clock {
             Need::Intervals => {
                 lookalike.is_some_and(|format| format != TimeFormat::Apple) || as_unix > time::now() + FURTHEST_AHEAD
             }
-            Need::Dates => !(EARLIEST_UNIX_TIME..time::now() + FURTHEST_AHEAD).contains(&as_unix),
+            // 2026030209, an hour of a day, would be in 2034.
+            Need::Dates => {
+                let is_ahead = |count| TimeFormat::unix(count).read(count) > Some(time::now() + 365 * DAY);
+                !(EARLIEST_UNIX_TIME..time::now() + FURTHEST_AHEAD).contains(&as_unix) || self.numbers().all(is_ahead)
+            }
         };
         if is_doubtful {
             let guess =

@@ -351,6 +351,8 @@ impl Site {
             let hint = self.columns[at].hint(table, &self.name, &parent.name, &parent.table.columns[target].name);
             let is_possible = match hint {
                 _ if column.is_generated || (table.name == parent.table.name && target == at) => false,
+                // SQLite numbers these rows itself.
+                _ if table.module.is_none() && table.has_bare_rowid && table.rowid == Some(at) => false,
                 _ if is_bare_rowid && !(is_virtual_key || column.name.ends_with("rowid")) => false,
                 // Only the key is pointed at by number.
                 _ if column.affinity.is_numeric()

@@ -77,6 +77,7 @@ pub struct Catalog<'db> {
     positions: HashMap<String, usize>,
     /// The positions of the application's ordinary tables.
     user_tables: Vec<usize>,
+    shadows: Vec<String>,
     tables: RefCell<HashMap<String, Rc<Table>>>,
     foreign_keys: OnceCell<Vec<ForeignKey>>,
     triggers: OnceCell<Vec<(Object, Trigger)>>,
@@ -117,6 +118,7 @@ impl<'db> Catalog<'db> {
             schema: schema.to_owned(),
             positions: named.map(|(at, object)| (object.name.to_ascii_lowercase(), at)).collect(),
             user_tables: tables().filter(|(_, table)| !is_internal(table)).map(|(at, _)| at).collect(),
+            shadows,
             objects,
             tables: RefCell::default(),
             foreign_keys: OnceCell::new(),
@@ -212,6 +214,11 @@ impl<'db> Catalog<'db> {
     }
 
     /// The virtual tables, by name.
+    /// True for a table in which a virtual table keeps its data.
+    pub fn is_shadow(&self, table: &str) -> bool {
+        self.shadows.iter().any(|shadow| shadow.eq_ignore_ascii_case(table))
+    }
+
     pub fn modules(&self) -> &[(String, Module)] {
         &self.modules
     }

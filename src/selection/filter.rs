@@ -178,7 +178,7 @@ impl Filter {
             );
         }
         Ok(match series {
-            Some(series) => series.surplus(&mut selected.warnings),
+            Some(series) => series.surplus(selected),
             None => locators,
         })
     }

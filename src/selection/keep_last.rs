@@ -3,11 +3,12 @@
 //! Only live rows count towards those that are kept, or five retired rows would be all that is left of a series.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
-use super::Filter;
+use super::{Filter, Newer, Selected};
 use crate::db::Record;
 use crate::error::{Result, fail};
 use crate::ledger::Ledger;
@@ -18,7 +19,7 @@ use crate::profile::{Profile, Term};
 use crate::schema::Affinity;
 use crate::survey::Survey;
 use crate::syntax::lexer::{self, lex};
-use crate::warning::{Warnings, caution};
+use crate::warning::caution;
 
 enum Order {
     Time(Clock),
@@ -132,30 +133,28 @@ impl KeepLast {
     }
 
     /// The locators of the rows that are older than the last one kept, in order.
-    pub fn surplus(self, warnings: &mut Warnings) -> Vec<Record> {
+    pub fn surplus(self, selected: &mut Selected) -> Vec<Record> {
         if self.undated > 0 {
             caution!(
-                warnings,
+                selected.warnings,
                 Unreadable,
                 "{} row(s) of {} have no time that can be read, so \"keep_last\" leaves them",
                 self.undated,
                 self.table
             );
         }
-        let mut locators = Vec::new();
+        let mut newer = Newer::default();
         for mut members in self.series.into_values() {
             members.sort_unstable_by(|a, b| {
                 Reverse((a.at, &a.values, &a.locator)).cmp(&Reverse((b.at, &b.values, &b.locator)))
             });
-            let mut kept = 0;
-            for member in members {
-                if kept < self.count {
-                    kept += usize::from(member.counts);
-                } else if member.may_go {
-                    locators.push(member.locator);
-                }
-            }
+            let mut members = members.into_iter();
+            let kept = members.by_ref().filter(|member| member.counts).take(self.count);
+            let kept = Rc::new(Vec::from_iter(kept.map(|member| member.locator)));
+            newer.extend(members.filter(|member| member.may_go).map(|member| (member.locator, kept.clone())));
         }
+        let mut locators = Vec::from_iter(newer.keys().cloned());
+        selected.newer = Rc::new(newer);
         locators.sort_unstable();
         locators
     }

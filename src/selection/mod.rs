@@ -4,6 +4,8 @@ mod filter;
 mod keep_last;
 mod rows;
 
+use std::rc::Rc;
+
 use rusqlite::types::ValueRef;
 
 pub use self::filter::Filter;
@@ -33,7 +35,11 @@ pub struct Selected {
     pub warnings: Warnings,
     /// The filter's `where`, which may depend on more than the row.
     pub condition: Option<String>,
+    pub newer: Rc<Newer>,
 }
+
+/// For each row that `keep_last` takes, the newer rows that stay in its place. All are given by their locators.
+pub type Newer = foldhash::HashMap<Record, Rc<Vec<Record>>>;
 
 impl Selection {
     /// Reads a call's argument, whose meaning depends on the table's key.

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from support.hosts import ERRORS, STRESS, Db
+from support.random_application import RandomApplication
 from support.random_schema import RandomSchema
 
 REFUSALS = "cannot be NULL|would remove the survivor|prevented or reversed|cannot delete rows.*constraint failed"
@@ -44,3 +45,74 @@ def test_batches_do_no_damage_and_undo_exactly(host, keys):
         applied += len(states)
     print(f"{applied} batches applied and undone, {refused} refused")
     assert applied > 5 * refused
+
+
+def applications(host, folder, count):
+    for seed in range(count):
+        db = Db(host, folder / f"{seed}.db").script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+        print("seed", seed)
+        application = RandomApplication(db, random.Random(seed))
+        db.rows(f"PRAGMA foreign_keys = {seed % 2}")
+        yield db, application
+        db.raw.close()
+        application.own.raw.close()
+        (folder / f"{seed}.db").unlink()
+
+
+def undo_exactly(db, application, before, after, parents):
+    """Returns False for a refusal. A row that the application has since changed keeps that change."""
+    now = application.rows()
+    try:
+        db.call("tidy_undo")
+    except ERRORS as error:
+        assert "conflict" in str(error)
+        assert application.rows() == now
+        return False
+    undone = application.rows()
+    changed = {row for row in before if before[row] != after.get(row)}
+    for row in now.keys() | undone.keys() | changed:
+        if row not in changed:
+            assert undone.get(row) == now.get(row)
+        elif now.get(row) == after.get(row):
+            assert undone.get(row) == before[row]
+    for (row, at), text in application.parents().items():
+        assert row in now or text == parents[row, at] or text.startswith("edited")
+    return True
+
+
+def test_an_application_that_writes_between_batches(host, tmp_path):
+    undone = refused = 0
+    for db, application in applications(host, tmp_path, 2000 if STRESS else 60):
+        states = []
+        for _ in range(3):
+            function, values, options = application.batch()
+            before, parents = application.rows(), application.parents()
+            try:
+                if db.apply(function, *values, **options)["batch"]:
+                    states.append((before, application.rows(), parents))
+            except ERRORS as error:
+                assert re.search(REFUSALS + "|a value that the column can hold", str(error))
+                assert application.rows() == before
+            application.check()
+            for _ in range(application.rng.choice([0, 1, 3])):
+                application.write()
+                application.check()
+        while states and undo_exactly(db, application, *states.pop()):
+            application.check()
+            undone += 1
+        refused += bool(states)
+    assert undone > 3 * refused > 0
+
+
+def test_the_doctor_finds_no_error_in_a_healthy_database_and_its_fixes_lose_nothing(host, tmp_path):
+    for db, application in applications(host, tmp_path, 1000 if STRESS else 40):
+        for _ in range(4):
+            application.write()
+        before = application.rows()
+        assert db.follow_doctor() == []
+        assert application.rows() == before
+        for table in application.tables:
+            texts = set(db.column(f"SELECT text FROM {table.name}"))
+            db.apply("tidy_purge", table.name, {"retired": True}, backup=False)
+            assert set(db.column(f"SELECT text FROM {table.name}")) == texts
+        application.check()

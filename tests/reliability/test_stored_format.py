@@ -1,5 +1,10 @@
 """tests/formats holds a dump of each stored format. Never edit one: every later release must open it."""
 
+import os
+import signal
+from itertools import count
+from pathlib import Path
+
 import pytest
 
 from support.hosts import ERRORS, ROOT
@@ -59,3 +64,78 @@ def test_a_newer_format_is_refused(stored):
 def test_a_damaged_journal_changes_nothing(stored):
     stored.script("UPDATE tidy_journal SET data = substr(data, 1, length(data) - 1)")
     stored.refuses("damaged", "tidy_undo")
+
+
+def stored_format(db):
+    return db.one("SELECT value FROM tidy_meta WHERE name = 'format'")
+
+
+@pytest.mark.parametrize("readonly", [True, False])
+def test_reading_and_previewing_never_migrate(stored, readonly):
+    stored.another(load=False).script("INSERT INTO notes (id, text) VALUES (6, 'bob')")
+    before, db = Path(stored.path).read_bytes(), stored.another(readonly=readonly)
+    assert db.groups("notes", mode="normalized") == [(4, [6])]
+    for finder in ("tidy_scan", "tidy_doctor", "tidy_history", "tidy_references('notes')", "dup_pairs('notes')"):
+        assert "not examined" not in str(db.rows(f"SELECT * FROM {finder}"))
+    assert db.call("tidy_profile", "notes")["text"] == ["text"]
+    assert db.call("tidy_purge", "notes", {"retired": True})["ids"] == [3]
+    assert db.call("tidy_dedupe", "notes", mode="normalized")["ids"] == [6]
+    assert db.call("tidy_clean", mode="normalized")["ids"] == [6]
+    assert db.call("tidy_merge", "notes", [[6, 4]])["rows"] == db.call("tidy_retire", "notes", 1)["rows"] == 1
+    assert db.call("tidy_restore", "notes", 3, apply=False)["rows"] == db.call("tidy_forget", 1)["rows"] == 1
+    assert db.call("tidy_repair")["rows"] > 0
+    assert Path(stored.path).read_bytes() == before
+
+
+@pytest.mark.parametrize("begin", ["SELECT 1", "BEGIN"])
+def test_the_first_write_migrates_and_renews_the_set_up(stored, begin):
+    plan, old = stored.call("tidy_retire", "notes", 4)["plan"], dict(stored.schema())
+    assert stored.script(begin).call("tidy_retire", "notes", 4, plan=plan, apply=True)["batch"] == 7
+    stored.rows("COMMIT" if begin == "BEGIN" else begin)
+    migrated = dict(stored.schema())
+    assert stored_format(stored) == 2
+    assert all(migrated[name] != old[name] for name in ("notes_active", "notes_audit", "tidy_notes_guard"))
+    stored.call("tidy_setup", "notes")
+    assert dict(stored.schema()) == migrated
+    application = stored.another(load=False).script("INSERT INTO notes (id, text) VALUES (8, 'Likes tea')")
+    assert application.rows("SELECT id, tidy_state FROM notes_audit") == [
+        (1, None),
+        (3, "noise"),
+        (4, "retired"),
+        (8, "duplicate"),
+    ]
+    assert [stored.call("tidy_undo")["batch"] for _ in range(7)] == [7, 6, 5, 4, 3, 2, 1]
+    assert stored.ids("notes_active") == [1, 2, 3, 4, 5]
+
+
+def test_a_refused_write_does_not_migrate(stored):
+    stored.refuses("expect", "tidy_retire", "notes", 4, expect=2, apply=True)
+    stored.refuses("no batch", "tidy_undo", 99)
+    assert stored_format(stored) == 1
+
+
+def test_a_kill_at_any_point_of_the_migration_leaves_the_database_whole(stored):
+    def state():
+        return stored_format(stored), stored.schema(), stored.snapshot(), stored.rows("SELECT * FROM tidy_ledger")
+
+    before = state()
+    for fatal in count(0, 9):
+        if (child := os.fork()) == 0:
+            try:
+                db, writes = stored.another().script("PRAGMA synchronous = OFF; PRAGMA cache_size = 1"), count()
+
+                def kill(db=db, writes=writes, fatal=fatal):
+                    if db.raw.in_transaction and next(writes) == fatal:
+                        os.kill(os.getpid(), signal.SIGKILL)
+                    return False
+
+                db.raw.set_progress_handler(kill, 50)
+                db.call("tidy_undo")
+            finally:
+                os._exit(0)
+        if not os.WIFSIGNALED(os.waitpid(child, 0)[1]) or stored_format(stored) == 2:
+            break
+        assert state() == before
+    assert fatal > 50
+    assert (stored_format(stored), stored.one("PRAGMA integrity_check")) == (2, "ok")
+    assert stored.ids("notes") == [1, 3, 4, 5]

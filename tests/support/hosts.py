@@ -9,6 +9,7 @@ from pathlib import Path
 
 import apsw
 import pytest
+import sqlite_vec
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = str(ROOT / "dist" / "tidy0")
@@ -100,6 +101,24 @@ class Db:
     def findings(self):
         return self.rows("SELECT check_name, table_name, rows FROM tidy_doctor WHERE severity <> 'info'")
 
+    def held(self, table="m", **options):
+        """Why each row that resembles another stays, by its key."""
+        report = self.call("tidy_dedupe", table, details=True, **options)
+        return {hold["id"]: hold["why"] for hold in report.get("holds", [])}
+
+    def follow_doctor(self, rounds=3):
+        """Runs every fix, round after round, and returns the errors that the doctor named on the way."""
+        errors = []
+        for _ in range(rounds):
+            for severity, message, fix in self.rows("SELECT severity, message, fix FROM tidy_doctor"):
+                errors += [message] if severity == "error" else []
+                self.script(fix)
+        return errors
+
+    def with_vectors(self):
+        self.load(sqlite_vec.loadable_path())
+        return self
+
     def snapshot(self, *tables):
         """Every row of the host's tables, with its rowid and the types of its values."""
         tables = tables or self.column(
@@ -144,3 +163,11 @@ def packed(pattern):
     """One of the files that `make dist` built."""
     (path,) = (ROOT / "dist").glob(pattern)
     return path
+
+
+def example(name):
+    return (ROOT / "examples/data" / name).read_text()
+
+
+def warned(report):
+    return "\n".join(report.get("warnings", []))

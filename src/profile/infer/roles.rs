@@ -31,6 +31,9 @@ pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Resul
             because(Role::Owner, "it is a foreign key that cannot be NULL")
         } else {
             match by_name(catalog, table, at, kind) {
+                Some(role) if role.value == Role::Owner && Sample::of(catalog.db, table, at)?.has_documents() => {
+                    because(Role::Payload, "it holds JSON documents")
+                }
                 Some(role) if role.value == Role::Bookkeeping || !uniques.contains(&at) => role,
                 _ if is_pointer => because(Role::Label, "it is a foreign key that can be NULL"),
                 _ if uniques.contains(&at) && Sample::of(catalog.db, table, at)?.is_random_ids() => {

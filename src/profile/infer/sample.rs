@@ -41,6 +41,12 @@ impl Sample {
         self.all(is_random_id)
     }
 
+    pub fn has_documents(&self) -> bool {
+        self.0
+            .iter()
+            .any(|value| value.get(0).as_str().is_ok_and(|text| text.starts_with(['{', '[']) && text.contains('"')))
+    }
+
     pub fn is_speakers(&self) -> bool {
         let is_speaker =
             |name: String| ["assistant", "ai", "human", "bot"].contains(&name.to_ascii_lowercase().as_str());

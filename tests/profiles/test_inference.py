@@ -1,0 +1,131 @@
+"""On a table that no preset knows, whatever may matter is kept, and the report says why."""
+
+import json
+
+import pytest
+
+from support.hosts import warned
+
+OWNED = {
+    "embeddings (collection_id, id, content, PRIMARY KEY (collection_id, id))": [(1, "a", "tea"), (2, "a", "tea")],
+    "order_lines (id INTEGER PRIMARY KEY, order_id, description, quantity)": [(1, 1, "Tea", 2), (2, 2, "Tea", 2)],
+    "messages (id INTEGER PRIMARY KEY, session_id, role, content)": [(1, "a", "user", "yes"), (2, "b", "user", "yes")],
+    "results (id INTEGER PRIMARY KEY, tool_call_id, content)": [(1, "call_1", "ok"), (2, "call_2", "ok")],
+    "notes (id INTEGER PRIMARY KEY, folder NOT NULL REFERENCES notes, body)": [(1, 1, "hi"), (2, 2, "hi")],
+    "memories (id INTEGER PRIMARY KEY, teamId, memory)": [(1, "a", "Likes tea"), (2, "b", "Likes tea")],
+}
+
+
+@pytest.mark.parametrize("table", OWNED)
+def test_equal_texts_of_two_owners_both_stay(db, table):
+    name = table.split()[0]
+    before = db.script(f"CREATE TABLE {table}").insert(name, OWNED[table]).snapshot()
+    report = db.apply("tidy_dedupe", name, purge=True)
+    assert report["rows"] == db.apply("tidy_clean")["rows"] == 0
+    assert '"scope"' in warned(report)
+    assert (db.follow_doctor(), db.snapshot()) == ([], before)
+    assert db.call("tidy_dedupe", name, text=report["text"], scope=[])["rows"] == 1
+
+
+@pytest.mark.parametrize(
+    ("table", "text", "column", "values"),
+    [
+        ("chats", "title", "chat", ['{"messages":["a"]}', '{"messages":["b"]}']),
+        ("customers", "name", "address", ["1 Elm St", "9 Oak St"]),
+        ("notes", "title", "amount", [5, 7]),
+    ],
+)
+def test_a_copy_with_another_payload_is_held(db, table, text, column, values):
+    db.script(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, {text}, {column})")
+    db.insert(table, [(None, "New Chat", value) for value in values])
+    assert db.apply("tidy_dedupe", table, purge=True)["rows"] == 0
+    assert db.rows("SELECT id, why FROM dup_rows(?) WHERE why IS NOT NULL", table) == [(2, f"differs in {column}")]
+    assert db.call("tidy_dedupe", table, text=text)["ids"] == [2]
+
+
+def test_a_label_goes_with_a_warning_unless_strict(db):
+    db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, body, source, hits)")
+    db.insert("notes", [(1, "hi", "web", 1), (2, "hi", "web", 5), (3, "hi", "mail", 1)])
+    report = db.call("tidy_dedupe", "notes", purge=True)
+    assert report["ids"] == [2, 3] and "source" in warned(report)
+    assert (db.call("tidy_clean")["ids"], db.held("notes", strict=True)) == ([2], {3: "differs in source"})
+
+
+def test_a_transcript_loses_only_what_was_written_twice(db):
+    db.script("CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, created_at)")
+    db.insert("messages", [(None, "s", "user", "continue", 1_767_225_600 + at) for at in (0, 0.03, 300)])
+    report = db.call("tidy_dedupe", "messages")
+    assert report["rows"] == 0 and '"gap"' in warned(report)
+    assert db.call("tidy_dedupe", "messages", gap=1)["ids"] == [2]
+
+
+NOTES = """CREATE TABLE notes (id INTEGER PRIMARY KEY, content);
+INSERT INTO notes VALUES (1, 'same'), (2, 'same'), (3, 'other');"""
+LIKELY = {
+    "a unique column": (
+        """CREATE TABLE memories (id INTEGER PRIMARY KEY, content_hash TEXT UNIQUE, content);
+        INSERT INTO memories VALUES (1, 'h1', 'same'), (2, 'h2', 'same'), (3, 'h3', 'other');
+        CREATE TABLE memory_graph (source_hash TEXT, target_hash TEXT); INSERT INTO memory_graph VALUES ('h2', 'h3')""",
+        "memories",
+        2,
+        [("memory_graph", "source_hash", "content_hash"), ("memory_graph", "target_hash", "content_hash")],
+    ),
+    "a composite key": (
+        """CREATE TABLE facts (thread_id, ns, fact_id, content, PRIMARY KEY (thread_id, ns, fact_id));
+        INSERT INTO facts VALUES ('t', '', 1, 'same'), ('t', '', 2, 'same');
+        CREATE TABLE writes (thread_id, ns, fact_id, idx, PRIMARY KEY (thread_id, ns, fact_id, idx));
+        INSERT INTO writes VALUES ('t', '', 2, 0)""",
+        "facts",
+        ["t", "", 2],
+        [("writes", "thread_id, ns, fact_id", "thread_id, ns, fact_id")],
+    ),
+    "an irregular plural": (
+        NOTES.replace("notes", "addresses") + "CREATE TABLE orders (address_id); INSERT INTO orders VALUES (2)",
+        "addresses",
+        2,
+        [("orders", "address_id", "id")],
+    ),
+    "no suffix": (
+        NOTES + "CREATE TABLE stars (note INTEGER); INSERT INTO stars VALUES (2)",
+        "notes",
+        2,
+        [("stars", "note", "id")],
+    ),
+    "the ends of a link": (
+        NOTES + "CREATE TABLE links (src INTEGER, dst INTEGER); INSERT INTO links VALUES (2, 3)",
+        "notes",
+        2,
+        [("links", "src", "id"), ("links", "dst", "id")],
+    ),
+    "a type and an id": (
+        NOTES + "CREATE TABLE likes (item_type, item_id); INSERT INTO likes VALUES ('note', 2), ('photo', 1)",
+        "notes",
+        2,
+        [("likes", "item_id", "id")],
+    ),
+    "a JSON list": (
+        NOTES + "CREATE TABLE digests (note_ids); INSERT INTO digests VALUES ('[2,3]')",
+        "notes",
+        2,
+        [("digests", "note_ids", "id")],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIKELY)
+def test_a_likely_reference_is_listed_warned_of_and_respected(db, name):
+    script, table, key, expected = LIKELY[name]
+    before, child = db.script(script).snapshot(), expected[0][0]
+    listed = "SELECT from_table, from_column, to_column FROM tidy_references(?) WHERE basis = 'likely'"
+    assert db.rows(listed, table) == expected
+    assert child in warned(db.call("tidy_purge", table, [key]))
+    assert "seems to point at it" in warned(db.call("tidy_dedupe", table, strict=True, expect=0))
+    assert (db.follow_doctor(), db.snapshot()) == ([], before)
+    options = [json.loads(option)[0] for option in db.column("SELECT option FROM tidy_references(?)", table)]
+    report = db.apply("tidy_dedupe", table, strict=True, purge=True, references=options)
+    assert (report["ids"], report["references"][0]["table"]) == ([key], child)
+
+
+def test_a_name_without_matching_values_is_no_reference(db):
+    db.script(NOTES + "CREATE TABLE imports (note_id); INSERT INTO imports VALUES ('evernote-71')")
+    assert db.rows("SELECT * FROM tidy_references('notes')") == []
