@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
-from sqlite_tidy.cli.flags import count, given
+from sqlite_tidy.cli.flags import count, given, span
 from sqlite_tidy.cli.shrink import lack_of_room, shrink
 from sqlite_tidy.cli.status import Exit
 from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, ranges, say, size, warn_of
@@ -13,7 +13,12 @@ from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, print
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--apply", action="store_true", help="do it; without it, nothing is changed")
-    add("--older-than", metavar="SPAN", help="forget batches older than this, like '30 days'; they cannot be undone")
+    add(
+        "--older-than",
+        type=span,
+        metavar="SPAN",
+        help="forget batches older than this, like '30 days'; they cannot be undone",
+    )
     add("--keep-backups", type=count, metavar="N", help="delete all but the newest N of this database's backups")
 
 

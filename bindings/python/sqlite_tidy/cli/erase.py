@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--apply", action="store_true", help="erase for good, with no backup or undo; without it, nothing is changed")
     add("--replace", metavar="TEXT", help="what takes its place (default: [erased])")
-    add("--backups", action="store_const", const=True, help="also delete the backups of ours that hold the text")
+    add("--backups", action="store_const", const=True, help="also delete the backups that sqlite-tidy wrote")
 
 
 def read_text() -> str:
@@ -81,7 +81,7 @@ def show(report: Row, args: Namespace) -> None:
     print_section("Erased" if args.apply else "Found", report.get("found", []), ["table", "column", "rows"])
     print_section("Out of reach", report.get("unreached", []), ["table", "column", "rows", "why"])
     warn_of(report)
-    if indexes := report.get("indexes"):
+    if report["rows"] and (indexes := report["indexes"]):
         print_paragraph(f"Search indexes {'cleared' if args.apply else 'to clear'}: {', '.join(indexes)}.", rest="  ")
     if batches := report.get("batches"):
         say(f"Batches that {'can' if args.apply else 'could'} no longer be undone: {ranges(batches)}.")
@@ -92,17 +92,16 @@ def show(report: Row, args: Namespace) -> None:
 
 
 def show_backups(report: Row, args: Namespace) -> None:
-    paths = [backup["path"] for backup in report.get("backups", []) if backup["holds"]]
-    if not paths:
-        return
-    if args.backups:
-        say("Backups that held it, now deleted:" if args.apply else "Backups that hold it, and would be deleted:")
-    else:
-        say("Backups that hold it:")
-    for path in paths:
-        say(f"  {printable(path)}")
-    if not args.backups:
-        say(f"To see them deleted too: {command_line(args, 'erase', '--backups')}")
+    deleted = [backup for backup in report["backups"] if backup["deleted"]]
+    left = [backup for backup in report["backups"] if backup["holds"] and not backup["deleted"]]
+    deleting = "Deleted these backups" if args.apply else "Would delete these backups"
+    for title, backups in ((deleting, deleted), ("These backups hold it, and stay", left)):
+        if backups:
+            say(f"{title}:")
+        for backup in backups:
+            say(f"  {printable(backup['path'])}")
+    if left and not args.backups:
+        say(f"To preview deleting them: {command_line(args, 'erase', '--backups')}")
 
 
 def show_prospect(report: Row) -> None:
@@ -111,8 +110,10 @@ def show_prospect(report: Row) -> None:
         say(f"Would erase it from {rows}, for good. Nothing was changed; add --apply to do it.")
     elif holders(report) and not report.get("unreached"):
         say("No row holds it, but the file's bytes do. Nothing was changed; add --apply to clear them.")
+    elif any(backup["deleted"] for backup in report["backups"]):
+        say("No row holds it. Nothing was changed; add --apply to delete the backups.")
     else:
-        say("Nothing to erase.")
+        say("Nothing can be erased." if report["unreached"] else "Nothing to erase in the database.")
 
 
 def show_outcome(report: Row) -> None:
@@ -121,8 +122,5 @@ def show_outcome(report: Row) -> None:
         say(f"It is still in: {printable(', '.join(left))}")
     else:
         searched = [file["path"] for file in report["files"] if not file["holds"]]
-        print_paragraph(f"Searched every byte of {', '.join(searched)}: it is not there.", rest="  ")
-    print_paragraph(
-        "Not searched: other copies and replicas, embeddings made from the text, and the disk's freed blocks. "
-        "If it is a credential, revoke it."
-    )
+        say(f"Searched every byte of {printable(', '.join(searched))}: it is not there.")
+    say("If it is a credential, revoke it too.")

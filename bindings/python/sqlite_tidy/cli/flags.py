@@ -54,6 +54,17 @@ def count(text: str) -> int:
     return int(text)
 
 
+def span(text: str) -> str:
+    """SQL reads a bare number as seconds, and whoever types `--older-than 30` means days."""
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    if number != 0:
+        raise ArgumentTypeError(f"give a unit too, like '{text} days'")
+    return "0 days"
+
+
 def names(text: str) -> list[str]:
     """Like `a, b`. The empty text is the empty list."""
     return [name.strip() for name in text.split(",") if name.strip()]

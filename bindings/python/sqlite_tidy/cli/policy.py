@@ -8,7 +8,7 @@ from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import count, given, json_object, share
 from sqlite_tidy.cli.prune import add_selection_flags, selection
 from sqlite_tidy.cli.status import Exit, Failure
-from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, say, warn_of
+from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +51,8 @@ def run(args: Namespace) -> Exit:
     elif args.name is not None:
         if "do" not in spec:
             raise Failure("say what the policy does, like --do dedupe --table notes; --drop NAME drops one", Exit.USAGE)
+        if spec["do"] in ("retire", "purge", "prune") and "select" not in spec:
+            raise Failure("say which rows it takes, with --older-than, --keep-last or --where", Exit.USAGE)
         change(args, args.name, spec)
     elif spec or args.apply:
         raise Failure(f"name the policy, like: {command_line(args, 'policy', 'nightly')} --do …", Exit.USAGE)
@@ -60,21 +62,25 @@ def run(args: Namespace) -> Exit:
 
 
 def change(args: Namespace, name: str, spec: Row | None) -> None:
-    with Database(args.database, args, writes=True) as db, db.doing("Checking"):
-        known = [policy["name"] for policy in db.policies()]
-        if spec is None and name not in known:
+    with Database(args.database, args, writes=args.apply) as db, db.doing("Checking"):
+        is_known = any(policy["name"] == name for policy in db.policies())
+        if spec is None and not is_known:
             raise Failure(f'no policy "{name}"; {command_line(args, "policy")} lists them', code="not_found")
-        # tidy_policy has no preview, so it is tried and taken back.
-        db.rows("BEGIN IMMEDIATE")
-        report = db.policy(name, spec)
-        db.rows("COMMIT" if args.apply else "ROLLBACK")
+        try:
+            db.policy(name, spec)
+        except Failure as error:
+            # tidy_policy has no preview. It checks before it writes, so a good policy fails only at the write.
+            if args.apply or error.code != "read_only":
+                raise
     if args.json:
-        print_json({**report, "stored": args.apply and spec is not None, "applied": args.apply, "spec": spec})
+        print_json(
+            {"applied": args.apply, "name": name, "stored": bool(spec) if args.apply else is_known, "spec": spec}
+        )
         return
-    warn_of(report)
-    verb, past = (
-        ("drop", "Dropped") if spec is None else ("replace", "Replaced") if name in known else ("store", "Stored")
-    )
+    if spec is None:
+        verb, past = "drop", "Dropped"
+    else:
+        verb, past = ("replace", "Replaced") if is_known else ("store", "Stored")
     say(
         f"{past if args.apply else 'Would ' + verb} the policy {printable(name)}"
         + (f": {spelled(spec)}" if spec else ".")

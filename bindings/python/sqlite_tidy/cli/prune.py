@@ -1,21 +1,24 @@
 """`sqlite-tidy prune`: purges old rows, by age or by count."""
 
+import json
 from argparse import ArgumentParser, Namespace
 
 from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.batches import print_consequences, print_outcome, with_undo
 from sqlite_tidy.cli.database import Database, Row
-from sqlite_tidy.cli.flags import Once, add_batch_flags, batch_options, given, names, positive
+from sqlite_tidy.cli.flags import Once, add_batch_flags, batch_options, given, names, positive, span
 from sqlite_tidy.cli.status import Exit, Failure
-from sqlite_tidy.cli.terminal import counted, print_json, print_section, printable, say
+from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, ranges, say
+
+MOST_KEYS = 10
 
 
 def add_selection_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--older-than", metavar="SPAN", help="take what is older than this, like '30 days'")
+    add("--older-than", type=span, metavar="SPAN", help="take what is older than this, like '30 days'")
     add("--keep-last", type=positive, metavar="N", help="take all but the newest N rows")
     add("--per", action=Once, type=names, metavar="a,b", help="keep N rows for each value of these columns")
-    add("--order-by", metavar="SQL", help="the order from oldest to newest (default: by time, else by key)")
+    add("--order-by", metavar="SQL", help="keep the rows with the largest values of this (default: time, else key)")
     add("--where", metavar="SQL", help="take only rows that meet this condition")
 
 
@@ -39,7 +42,7 @@ def run(args: Namespace) -> Exit:
         raise Failure("say what is old, with --older-than '30 days' or --keep-last 100", Exit.USAGE)
     activity = "Backing up and purging" if args.apply else "Planning"
     with Database(args.database, args, writes=args.apply) as db, db.doing(activity):
-        report = with_undo(db.prune(args.table, selected, **{**options, "details": True}, apply=args.apply), args)
+        report = with_undo(db.prune(args.table, selected, **options, apply=args.apply), args)
     if args.json:
         print_json(report)
     else:
@@ -47,11 +50,22 @@ def run(args: Namespace) -> Exit:
     return Exit.OK
 
 
+def some_keys(report: Row) -> str:
+    """Ranges keep a list of numbers short. Other keys say little, so a few will do."""
+    keys = report["ids"]
+    if not all(isinstance(key, int) for key in keys):
+        keys = [key if isinstance(key, str) else json.dumps(key, ensure_ascii=False) for key in keys[:MOST_KEYS]]
+    more = report["rows"] - len(keys)
+    return ranges(keys) + (f" and {more:,} more" if more else "")
+
+
 def show(report: Row, args: Namespace) -> None:
     table = report["table"]
-    if table.lower() != args.table.lower():
-        say(printable(f"{args.table} is a transcript, so whole conversations go: the rows of {table}.") + "\n")
-    print_section("Rows", report.get("listed", []), ["id", "text"], report["rows"], is_capped=True)
+    if report["conversations"]:
+        say(f"Only whole conversations go, by their last activity. Each is a row of {printable(table)}.\n")
+    if report["rows"]:
+        print_paragraph(some_keys(report), "Rows: ", "  ")
+        say("")
     print_consequences(report)
     if not report["rows"]:
         say(f"Nothing to purge in {printable(table)}.")

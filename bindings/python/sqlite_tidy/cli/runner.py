@@ -7,12 +7,15 @@ from pathlib import Path
 
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import file_path, given, positive
+from sqlite_tidy.cli.shrink import shrink
 from sqlite_tidy.cli.status import Exit, Failure
-from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, printable, ranges, say
+from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, printable, ranges, say, size
 
 # Where databases end differently, the exit code is the first of these that applies.
 GRAVEST_FIRST = [Exit.INTERRUPTED, Exit.FAILED, Exit.LOCKED, Exit.BRAKED, Exit.OK]
 OUTCOMES = {"done": Exit.OK, "braked": Exit.BRAKED, "failed": Exit.FAILED}
+# The share of a file that may be free pages before a run vacuums it.
+MOST_FREE = 0.25
 STOPPED = "interrupted; the batches that were finished stay, and the next run does the rest"
 
 
@@ -21,23 +24,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("databases", nargs="+", type=file_path, metavar="DB", help="existing SQLite databases")
     add("--apply", action="store_true", help="back up and do it; without it, nothing is changed")
     add("--no-backup", dest="backup", action="store_const", const=False, help="write no backup; undo still works")
+    add("--no-vacuum", dest="vacuum", action="store_false", help="never vacuum, which makes writers wait")
     add("--batch-rows", type=positive, metavar="N", help="the most rows to take under one write lock")
 
 
 def run(args: Namespace) -> Exit:
     reports, statuses = [], set()
     for path in dict.fromkeys(args.databases):
+        if Exit.INTERRUPTED in statuses:
+            break
         try:
-            report = run_policies(path, args)
+            report, status = run_policies(path, args)
         except Failure as error:
             message = STOPPED if error.status == Exit.INTERRUPTED and args.apply else str(error)
             complain(message if str(path) in message else f"{path}: {message}")
             reports.append({"database": str(path), "error": message, "code": error.code})
             statuses.add(error.status)
-            if error.status == Exit.INTERRUPTED:
-                break
             continue
         reports.append({"database": str(path), **report})
+        statuses.add(status)
         statuses.update(OUTCOMES[policy["outcome"]] for policy in report.get("policies", []))
         if not args.json:
             # A reader who has left is no reason to neglect the other databases, or to hide a brake.
@@ -51,10 +56,30 @@ def run(args: Namespace) -> Exit:
     return min(statuses, key=GRAVEST_FIRST.index, default=Exit.OK)
 
 
-def run_policies(path: Path, args: Namespace) -> Row:
+def run_policies(path: Path, args: Namespace) -> tuple[Row, Exit]:
     # cron mails whatever is printed, so only a terminal gets progress.
     with Database(path, args, writes=args.apply) as db, db.doing(f"Running {path}", is_quiet=not sys.stderr.isatty()):
-        return db.run(**given(backup=args.backup, batch_rows=args.batch_rows), apply=args.apply)
+        report = db.run(**given(backup=args.backup, batch_rows=args.batch_rows), apply=args.apply)
+        if args.apply and args.vacuum and any("compact" in policy for policy in report["policies"]):
+            return report, vacuum_if_sparse(db, report)
+    return report, Exit.OK
+
+
+def vacuum_if_sparse(db: Database, report: Row) -> Exit:
+    """Adds what it did to the report. A vacuum holds up the application, so it has to be worth it."""
+    # Measured afresh, since the policies that followed the compaction may have made a vacuum unsafe.
+    state = db.compact()
+    if not state["vacuum"]["safe"] or state["free_bytes"] <= state["bytes"] * MOST_FREE:
+        return Exit.OK
+    before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=not sys.stderr.isatty())
+    if shrinking.vacuumed:
+        # The application's own next checkpoint does what a busy one left.
+        shrinking.failure = None
+    report |= {**shrinking.as_json(), "bytes_before": before, "bytes_after": db.size()}
+    if shrinking.failure is None:
+        return Exit.OK
+    complain(f"{db.path}: {shrinking.failure}")
+    return shrinking.failure.status
 
 
 def show(report: Row, path: Path, args: Namespace) -> None:
@@ -69,18 +94,25 @@ def show(report: Row, path: Path, args: Namespace) -> None:
         # A policy can fail after some of its batches.
         if policy.get("batches") or (policy["outcome"] == "done" and (policy["rows"] or not args.apply)):
             say(printable(f"{path}: {policy['name']}: {describe(policy, args)}"))
-    if report["rows"] or not args.apply:
-        for warning in report.get("warnings", []):
-            complain(f"{path}: warning: {warning}")
+            for warning in policy.get("warnings", []):
+                complain(f"{path}: {policy['name']}: warning: {warning}")
+    if report.get("vacuumed"):
+        say(printable(f"{path}: vacuumed from {size(report['bytes_before'])} to {size(report['bytes_after'])}"))
     if report.get("backup"):
         say(printable(f"{path}: backup: {report['backup']}"))
 
 
 def describe(policy: Row, args: Namespace) -> str:
-    if policy["do"] == "compact":
-        return "compacted" if args.apply else "would compact"
     if not policy["rows"]:
-        return f"nothing to take in {policy['table']}"
+        return "nothing to do"
+    if policy["do"] == "compact":
+        batches = counted(len(policy["compact"]["batches"]), "batch", "batches")
+        backups = counted(len(policy["compact"]["backups_deleted"]), "backup")
+        return (
+            f"forgot {batches}, and deleted {backups}"
+            if args.apply
+            else f"would forget {batches}, and delete {backups}"
+        )
     rows = f"{counted(policy['rows'], 'row')} of {policy['table']}"
     if not args.apply:
         return f"would take {rows}"

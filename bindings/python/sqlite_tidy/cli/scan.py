@@ -106,8 +106,6 @@ def print_steps(tables: list[Row], args: Namespace) -> None:
     say("\nNext, each a preview that changes nothing:" if steps else "\nNo copy can go without a loss.")
     for command, why in steps.items():
         say(f"  # {printable(why)}\n  {command}")
-    if tables[0]["kind"] == "transcript" and tables[0]["rows"] and not tables[0]["command"]:
-        say("The largest table is a transcript, which shrinks by losing its oldest part: see sqlite-tidy prune --help")
 
 
 def attach_table(words: list[str]) -> list[str]:

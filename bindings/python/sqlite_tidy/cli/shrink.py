@@ -1,4 +1,4 @@
-"""Gives a file's free room back. SQL functions cannot vacuum, so `compact` and `erase` end with this."""
+"""Gives a file's free room back. SQL functions cannot vacuum, so `compact`, `erase` and `run` end with this."""
 
 import shutil
 from dataclasses import dataclass
@@ -33,22 +33,20 @@ def lack_of_room(db: Database, vacuum: Row) -> str | None:
     return f"it needs {size(vacuum['needs_bytes'])} of disk room, and {size(free)} is free; make room"
 
 
-def shrink(db: Database, vacuum: Row) -> Shrinking:
+def shrink(db: Database, vacuum: Row, *, is_quiet: bool = False) -> Shrinking:
     """`vacuum` is that key of the extension's report."""
     shrinking = Shrinking()
     try:
-        with db.doing("Vacuuming"):
-            # First, since a long log takes room that the vacuum needs.
-            shrinking.checkpointed = db.checkpoint()
+        with db.doing("Vacuuming", is_quiet=is_quiet):
             if vacuum["safe"]:
                 if lack := lack_of_room(db, vacuum):
                     raise Failure(lack, code="disk_full")
                 db.vacuum()
                 shrinking.vacuumed = True
-                shrinking.checkpointed = db.checkpoint()
+            shrinking.checkpointed = db.checkpoint()
     except Failure as error:
         cause = "interrupted" if error.status == Exit.INTERRUPTED else error
-        message = f"the file was not vacuumed: {cause}; the rest is done, and running the command again finishes it"
+        message = f"the file was not shrunk: {cause}; the rest is done, and running the command again finishes it"
         shrinking.failure = Failure(message, error.status, code=error.code)
         return shrinking
     if not shrinking.checkpointed:
