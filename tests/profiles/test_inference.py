@@ -12,6 +12,10 @@ OWNED = {
     "messages (id INTEGER PRIMARY KEY, session_id, role, content)": [(1, "a", "user", "yes"), (2, "b", "user", "yes")],
     "results (id INTEGER PRIMARY KEY, tool_call_id, content)": [(1, "call_1", "ok"), (2, "call_2", "ok")],
     "notes (id INTEGER PRIMARY KEY, folder NOT NULL REFERENCES notes, body)": [(1, 1, "hi"), (2, 2, "hi")],
+    "parts (id INTEGER PRIMARY KEY, sheet, position, text, UNIQUE (sheet, position))": [(1, 1, 0, "a"), (2, 2, 0, "a")],
+    "pieces (id INTEGER PRIMARY KEY, message_id, text)": [(1, "a", "ok"), (2, "b", "ok")],
+    "chat_items (id INTEGER PRIMARY KEY, session_id, content)": [(1, "a", "ok"), (2, "a", "ok")],
+    "lines (id INTEGER PRIMARY KEY, session_id, message_data)": [(1, "a", "ok"), (2, "a", "ok")],
     "memories (id INTEGER PRIMARY KEY, teamId, memory)": [(1, "a", "Likes tea"), (2, "b", "Likes tea")],
 }
 
@@ -41,6 +45,14 @@ def test_a_copy_with_another_payload_is_held(db, table, text, column, values):
     assert db.apply("tidy_dedupe", table, purge=True)["rows"] == 0
     assert db.rows("SELECT id, why FROM dup_rows(?) WHERE why IS NOT NULL", table) == [(2, f"differs in {column}")]
     assert db.call("tidy_dedupe", table, text=text)["ids"] == [2]
+
+
+@pytest.mark.parametrize("column", ["origin_hash REFERENCES origins", "origin UNIQUE REFERENCES origins"])
+def test_a_foreign_key_is_never_bookkeeping(db, column):
+    keys = ["7c9e6679-7425-40de-944b-e07fc1f90ae7", "16fd2706-8baf-433b-82eb-8c7fada847da"]
+    db.script(f"CREATE TABLE origins (id PRIMARY KEY); CREATE TABLE notes (id INTEGER PRIMARY KEY, body, {column})")
+    db.insert("origins", [(key,) for key in keys]).insert("notes", [(None, "hi", key) for key in keys])
+    assert db.held("notes", strict=True) == {2: f"differs in {column.split()[0]}"}
 
 
 def test_a_label_goes_with_a_warning_unless_strict(db):

@@ -13,7 +13,8 @@ def notes(db, request):
         f"""PRAGMA journal_mode = {request.param};
         CREATE TABLE m (id INTEGER PRIMARY KEY, text, pinned, deleted_at);
         INSERT INTO m (text) VALUES ('tea'), ('tea'), ('jam'), ('jam');
-        CREATE TABLE links (m REFERENCES m ON DELETE CASCADE); CREATE TABLE stars (m_id); INSERT INTO stars VALUES (1)"""
+        CREATE TABLE links (m REFERENCES m ON DELETE CASCADE);
+        CREATE TABLE stars (m_id); INSERT INTO stars VALUES (1)"""
     )
     return db
 

@@ -102,6 +102,8 @@ try:
 except ERRORS as error:
     sys.exit(print(error))
 assert state() == ([1, 3], [1], 2), state()
+# On a connection that has written the index before, a current SQLite fails any two such inserts by itself.
+db = db.another()
 db.call("tidy_undo")
 assert state() == ([1, 2, 3], [1, 2], 3), state()
 db.raw.close()

@@ -96,8 +96,10 @@ class RandomApplication:
         # SQLite's cascades can miss a child that spells its key differently, or leave one behind a REPLACE.
         while violations := self.own.rows("PRAGMA foreign_key_check"):
             table = next(table for table in self.tables if table.name == violations[0][0])
+            self.own.rows("PRAGMA foreign_keys = OFF")
             for at, parent in enumerate(table.parents):
                 self.own.rows(f"UPDATE {table.name} AS child SET r{at} = NULL WHERE NOT EXISTS ({link(parent, at)})")
+            self.own.rows("PRAGMA foreign_keys = ON")
             assert self.own.rows("PRAGMA foreign_key_check") != violations
 
     def slug(self):
@@ -123,7 +125,13 @@ class RandomApplication:
             case "edit":
                 self.run(f"UPDATE {table.name} SET text = ? WHERE rev = ?", f"edited {text}", revision)
             case "rename":
-                self.run(f"UPDATE OR REPLACE {table.name} SET slug = ? WHERE rev = ?", self.slug(), revision)
+                # SQLite fails such a REPLACE if any delete trigger writes the same table, as set-up's does here.
+                is_pinned = self.is_recursive and any(parent is table for parent in table.parents)
+                self.run(
+                    f"UPDATE {'' if is_pinned else 'OR REPLACE'} {table.name} SET slug = ? WHERE rev = ?",
+                    self.slug(),
+                    revision,
+                )
             case "vacuum":
                 self.run("VACUUM")
 

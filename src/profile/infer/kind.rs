@@ -44,6 +44,14 @@ pub fn of(db: &Db, table: &Table, text: &[usize]) -> Result<Reasoned<Kind>> {
     if let (Some(series), Some(place)) = (series, headed(names::SPEAKER).or(headed(names::ORDINAL))) {
         return Ok(because(Kind::Transcript, format!("{series} and {place} make it a conversation")));
     }
+    let is_series_id = |name: &&str| is_named_as_id(name) && table.find(name).is_some_and(|at| table.key != [at]);
+    if let Some(series) = series.filter(is_series_id).filter(|_| !is_named_as_facts(table)) {
+        // `chat_items` holds the lines of chats, where `chats` holds whole ones.
+        let is_lines = is_among(&noun, names::CONVERSATION) && stems(&table.name).last() != Some(&noun);
+        if is_lines || table.names(text).iter().any(|name| is_among(&head(name), names::TRANSCRIPT_TABLE)) {
+            return Ok(because(Kind::Transcript, format!("it holds what was said in each {}", head(series))));
+        }
+    }
     if let Some(speaker) = headed(names::SPEAKER)
         && !is_named_as_facts(table)
         && Sample::of(db, table, table.column(speaker)?)?.is_speakers()

@@ -13,6 +13,7 @@ use crate::text::identifier::{is_among, stems};
 pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Result<Vec<Reasoned<Role>>> {
     let (owners, uniques) = (plain_scope(table), table.unique_columns(catalog)?);
     let keys = catalog.foreign_keys_from(table)?;
+    let numbered = series_columns(catalog, table)?;
     let mut roles = Vec::new();
     for at in table.all() {
         let column = &table.columns[at];
@@ -29,8 +30,16 @@ pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Resul
             because(Role::Bookkeeping, "it is generated")
         } else if is_pointer && !column.is_nullable {
             because(Role::Owner, "it is a foreign key that cannot be NULL")
+        } else if numbered.contains(&at) {
+            because(Role::Owner, "the rows are numbered within it")
         } else {
             match by_name(catalog, table, at, kind) {
+                _ if is_pointer && uniques.contains(&at) => {
+                    because(Role::Payload, "it is a unique foreign key, so the row extends another")
+                }
+                Some(role) if is_pointer && role.value == Role::Bookkeeping => {
+                    because(Role::Label, "it is a foreign key that can be NULL")
+                }
                 Some(role) if role.value == Role::Owner && Sample::of(catalog.db, table, at)?.has_documents() => {
                     because(Role::Payload, "it holds JSON documents")
                 }
@@ -45,6 +54,19 @@ pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Resul
         });
     }
     Ok(roles)
+}
+
+/// The columns before a position in a unique constraint, as in `UNIQUE (message_id, position)`.
+fn series_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
+    let mut columns = Vec::new();
+    for unique in table.uniques(catalog)? {
+        if let Some((&last, leading)) = unique.columns.split_last()
+            && is_among(&head(&table.columns[last].name), names::ORDINAL)
+        {
+            columns.extend_from_slice(leading);
+        }
+    }
+    Ok(columns)
 }
 
 fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Reasoned<Role>> {
@@ -64,7 +86,9 @@ fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Re
         (Role::Label, "its name says that it is a flag or a state")
     } else if words.starts_with(&["tool".into(), "call".into()]) && is_named_as_id(name) {
         (Role::Owner, "it names a tool call")
-    } else if is_among(&head, names::CONVERSATION) {
+    } else if is_among(&head, names::CONVERSATION)
+        || (is_among(&head, "message msg turn") && words.len() > 1 && is_named_as_id(name))
+    {
         // One fact is stored again in session after session, but a line of a conversation belongs to its own.
         let is_source = kind == Kind::Facts && kind::is_named_as_facts(table);
         (if is_source { Role::Label } else { Role::Owner }, "it names a session")
