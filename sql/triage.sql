@@ -25,7 +25,7 @@ CREATE INDEX main.triage_lanes_by_age ON triage_lanes (last_seen_us);
 CREATE TABLE main.triage_alerts ( /* sqlite-tidy */
   lane_id       TEXT NOT NULL,
   rule          TEXT NOT NULL,
-  signature     TEXT NOT NULL, -- the SHA-256 of the statement
+  signature     TEXT NOT NULL, -- the SHA-256 of the statement, or under mask of its template
   alerted_at_us INTEGER NOT NULL,
   PRIMARY KEY (lane_id, rule, signature)
 ) WITHOUT ROWID;
@@ -53,39 +53,12 @@ CREATE TABLE main.triage_outputs ( /* sqlite-tidy */
 ) WITHOUT ROWID;
 
 -- Patterns are in the syntax of Rust's regex crate. {operator} stands for the names that count as the operator.
--- A match of the group `unless` does not count.
+-- A match of a group named `unless` or `unless_…` does not count. src/triage/built_in.rs has the first rows.
 CREATE TABLE main.triage_rules ( /* sqlite-tidy */
   name    TEXT NOT NULL PRIMARY KEY,
   pattern TEXT NOT NULL,
   enabled INTEGER NOT NULL DEFAULT 1
 );
-
-INSERT INTO main.triage_rules (name, pattern) VALUES
-  ('needs_operator',
-   '(?i)(?<unless>\b(no longer|not|never|nothing|no) (needs?|requires?|awaiting|waiting|blocked)\b|\bno \w+ \w+ (needed|required)' ||
-   '|\b(needs?|requires?) (an? )?(human-\w+|input (validation|sanit|file|param)))' ||
-   '|\b(needs?|requires?|awaiting|waiting (on|for)|blocked on) (an? |the )?@?({operator}|(user )?(input|approval|confirmation)\b)' ||
-   '|(\buser|(^|\W){operator}) (input|approval|review|decision|action) (is )?(needed|required)\b'),
-  ('merge_landed',
-   '(?i)(?<unless>(\b(not|never)|n[''’]t)( yet| been| be)* merged)' ||
-   '|\bmerged:? ((PR|MR|pull request) ?([\w./-]*#|!)?|[#!])\d' ||
-   '|(\b(PR|MR|pull request) ?[#!]?|#)\d+ ((was|is|got|has|been|now|just|successfully) )*merged\b|"state"\s*:\s*"merged"'),
-  ('crash',
-   '(?i)(?<unless>\b(non-?|no )fatal|^crash: (none|no|0)\b|(\b(not|never|nothing|none|no \w+|0)|n[''’]t) crashed)' ||
-   '|\btraceback \(most recent call|\bpanic: |\bpanicked at\b|\bfatal( error\b|: )' ||
-   '|\bsegmentation fault\b|\bsegfault\b|\bSIG(SEGV|ABRT)\b|\bcore dumped\b|^crash:|\bcrashed\b'),
-  ('ci_red',
-   '(?i)(?<unless>\b(no|0|fixed( the)?) (fail(ed|ing) )?(CI|(required )?checks?)\b|\bCI:? (is )?(passed|green)\b|\bCI\b[^,;]*\b0 fail)' ||
-   '|\b(CI|required (status )?checks?)\b[^,;]{0,80}?\b(fail(ed|ing|s|ure)|red)\b' ||
-   '|\bfail(ed|ing):? (CI|required (status )?checks?)\b|\bchecks (have |are )?fail(ed|ing)\b'),
-  ('blocked',
-   '(?<unless>(?i:(\b(no longer|not|never)|n[''’]t) blocked|\bblocked ?[=:] ?(0|none|no|false)\b))' ||
-   '|\bBLOCKED\b|(?i:^blocked\b|\b(stat(us|e) ?[=:]|I am|I[''’]m|still) ?blocked\b)'),
-  ('rate_limit',
-   '(?i)(?<unless>(\b(rate.?limit|usage limit|quota)[^%]{0,40})?\d[\d.]* ?% (remaining|left)|\b(not|no longer) rate.?limited)' ||
-   '|(^|[^\d.])(8[5-9]|9\d|[1-9]\d\d)(\.\d+)? ?%[^%,;]{0,40}\b(rate.?limit|usage limit|quota)' ||
-   '|\b(rate.?limit|usage limit|quota)[^%]{0,40}[^\d.%](8[5-9]|9\d|[1-9]\d\d)(\.\d+)? ?%' ||
-   '|\b(rate.?limit|usage limit|quota) (exceeded|reached|exhausted)\b|\brate.?limited\b|\bhit (the|a|my) (rate|usage).?limit');
 
 CREATE VIEW main.triage_jsonl AS /* sqlite-tidy */
 SELECT id, json_object(

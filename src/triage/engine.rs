@@ -2,18 +2,20 @@
 
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
-use serde_json::{Value as Json, json};
-use sha2::{Digest, Sha256};
+use serde::Serialize;
 
 use super::line::{self, Line};
 use super::rules::Rules;
+use super::stamp::Year;
+use super::{digest, mask};
 use crate::db::Db;
 use crate::error::{Result, excerpt};
+use crate::json;
 use crate::limits::LINE_BYTES;
-use crate::text::hex;
 use crate::time::{self, DAY, Micros};
 
 const MALFORMED_SAMPLES: usize = 5;
+const SAMPLE_BYTES: usize = 512;
 /// Lanes are written out and let go past this size, so memory stays flat however many there are.
 const LANE_CACHE_BYTES: usize = 8 << 20;
 const BYTES_PER_LANE: usize = 160;
@@ -23,7 +25,9 @@ const FURTHEST_AHEAD: Micros = 366 * DAY;
 pub struct Settings<'a> {
     pub window: Micros,
     pub evict_after: Micros,
-    pub operators: Vec<&'a str>,
+    pub operators: &'a [String],
+    pub mask: bool,
+    pub year: Option<Year>,
 }
 
 #[derive(Default)]
@@ -34,12 +38,28 @@ pub struct Counts {
     pub malformed: i64,
     pub rule_matches: i64,
     pub rule_alerts: i64,
-    pub samples: Vec<Json>,
+    pub samples: Vec<MalformedLine>,
+}
+
+#[derive(Serialize)]
+pub struct MalformedLine {
+    line: String,
+    why: String,
+}
+
+/// An item of an event's `matches`.
+#[derive(Serialize)]
+struct Match<'a> {
+    rule: &'a str,
+    statement: &'a str,
+    alert: bool,
 }
 
 struct Lane {
     /// Comparing the texts is comparing their digests, without computing one for each line.
     text: String,
+    /// What `mask` compares in place of the text, once it has been needed.
+    masked: Option<String>,
     changed_at: Micros,
     last_seen: Micros,
 }
@@ -56,13 +76,9 @@ pub struct Engine<'a> {
     counts: Counts,
 }
 
-fn digest(text: &str) -> String {
-    hex(&Sha256::digest(text))
-}
-
 impl<'a> Engine<'a> {
     pub fn new(db: &'a Db, settings: &'a Settings, source: &'a str) -> Result<Self> {
-        let (rules, horizon) = (Rules::load(db, &settings.operators)?, time::now() + FURTHEST_AHEAD);
+        let (rules, horizon) = (Rules::load(db, settings.operators)?, time::now() + FURTHEST_AHEAD);
         Ok(Self {
             db,
             settings,
@@ -79,7 +95,11 @@ impl<'a> Engine<'a> {
     pub fn take(&mut self, bytes: &[u8]) -> Result<()> {
         self.db.tick()?;
         let too_long;
-        let why = match line::parse(bytes) {
+        let parsed = match self.settings.year {
+            Some(year) => line::parse_in_year(bytes, year),
+            None => line::parse(bytes),
+        };
+        let why = match parsed {
             _ if bytes.len() > LINE_BYTES => {
                 too_long = format!("longer than the limit of {LINE_BYTES} bytes");
                 &too_long
@@ -91,9 +111,8 @@ impl<'a> Engine<'a> {
         self.counts.lines += 1;
         self.counts.malformed += 1;
         if self.counts.samples.len() < MALFORMED_SAMPLES {
-            self.counts
-                .samples
-                .push(json!({"line": excerpt(&String::from_utf8_lossy(&bytes[..bytes.len().min(512)])), "why": why}));
+            let start = String::from_utf8_lossy(&bytes[..bytes.len().min(SAMPLE_BYTES)]);
+            self.counts.samples.push(MalformedLine { line: excerpt(&line::plain(&start)), why: why.to_owned() });
         }
         Ok(())
     }
@@ -110,7 +129,14 @@ impl<'a> Engine<'a> {
         let has_lapsed = line.at.saturating_sub(lane.last_seen) > self.settings.evict_after;
         let is_idle = line.text.starts_with("IDLE ");
         lane.last_seen = if lane.last_seen < self.horizon { lane.last_seen.max(line.at) } else { line.at };
-        if lane.text == line.text && !is_idle && !has_lapsed {
+        let mut is_repeat = lane.text == line.text;
+        if self.settings.mask && !is_repeat {
+            let masked = mask::state(&line.text, &self.rules);
+            let before = lane.masked.take().unwrap_or_else(|| mask::state(&lane.text, &self.rules));
+            is_repeat = before == masked && !lane.text.is_empty();
+            lane.masked = Some(masked);
+        }
+        if is_repeat && !is_idle && !has_lapsed {
             return Ok(());
         }
         self.cached_bytes = (self.cached_bytes + line.text.len()).saturating_sub(lane.text.len());
@@ -126,6 +152,7 @@ impl<'a> Engine<'a> {
         let stored = self.db.first(sql, [(&*line.lane).into()])?.unwrap_or_default();
         let lane = Lane {
             text: stored.string(0),
+            masked: None,
             changed_at: time::read(stored.get(1)).unwrap_or(line.at),
             last_seen: stored.integer(2).unwrap_or(line.at),
         };
@@ -138,7 +165,7 @@ impl<'a> Engine<'a> {
         let mut save = self.db.prepare("REPLACE INTO main.triage_lanes VALUES (?, ?, ?, ?, ?, ?)")?;
         let mut lanes: Vec<(String, Lane)> = self.lanes.drain().collect();
         lanes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        for (name, Lane { text, changed_at, last_seen }) in lanes {
+        for (name, Lane { text, changed_at, last_seen, .. }) in lanes {
             let signature = digest(&text);
             let texts = [name, text, signature, time::iso(changed_at), time::iso(last_seen)];
             save.run(texts.iter().map(|text| text.as_str().into()).chain([ValueRef::Integer(last_seen)]))?;
@@ -153,14 +180,14 @@ impl<'a> Engine<'a> {
         for same_rule in found.chunk_by(|a, b| a.0 == b.0) {
             // A rule is reported once, with its first statement that is news, or else its first.
             let mut news = None;
-            for (rule, statement) in same_rule {
+            for &(rule, statement) in same_rule {
                 if self.is_news(line, rule, statement)? {
                     news.get_or_insert(statement);
                 }
             }
-            let (rule, first) = &same_rule[0];
+            let (rule, first) = same_rule[0];
             flags.push(rule);
-            matches.push(json!({"rule": rule, "statement": news.unwrap_or(first), "alert": news.is_some()}));
+            matches.push(Match { rule, statement: news.unwrap_or(first), alert: news.is_some() });
             alerts += i64::from(news.is_some());
         }
         let severity = if !flags.is_empty() {
@@ -170,8 +197,7 @@ impl<'a> Engine<'a> {
         } else {
             "INFO"
         };
-        let (timestamp, flags_json, matches) =
-            (time::iso(line.at), json!(flags).to_string(), Json::from(matches).to_string());
+        let (timestamp, flags_json, matches) = (time::iso(line.at), json::write(&flags), json::write(&matches));
         let texts = [&*timestamp, &line.lane, &line.text, &flags_json, severity, &matches, self.source];
         self.db.run(
             "INSERT INTO main.triage_events (timestamp, lane_id, event, critical_flags, severity, matches, source, alert) \
@@ -189,7 +215,7 @@ impl<'a> Engine<'a> {
     fn is_news(&self, line: &Line, rule: &str, statement: &str) -> Result<bool> {
         let sql = "INSERT INTO main.triage_alerts VALUES (?1, ?2, ?3, ?4) \
                    ON CONFLICT (lane_id, rule, signature) DO UPDATE SET alerted_at_us = ?4 WHERE abs(?4 - alerted_at_us) >= ?5";
-        let signature = digest(statement);
+        let signature = if self.settings.mask { digest(&mask::alert(statement)) } else { digest(statement) };
         let times = [line.at, self.settings.window].map(ValueRef::Integer);
         Ok(self.db.run(sql, [&line.lane, rule, &signature].into_iter().map(ValueRef::from).chain(times))? > 0)
     }

@@ -3,78 +3,115 @@
 //! The read position, the lanes, the events and the alerts are written in one transaction, and the position is read
 //! again once the write lock is held. So neither a crash nor a second poller loses or repeats a line.
 
+mod built_in;
 mod engine;
 pub mod line;
+mod mask;
 mod rotation;
 mod rules;
+mod stamp;
 pub mod statements;
 pub mod tail;
+mod zone;
 
 use std::io::ErrorKind;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use self::engine::{Counts, Engine, Settings};
+use self::engine::{Counts, Engine, MalformedLine, Settings};
 use self::rotation::{Bookmark, Unread};
+use self::stamp::Year;
 use self::tail::{Log, Position, unreadable};
 use crate::db::Db;
 use crate::db::value::optional_text;
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, lasting};
 use crate::store::Part;
+use crate::text::hex;
 use crate::time::{DAY, SECOND, Span};
+use crate::warning::{Warnings, caution};
 
 const STORE: Part = Part { name: "triage", scripts: &[(1, include_str!("../../sql/triage.sql"))] };
 
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 pub struct TriageOptions {
     window: Option<Span>,
     evict_after: Option<Span>,
     operators: Option<Vec<String>>,
+    mask: Option<bool>,
+    year: Option<Year>,
+}
+
+impl TriageOptions {
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            window: self.window.map_or(900 * SECOND, |span| span.0),
+            evict_after: self.evict_after.map_or(30 * DAY, |span| span.0),
+            operators: self.operators.as_deref().unwrap_or_default(),
+            mask: self.mask.unwrap_or(false),
+            year: self.year,
+        }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct TriageReport {
+    lines: i64,
+    emitted: i64,
+    alerts: i64,
+    malformed: i64,
+    rotated: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    malformed_sample: Vec<MalformedLine>,
+    /// The size of a last line that has no line end yet, and waits for a later poll.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unfinished_bytes: Option<NonZeroU64>,
+    #[serde(flatten)]
+    warnings: Warnings,
+}
+
+impl From<Counts> for TriageReport {
+    fn from(Counts { lines, emitted, alerts, malformed, samples, .. }: Counts) -> Self {
+        Self { lines, emitted, alerts, malformed, malformed_sample: samples, ..Self::default() }
+    }
 }
 
 /// Opens the transaction of a write, once what we store is in the current format.
-pub type Writing<'a> = &'a dyn Fn(&dyn Fn() -> Result<Json>) -> Result<Json>;
+pub type Writing<'a> = &'a dyn Fn(&dyn Fn() -> Result<TriageReport>) -> Result<TriageReport>;
 
-fn settings(options: &TriageOptions) -> Settings<'_> {
-    Settings {
-        window: options.window.map_or(900 * SECOND, |span| span.0),
-        evict_after: options.evict_after.map_or(30 * DAY, |span| span.0),
-        operators: options.operators.iter().flatten().map(String::as_str).collect(),
+fn digest(text: &str) -> String {
+    hex(&Sha256::digest(text))
+}
+
+fn install(db: &Db) -> Result<()> {
+    if STORE.is_installed(db, "main")? {
+        return Ok(());
     }
+    STORE.install(db)?;
+    built_in::install(db)
 }
 
 /// When a database migrates: brings the built-in rules that the user has not edited up to date.
-pub fn renew_rules(_db: &Db) -> Result<()> {
-    Ok(())
+pub fn renew_rules(db: &Db) -> Result<()> {
+    let renew = || if STORE.is_installed(db, "main")? { built_in::renew(db) } else { Ok(()) };
+    // Damage to triage's tables must not stop a write that has nothing to do with them. The next poll reports it.
+    lasting(db.attempt(&renew)).map(drop)
 }
 
-fn report(counts: Counts, rotated: bool, warning: Option<String>) -> Json {
-    let Counts { lines, emitted, alerts, malformed, samples, .. } = counts;
-    let mut report =
-        json!({"lines": lines, "emitted": emitted, "alerts": alerts, "malformed": malformed, "rotated": rotated});
-    if !samples.is_empty() {
-        report["malformed_sample"] = samples.into();
-    }
-    if let Some(warning) = warning {
-        report["warnings"] = json!([warning]);
-        report["warning_kinds"] = json!([crate::warning::WarningKind::Log]);
-    }
-    report
-}
-
-pub fn feed(db: &Db, text: &[u8], options: &TriageOptions, writing: Writing) -> Result<Json> {
-    let settings = settings(options);
+pub fn feed(db: &Db, text: &[u8], options: &TriageOptions, writing: Writing) -> Result<TriageReport> {
+    let settings = options.settings();
     writing(&|| {
-        STORE.install(db)?;
+        install(db)?;
         let mut engine = Engine::new(db, &settings, "")?;
         tail::each_line(text, true, &mut |line| engine.take(line))?;
-        Ok(report(engine.finish()?, false, None))
+        Ok(engine.finish()?.into())
     })
 }
 
-pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> Result<Json> {
-    let settings = settings(options);
+pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> Result<TriageReport> {
+    let settings = options.settings();
     let path = resolved(path)?;
     let source = &*path.to_string_lossy();
     let database = db.path()?;
@@ -91,7 +128,12 @@ pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> R
         Ok(log) if log.is_utf16().unwrap_or(false) => fail!(Invalid, "{source} is UTF-16; write the log as UTF-8"),
         other => other.map(Some).map_err(|error| unreadable(error).within(source)),
     };
-    let missing = || report(Counts::default(), false, Some(format!("{source} does not exist; nothing was read")));
+    let missing = || {
+        let mut report = TriageReport::default();
+        caution!(report.warnings, Log, "{source} does not exist; nothing was read");
+        report
+    };
+    let unfinished = |log: &Log, read_to: u64| NonZeroU64::new(log.length.saturating_sub(read_to));
 
     let unread = |log: &Log, bookmark: Option<&Bookmark>| {
         bookmark
@@ -108,13 +150,14 @@ pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> R
         let unread = unread(&log, Some(&bookmark))?;
         let has_work =
             unread.is_rotation() || unread.late.is_some() || log.has_line_after(unread.start).map_err(unreadable)?;
-        Ok((!has_work).then(|| report(Counts::default(), false, None)))
+        let report = TriageReport { unfinished_bytes: unfinished(&log, unread.start), ..TriageReport::default() };
+        Ok((!has_work).then_some(report))
     })?;
     if let Some(report) = idle_report {
         return Ok(report);
     }
     writing(&|| {
-        STORE.install(db)?;
+        install(db)?;
         let Some(log) = open()? else { return Ok(missing()) };
         adopt_if_moved(db, source, &log)?;
         let bookmark = bookmark(db, source)?;
@@ -128,22 +171,31 @@ pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> R
             if log.position(start).map_err(unreadable)? != before {
                 fail!(Io, "{source} was truncated while it was being read; poll again");
             }
-            Ok(position.to_json())
+            Ok(position)
         };
-        let mut previous = bookmark.and_then(|bookmark| bookmark.previous).map(|previous| previous.to_json());
+        let mut previous = bookmark.and_then(|bookmark| bookmark.previous);
         for (old, start) in unread.late.iter().chain(&unread.rotated) {
             previous = Some(read(old, *start, unread.is_rotation())?);
         }
         let position = read(&log, unread.start, false)?;
-        let counts = engine.finish()?;
+        let mut report = TriageReport {
+            rotated: unread.is_rotation(),
+            unfinished_bytes: unfinished(&log, position.offset),
+            ..engine.finish()?.into()
+        };
+        let (position, previous) = (position.to_json(), previous.as_ref().map(Position::to_json));
         db.run(
             "UPDATE main.triage_sources SET position = ?, previous = ? WHERE source = ?",
             [position.as_str().into(), optional_text(previous.as_deref()), source.into()],
         )?;
-        let warning = unread.is_lost.then(|| {
-            format!("{source} was rotated and the old file is not beside it, so any unread lines of that are lost")
-        });
-        Ok(report(counts, unread.is_rotation(), warning))
+        if unread.is_lost {
+            caution!(
+                report.warnings,
+                Log,
+                "{source} was rotated and the old file is not beside it, so any unread lines of that are lost"
+            );
+        }
+        Ok(report)
     })
 }
 
@@ -169,9 +221,9 @@ fn adopt_if_moved(db: &Db, source: &str, log: &Log) -> Result<()> {
         "SELECT source, position FROM main.triage_sources WHERE ?1 NOT IN (SELECT source FROM main.triage_sources)";
     let has_moved = |old: Position| {
         old.offset > 0
-            && old.path.file_name() == log.path.file_name()
+            && old.path().file_name() == log.path.file_name()
             && log.continues(&old).unwrap_or(false)
-            && !old.path.exists()
+            && !old.path().exists()
     };
     if let Some(old) =
         db.all(sql, [source.into()])?.iter().find(|row| Position::parse(&row.string(1)).is_some_and(has_moved))

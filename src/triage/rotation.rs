@@ -43,7 +43,8 @@ pub fn unread(log: &Log, bookmark: &Bookmark, is_off_limits: impl Fn(&Path) -> b
     let mut siblings: Vec<PathBuf> = entries.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     siblings.retain(|other| *other != log.path && !is_off_limits(other));
     let same_file = |position: &Position| {
-        let places = siblings.iter().chain([&position.path]).filter(|path| **path != log.path && !is_off_limits(path));
+        let places = siblings.iter().map(PathBuf::as_path).chain([position.path()]);
+        let places = places.filter(|path| *path != log.path && !is_off_limits(path));
         let same = places.filter(|path| file_id(path).is_ok_and(|id| id == position.file_id));
         same.filter_map(|path| Log::open(path).ok()).find(|other| other.continues(position).unwrap_or(false))
     };

@@ -1,6 +1,6 @@
 //! Matches a transition's statements against the rows of `triage_rules`.
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::statements;
 use crate::db::{Db, NO_PARAMS, quote};
@@ -8,17 +8,43 @@ use crate::error::{Error, ErrorKind, Result, fail};
 use crate::text::is_unspaced;
 
 const OPERATOR_SLOT: &str = "{operator}";
-/// A match in which the group of this name takes part does not count. It stands in for look-behind.
+/// A match does not count if a group named `unless` or `unless_…` takes part in it. That stands in for look-behind.
 const UNLESS: &str = "unless";
+/// A statement with more matches than this counts anyway, since each search may read to the end of a long line.
+const MOST_EXCEPTED: usize = 32;
 const OPERATORS: [&str; 4] = ["you", "your", "operator", "human"];
 
-pub struct Rules(Vec<(String, Regex)>);
+struct Rule {
+    name: String,
+    regex: Regex,
+    /// The numbers of its `unless` groups.
+    exceptions: Vec<usize>,
+}
+
+impl Rule {
+    fn new(name: String, regex: Regex) -> Self {
+        let is_exception = |group: &str| group.split('_').next() == Some(UNLESS);
+        let groups = regex.capture_names().enumerate();
+        let exceptions = groups.filter(|(_, group)| group.is_some_and(is_exception)).map(|(at, _)| at).collect();
+        Self { name, regex, exceptions }
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        let counts = |(earlier, found): (usize, Captures)| {
+            earlier >= MOST_EXCEPTED || self.exceptions.iter().all(|&group| found.get(group).is_none())
+        };
+        // Finding groups is slow, so it waits until there is a match.
+        self.regex.is_match(text) && self.regex.captures_iter(text).enumerate().any(counts)
+    }
+}
+
+pub struct Rules(Vec<Rule>);
 
 impl Rules {
-    pub fn load(db: &Db, operators: &[&str]) -> Result<Self> {
+    pub fn load(db: &Db, operators: &[String]) -> Result<Self> {
         let names = OPERATORS
-            .iter()
-            .chain(operators)
+            .into_iter()
+            .chain(operators.iter().map(String::as_str))
             .map(|name| name.trim().trim_start_matches('@'))
             .filter(|name| !name.is_empty());
         let ends_a_word = |name: &str| name.ends_with(|c: char| c.is_alphanumeric() && !is_unspaced(c));
@@ -40,7 +66,7 @@ impl Rules {
                 Error::new(ErrorKind::Invalid, format!("the rule \"{name}\" has a bad pattern: {cause}"))
                     .advise("correct or disable it in triage_rules")
             })?;
-            rules.push((name, regex));
+            rules.push(Rule::new(name, regex));
         }
         Ok(Self(rules))
     }
@@ -49,14 +75,14 @@ impl Rules {
     pub fn matches<'a>(&'a self, text: &'a str) -> Vec<(&'a str, &'a str)> {
         let statements = statements::of(text);
         let mut matches = Vec::new();
-        for (name, regex) in &self.0 {
-            let counts = |seen: &str| {
-                regex.is_match(seen) && regex.captures_iter(seen).any(|found| found.name(UNLESS).is_none())
-            };
-            matches.extend(
-                statements.iter().filter(|(_, seen)| counts(seen)).map(|(statement, _)| (name.as_str(), *statement)),
-            );
+        for rule in &self.0 {
+            for (statement, seen) in &statements {
+                if rule.matches(seen) {
+                    matches.push((rule.name.as_str(), *statement));
+                }
+            }
         }
+        matches.dedup();
         matches
     }
 }

@@ -8,42 +8,39 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::json;
 use crate::limits::LINE_BYTES;
 use crate::text::hex;
 use crate::time::Micros;
 
 const FINGERPRINT_BYTES: u64 = 1024;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Position {
-    pub path: PathBuf,
+    /// As text, since JSON cannot hold every path.
+    path: String,
     pub file_id: String,
+    #[serde(rename = "modified_us")]
     pub modified: Micros,
     pub offset: u64,
     fingerprint: String,
 }
 
 impl Position {
+    pub fn path(&self) -> &Path {
+        Path::new(&self.path)
+    }
+
     pub fn to_json(&self) -> String {
-        let Self { path, file_id, modified, offset, fingerprint } = self;
-        let path = path.to_string_lossy();
-        json!({"path": path, "file_id": file_id, "modified_us": modified, "offset": offset, "fingerprint": fingerprint})
-            .to_string()
+        json::write(self)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let json: Json = serde_json::from_str(text).ok()?;
-        Some(Self {
-            path: json["path"].as_str()?.into(),
-            file_id: json["file_id"].as_str()?.into(),
-            modified: json["modified_us"].as_i64()?,
-            offset: json["offset"].as_u64()?,
-            fingerprint: json["fingerprint"].as_str()?.into(),
-        })
+        serde_json::from_str(text).ok()
     }
 }
 
@@ -94,7 +91,8 @@ impl Log {
         let head = self.read_range(0, offset.min(FINGERPRINT_BYTES))?;
         let tail = self.read_range(offset.saturating_sub(FINGERPRINT_BYTES), offset)?;
         let fingerprint = hex(&Sha256::digest([head, tail].concat()));
-        Ok(Position { path: self.path.clone(), file_id: self.id.clone(), modified: self.modified, offset, fingerprint })
+        let path = self.path.to_string_lossy().into_owned();
+        Ok(Position { path, file_id: self.id.clone(), modified: self.modified, offset, fingerprint })
     }
 
     /// True if this file starts with the bytes that were read, whichever file they were read from.
