@@ -19,16 +19,24 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { platform: linux-x64, runner: ubuntu-22.04 }
-          - { platform: linux-arm64, runner: ubuntu-22.04-arm }
+          # The container, not the runner, decides the oldest glibc that the library runs on.
+          - { platform: linux-x64, runner: ubuntu-24.04, container: quay.io/pypa/manylinux_2_28_x86_64 }
+          - { platform: linux-arm64, runner: ubuntu-24.04-arm, container: quay.io/pypa/manylinux_2_28_aarch64 }
           - { platform: darwin-x64, runner: macos-15-intel }
           - { platform: darwin-arm64, runner: macos-15 }
           - { platform: win32-x64, runner: windows-2025 }
           - { platform: win32-arm64, runner: windows-11-arm }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v4
+      - name: Use the container's Python, and install rustup
+        if: runner.os == 'Linux'
+        run: |
+          curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          printf '%s\n' /opt/python/cp313-cp313/bin "$HOME/.cargo/bin" >> "$GITHUB_PATH"
       - uses: actions/setup-python@v5
+        if: runner.os != 'Linux'
         with: { python-version: "3.13" }
       - uses: actions/setup-node@v4
         with: { node-version: "22" }
@@ -41,7 +49,6 @@ jobs:
       - name: Tag the wheel with the glibc that it needs
         if: runner.os == 'Linux'
         run: |
-          python -m pip install auditwheel patchelf
           auditwheel repair --wheel-dir dist dist/*-linux_*.whl
           rm dist/*-linux_*.whl
       - name: Load the library from Python and from Node
