@@ -41,7 +41,7 @@ const RULES: [Rule; 8] = [
         name: "crash",
         in_format_1: Some("9b1fe6ab952a96ef15c783d4287107174e61c47505b4d8dbb31b79f30617ec49"),
         alternatives: &[
-            r"(?i)(?<unless>\b(non-?|no )fatal|^crash: (none|no|0)\b|(\b(not|never|nothing|none|no \w+|0)|n['’]t) crashed)",
+            r"(?i)(?<unless>\b(non-?|no )fatal|^crash: (none|no|0)($|[,;.])|(\b(not|never|nothing|none|no \w+|0)|n['’]t) crashed)",
             r"\btraceback \(most recent call",
             // Two colons make a path, as in `std::panic::catch_unwind`.
             r"panic:([^:]|$)|\bpanicked at\b",
@@ -53,7 +53,7 @@ const RULES: [Rule; 8] = [
         name: "ci_red",
         in_format_1: Some("bcf08f1ab506a9251959f95bbf15f037dfc1766ead419e8a79bff7343efd1141"),
         alternatives: &[
-            r"(?i)(?<unless>\b(no|0|fixed( the)?) (fail(ed|ing) )?(CI|(required )?checks?)\b)",
+            r"(?i)(?<unless>\b(no|0|fixed( the)?) (fail(ed|ing) (CI|(required )?checks?)\b|(CI|(required )?checks?) (\w+ ){0,2}(fail|red\b)))",
             // A count of failures outweighs a zero elsewhere in the statement.
             r"\bCI\b.*\b[1-9]\d* ((tests?|jobs?|checks?) )?fail(ed|ing|ure)",
             // Otherwise the first word of failure after the subject decides.
@@ -66,7 +66,9 @@ const RULES: [Rule; 8] = [
         name: "blocked",
         in_format_1: Some("a6c2f31785f5aebb835dae4fe7210d64090ef1c41575519791a435a214e34703"),
         alternatives: &[
-            r"(?<unless>(?i:(\b(no longer|not|never)|n['’]t) blocked|\bblocked ?[=:] ?(0|none|no|false)\b)",
+            r"(?<unless>(?i:(\b(no longer|not|never)|n['’]t) blocked",
+            // `blocked: no` is a denial, but `BLOCKED: no token` is a reason.
+            r"\bblocked( ?= ?(0|none|no|false)\b| ?: ?((0|false)\b|(none|no) ?($|[,;.)]))))",
             // One piece of news, which needs_operator reports.
             r"\bAGENT_STATUS state=blocked needs operator)",
             r"\bBLOCKED\b",

@@ -102,6 +102,45 @@ def test_missing_paths_and_bad_lines(tidy):
     assert "malformed line (it does not start with an ISO 8601 time): no time here" in tidy(*ONCE).stderr
 
 
+def test_once_warns_of_an_unfinished_last_line(tidy):
+    append(LINES + "2026-01-01T00:00:05Z c BLOCKED")
+    assert "the last line of events.log (30 bytes) has no line end" in tidy(*ONCE).stderr
+    assert tidy(*ONCE, "--json")["warning_kinds"] == ["log"]
+    append("\n")
+    done = tidy(*ONCE)
+    assert (done.stdout, done.stderr) == ("1 line, 1 change, 1 alert, 0 malformed\n", "")
+
+
+@pytest.mark.parametrize("operators", ["cy", ["cy"]])
+def test_aliases_in_the_environment_join_the_operators(tidy, monkeypatch, operators):
+    monkeypatch.setenv("CHITRA_OPERATOR_ALIASES", "ada, Bo Li,")
+    append("".join(f"1767225600 a waiting on {name}\n" for name in ("Ada", "Bo Li", "Cy", "Dee")))
+    assert tidy(*ONCE, "--json", "--options", json.dumps({"operators": operators}))["alerts"] == 3
+    assert "Dee" not in read("flags.log")
+
+
+def test_mask_and_year(tidy):
+    append("Mar  2 09:00:00 web1 BLOCKED for 5 s\nMar  2 09:00:05 web1 BLOCKED for 10 s\n")
+    assert "a year like 2026" in tidy(*ONCE, "--year", "26", status=1).stderr
+    assert tidy(*ONCE, "--mask", "--year", "2025").stdout == "2 lines, 1 change, 1 alert, 0 malformed\n"
+    assert read("flags.log") == "CRIT 2025-03-02T09:00:00Z web1 blocked: BLOCKED for 5 s\n"
+
+
+def test_an_idle_lane_that_alerts_is_flagged_as_both(tidy):
+    append("2026-01-01T00:00:00Z a IDLE and waiting on you\n")
+    tidy(*ONCE)
+    assert [line.split()[0] for line in read("flags.log").splitlines()] == ["IDLE", "CRIT"]
+
+
+def test_no_escape_sequence_reaches_an_output(tidy):
+    append("2026-01-01T00:00:00Z a \x1b]0;title\x07\x1b[38:5:196mBLOCKED\x1b(B\n\x1b[2Jno time\n")
+    done = tidy(*ONCE)
+    assert done.stderr.endswith("time): no time\n")
+    assert read("flags.log") == "CRIT 2026-01-01T00:00:00Z a blocked: BLOCKED\n"
+    assert read("queue.tsv") == "2026-01-01T00:00:00Z\tCRIT\ta\tblocked\tBLOCKED\n"
+    assert json.loads(read("triage.jsonl"))["event"] == "BLOCKED"
+
+
 @pytest.mark.parametrize("kept", [0, 40, len(QUEUE.encode())])
 def test_a_crash_between_a_write_and_its_commit(tidy, kept):
     append(LINES)

@@ -32,6 +32,13 @@ def test_half_a_line_waits(db, log):
     assert events(db) == ["one", "two halves"]
 
 
+def test_the_report_tells_of_half_a_line(db, log):
+    append(log, lines("one") + "half")
+    assert [db.call("triage_poll", str(log))["unfinished_bytes"] for _ in range(2)] == [4, 4]
+    append(log, "\n")
+    assert "unfinished_bytes" not in db.call("triage_poll", str(log))
+
+
 @pytest.mark.parametrize("how", ["rename", "copy and truncate", "rename twice", "delete", "truncate"])
 def test_rotation_to_a_larger_file(db, log, how):
     append(log, lines("one"))

@@ -61,6 +61,28 @@ def test_only_transitions(db):
         ("hit the rate limit", ["rate_limit"]),
         ("grep 'DONE|BLOCKED' status.txt", []),
         ("git push --force rejected, BLOCKED", ["blocked"]),
+        ("AGENT_STATUS state=rate_limited_hard pane_id=%1 rule=rate_limit_hard_cap", ["rate_limited_hard"]),
+        ("AGENT_STATUS state=rate_limited_warn pane_id=%1 rule=rate_limit_warning", []),
+        ("AGENT_STATUS state=blocked needs operator input pane_id=%1", ["needs_operator"]),
+        ("TRANSCRIPT_PIPE_STALE lane=a pane_id=%1 pipe_armed=0", ["transcript_pipe_stale"]),
+        ("CHANGE DETECTED: REVIEW_VERDICT: CLEAN", ["merge_landed"]),
+        ("CHANGE DETECTED: 92% of your weekly limit", ["rate_limit"]),
+        ("CHANGE DETECTED: 95% usage", ["rate_limit"]),
+        ("CHANGE DETECTED: Blocked by a lock", ["blocked"]),
+        ('CHANGE DETECTED: gh pr list --search "CI failed"', []),
+        ("CHANGE DETECTED: ⏺ Bash(grep 'A|BLOCKED' log) | > is CI red?", []),
+        ("BLOCKED: no token", ["blocked"]),
+        ("BLOCKED: none, done: 3", []),
+        ("blocked=no done=3", []),
+        ("crash: no space left", ["crash"]),
+        ("fixed the CI failure", []),
+        ("no CI runner was free, so the job failed", ["ci_red"]),
+        ("CI passed on linux, failed on windows", ["ci_red"]),
+        ("CI: linux 0 failed, windows 2 failed", ["ci_red"]),
+        ("CI finished, no failures", []),
+        ("CI summary failures=0", []),
+        ("we have 95% left of the usage limit", []),
+        ("100% done with the usage page", []),
     ],
 )
 def test_built_in_rules(db, text, rules):
@@ -90,6 +112,34 @@ def test_rules_are_rows_and_operators_are_options(db):
     assert feed(db, (1, "a", "BLOCKED"), (2, "a", "disk 99"))["alerts"] == 1
     db.script("UPDATE triage_rules SET pattern = '(' WHERE name = 'disk'")
     db.refuses('rule "disk" has a bad pattern', "triage_feed", "2026-01-01T00:00:00Z a x")
+
+
+def test_a_rule_can_have_several_exceptions_and_can_name_the_prefix(db):
+    feed(db)
+    rules = [("disk", "(?<unless>no disk)|disk(?<unless_fine> ok)?"), ("first", "^CHANGE DETECTED: x")]
+    for rule in rules:
+        db.rows("INSERT INTO triage_rules (name, pattern) VALUES (?, ?)", *rule)
+    texts = ["no disk", "disk ok", "disk ok, disk full", "CHANGE DETECTED: x"]
+    feed(db, *((0, "a", text) for text in texts))
+    assert db.column("SELECT critical_flags FROM triage_events") == ["[]", "[]", '["disk"]', '["first"]']
+
+
+@pytest.mark.parametrize("files", [("a.py", "b.py"), ("/srv/data/1.csv", "/srv/data/2.csv"), ("src/x", "src/y")])
+@pytest.mark.parametrize(("mask", "alerts"), [(False, 5), (True, 2)])
+def test_mask_leaves_one_alert_for_each_file(db, files, mask, alerts):
+    lines = [(n, "a", f"fatal: cannot lock {files[n % 2]} at 09:0{n}:17") for n in range(5)]
+    assert feed(db, *lines, mask=mask)["alerts"] == alerts
+
+
+def test_mask_compares_lines_across_calls_and_stores_them_whole(db):
+    assert feed(db, (0, "a", "retry 1 of 5"), (1, "a", "retry 2 of 5"), mask=True)["emitted"] == 1
+    assert feed(db, (2, "a", "retry 3 of 5"), (3, "a", "job-7-failed"), (4, "a", "job-7-ok"), mask=True)["emitted"] == 2
+    assert db.column("SELECT event FROM triage_events") == ["retry 1 of 5", "job-7-failed", "job-7-ok"]
+
+
+def test_mask_never_hides_a_rule_that_starts_to_match(db):
+    feed(db, *((n, "a", f"at {share}% of the rate limit") for n, share in enumerate([10, 60, 92, 95, 3])), mask=True)
+    assert db.rows("SELECT substr(event, 4, 2), alert FROM triage_events") == [("10", 0), ("92", 1), ("3%", 0)]
 
 
 def test_idle_state_is_dropped(db):

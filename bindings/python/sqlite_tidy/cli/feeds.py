@@ -39,10 +39,13 @@ def queue_lines(event: Row) -> list[str]:
 
 def flag_lines(event: Row) -> list[str]:
     origin = f"{event['timestamp']} {event['lane_id']}"
-    if event["severity"] == "IDLE":
-        return [f"IDLE {origin} idle: {one_line(event['event'], LONGEST_STATEMENT)}"]
-    alerts = [match for match in json.loads(event["matches"]) if match["alert"]]
-    return [f"CRIT {origin} {alert['rule']}: {one_line(alert['statement'], LONGEST_STATEMENT)}" for alert in alerts]
+    lines = []
+    if event["event"].startswith("IDLE "):
+        lines.append(f"IDLE {origin} idle: {one_line(event['event'], LONGEST_STATEMENT)}")
+    for match in json.loads(event["matches"]):
+        if match["alert"]:
+            lines.append(f"CRIT {origin} {match['rule']}: {one_line(match['statement'], LONGEST_STATEMENT)}")
+    return lines
 
 
 FORMATS: dict[str, Callable[[Row], list[str]]] = {

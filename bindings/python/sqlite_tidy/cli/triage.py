@@ -13,6 +13,7 @@ from sqlite_tidy.cli.status import Exit, Failure, is_stopping
 from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, say
 
 DATABASE_HEADER = b"SQLite format 3\0"
+ALIASES = "CHITRA_OPERATOR_ALIASES"
 OUTPUTS = [*feeds.FORMATS, *snapshots.KINDS]
 PATHS = [
     ("events_log", "CHITRA_TRIAGE_EVENTS_LOG", "the log of `<time> <lane> <text>` lines"),
@@ -38,7 +39,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         add(flag(name), type=file_path, metavar="FILE", default=default, required=is_required, help=meaning)
     add("--poll-seconds", type=seconds, default=2.0, metavar="N", help="pause between polls (default: 2)")
     add("--once", action="store_true", help="poll once and exit")
-    add("--options", type=json_object, default={}, metavar="JSON", help="options of triage_poll")
+    add("--mask", action="store_true", help="ignore counters, ids and times when comparing lines and alerts")
+    add("--year", metavar="YEAR", help="read syslog times, as of this year; or auto, for the past twelve months")
+    meaning = f"options of triage_poll; the names in {ALIASES} join its operators"
+    add("--options", type=json_object, default={}, metavar="JSON", help=meaning)
+
+
+def options_of(args: Namespace) -> Row:
+    """A flag overrides --options. The extension checks the values."""
+    options = dict(args.options)
+    if args.mask:
+        options["mask"] = True
+    if args.year is not None:
+        options["year"] = args.year
+    if aliases := os.environ.get(ALIASES):
+        given = options.get("operators") or []
+        options["operators"] = [*(given if isinstance(given, list) else [given]), *aliases.split(",")]
+    return options
 
 
 def start_of(path: Path) -> bytes:
@@ -82,11 +99,20 @@ def run(args: Namespace) -> Exit:
     return Exit.OK
 
 
+def with_warnings(report: Row, warnings: list[str]) -> Row:
+    """Adds the command's own warnings, keeping `warning_kinds` in step."""
+    return {
+        **report,
+        "warnings": report.get("warnings", []) + warnings,
+        "warning_kinds": report.get("warning_kinds", []) + ["log"] * len(warnings),
+    }
+
+
 class Poller:
     def __init__(self, db: Database, args: Namespace, paths: dict[str, Path]) -> None:
-        self.db, self.args = db, args
+        self.db, self.args, self.options = db, args, options_of(args)
         # With no lines, this installs the tables, and fails now on a bad option or rule.
-        db.call("Starting", "triage_feed", "", args.options)
+        db.call("Starting", "triage_feed", "", self.options)
         self.outputs: list[feeds.Feed | snapshots.Snapshot] = [
             *(feeds.Feed(db, name, paths[name]) for name in feeds.FORMATS if name in paths),
             *(snapshots.Snapshot(db, name, paths[name]) for name in snapshots.KINDS if name in paths),
@@ -98,11 +124,14 @@ class Poller:
             report = self.poll()
             if unwritten := self.write_outputs():
                 raise Failure(f"{'; '.join(unwritten)}; the next run writes what is due")
+            if size := report.get("unfinished_bytes"):
+                unread = f"the last line of {self.args.events_log} ({counted(size, 'byte')}) has no line end"
+                report = with_warnings(report, [f"{unread}, so it was not read; the next run reads it once it has one"])
             self.tell(report)
         while not self.args.once and not is_stopping():
             try:
                 report = self.poll()
-                self.tell({**report, "warnings": report.get("warnings", []) + self.write_outputs()})
+                self.tell(with_warnings(report, self.write_outputs()))
             except OutputClosedError:
                 raise
             except Failure as error:
@@ -114,7 +143,7 @@ class Poller:
                 time.sleep(min(left, 0.1))
 
     def poll(self) -> Row:
-        return self.db.call("Reading the log", "triage_poll", str(self.args.events_log), self.args.options)
+        return self.db.call("Reading the log", "triage_poll", str(self.args.events_log), self.options)
 
     def write_outputs(self) -> list[str]:
         """Returns what failed. One file's trouble does not hold up the others."""
