@@ -27,7 +27,7 @@ def scan(tidy: Tidy, _request: Fields) -> Row:
     tables = tidy.scan()
     for table in tables:
         words = table["command"]
-        table["command_line"] = words and shlex.join(["sqlite-tidy", words[0], str(tidy.path), *words[1:]])
+        table["command_line"] = words and shlex.join(["sqlite-tidy", words[0], str(tidy.path.absolute()), *words[1:]])
     return {"tables": tables}
 
 

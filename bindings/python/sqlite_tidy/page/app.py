@@ -5,6 +5,7 @@ check stops another site's forms and scripts, and the content policy lets the pa
 """
 
 import asyncio
+import json
 import secrets
 import socket
 import threading
@@ -15,7 +16,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from sqlite_tidy.client import Row, TidyError
@@ -73,7 +74,7 @@ class Page:
             except TidyError as error:
                 status = STATUSES.get(error.code, OTHER_STATUS)
                 if request.method == "POST":
-                    response = JSONResponse({"error": str(error), "code": error.code}, status)
+                    response = reply({"error": str(error), "code": error.code}, status)
                 else:
                     response = PlainTextResponse(f"{error}.", status)
             response.headers.update(HEADERS)
@@ -91,7 +92,7 @@ class Page:
         name = request.path_params["action"]
         if name == "info":
             path = self.source.path.resolve()
-            return JSONResponse({"name": readable(path.name), "path": readable(str(path)), "read_only": self.read_only})
+            return reply({"name": path.name, "path": str(path), "read_only": self.read_only})
         action, writes = (READS | WRITES).get(name), name in WRITES
         if action is None:
             raise TidyError("the page has no such action", "not_found")
@@ -114,16 +115,16 @@ class Page:
         departure = asyncio.ensure_future(request.receive())
         departure.add_done_callback(lambda _: has_left.set())
         try:
-            return JSONResponse(await run_in_threadpool(work))
+            return reply(await run_in_threadpool(work))
         finally:
             departure.cancel()
 
 
-def readable(name: str) -> str:
-    """A file's name need not be valid UTF-8, but JSON must be."""
-    return name.encode(errors="backslashreplace").decode()
+def reply(content: Row, status: int = 200) -> Response:
+    """In ASCII, since a file's name need not be valid UTF-8."""
+    return Response(json.dumps(content), status, HEADERS, "application/json")
 
 
 async def crashed(_request: Request, error: Exception) -> Response:
     message = f"sqlite-tidy met a fault of its own ({type(error).__name__}); its terminal shows the details"
-    return JSONResponse({"error": message, "code": "internal"}, 500, HEADERS)
+    return reply({"error": message, "code": "internal"}, 500)

@@ -1,7 +1,7 @@
 // What the screens that write have in common: the choice to retire or purge, and the last look before applying.
 
 import { Failure } from "./api.mjs";
-import { announce, choice, el, fill, problem } from "./dom.mjs";
+import { announce, byId, choice, el, fill, problem } from "./dom.mjs";
 import { count, key, number, sentence } from "./format.mjs";
 
 const SKIPS_SHOWN = 5;
@@ -47,9 +47,13 @@ export function effect({ table, mark }, purge) {
 
 /** What else a batch would do, and what it would leave out. @param {Outcome} report */
 export function consequences({ references = [], skipped = [], skipped_total, warnings = [], warning_kinds = [] }) {
+  /** @param {Child[]} items */
+  const points = (items) => el("ul.points", {}, items.map((item) => el("li", {}, item)));
   /** @param {string} title @param {Child[]} items */
-  const list = (title, items) =>
-    items.length > 0 && [el("h3", {}, title), el("ul.points", {}, items.map((item) => el("li", {}, item)))];
+  const list = (title, items) => items.length > 0 && [el("h3", {}, title), points(items)];
+  // That a row stays is no risk, and `effect` says whether one is still visible.
+  const kept = warnings.filter((_, at) => warning_kinds[at] === "rows_kept");
+  const risks = warnings.filter((_, at) => !["rows_kept", "still_visible"].includes(warning_kinds[at]));
   const skips = skipped.slice(0, SKIPS_SHOWN).map(({ id, why }) => `Row ${key(id)}: ${why}`);
   const unlisted = (skipped_total ?? skipped.length) - skips.length;
   const moves = references.map(({ table, column, action, rows }) => [
@@ -59,8 +63,8 @@ export function consequences({ references = [], skipped = [], skipped_total, war
   return [
     list("References", moves),
     list("Skipped", unlisted > 0 ? [...skips, `and ${number(unlisted)} more`] : skips),
-    // `effect` has said that already.
-    list("Warnings", warnings.filter((_, at) => warning_kinds[at] !== "still_visible").map(sentence)),
+    list("Warnings", risks.map(sentence)),
+    kept.length > 0 && el("details", {}, el("summary", {}, "Why some repeats stay"), points(kept.map(sentence))),
   ];
 }
 
@@ -127,6 +131,7 @@ export function confirm(propose) {
     try {
       await proposal.apply(reason.value);
       dialog.close();
+      byId("notice").focus();
       window.scrollTo(0, 0);
     } catch (error) {
       isApplying = false;

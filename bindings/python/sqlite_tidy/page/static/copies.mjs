@@ -50,6 +50,7 @@ export async function copies({ info, signal, table: wanted, mode }) {
       box.addEventListener("change", () => tick([keep_id], unticked.has(keep_id)));
       return /** @type {HTMLInputElement} */ (box);
     });
+    let rows = 0;
 
     /** @param {Key[]} survivors @param {boolean} isTicked */
     function tick(survivors, isTicked) {
@@ -59,7 +60,7 @@ export async function copies({ info, signal, table: wanted, mode }) {
       }
       boxes.forEach((box, at) => (box.checked = !unticked.has(report.duplicates[at].keep_id)));
       const left = report.duplicates.filter((group) => unticked.has(group.keep_id));
-      const rows = Math.max(0, report.rows - left.reduce((sum, group) => sum + group.n - 1, 0));
+      rows = Math.max(0, report.rows - left.reduce((sum, group) => sum + group.n - 1, 0));
       fill(
         summary,
         el("p.total", {}, count(rows, "row")),
@@ -71,6 +72,8 @@ export async function copies({ info, signal, table: wanted, mode }) {
     const held = report.holds.length > 0 && holds(report);
     if (!report.groups) return el("div.stack", {}, none(report), held);
     const survivors = report.duplicates.map((group) => group.keep_id);
+    const unseen = report.groups - survivors.length;
+    const all = unseen ? "those listed" : "all";
     const heading = el(
       "div.heading",
       {},
@@ -78,8 +81,8 @@ export async function copies({ info, signal, table: wanted, mode }) {
       el(
         "div",
         {},
-        el("button.quiet", { click: () => tick(survivors, true) }, "Tick all"),
-        el("button.quiet", { click: () => tick(survivors, false) }, "Untick all"),
+        el("button.quiet", { click: () => tick(survivors, true) }, `Tick ${all}`),
+        el("button.quiet", { click: () => tick(survivors, false) }, `Untick ${all}`),
       ),
     );
     const groups = el("ul.groups", {}, report.duplicates.map((one, at) => group(one, boxes[at])));
@@ -88,7 +91,7 @@ export async function copies({ info, signal, table: wanted, mode }) {
       search.purge ? "To purge" : "To retire",
       el("div", { "aria-live": "polite" }, summary),
       effect(profile, search.purge),
-      el("button.primary.wide", { click: () => confirm(propose) }, "Preview…"),
+      el("button.primary.wide", { click: () => confirm((closed) => propose(closed, rows, unseen)) }, "Preview…"),
       consequences(report),
     );
     return el("div.columns", {}, el("div.side", {}, side), el("div.stack", {}, list, held));
@@ -117,17 +120,23 @@ export async function copies({ info, signal, table: wanted, mode }) {
     return el("div.card", {}, nothing, consequences(report));
   }
 
-  /** @param {AbortSignal} closed */
-  async function propose(closed) {
+  /** @param {AbortSignal} closed @param {number} ticked @param {number} unseen Groups that are not listed. */
+  async function propose(closed, ticked, unseen) {
     const request = { ...search, except: [...unticked] };
     /** @type {Copies} */
     const preview = await ask("copies", { ...request, limit: 0 }, closed);
     const action = `${request.purge ? "Purge" : "Retire"} ${count(preview.rows, "row")}`;
     const groups = `One row stays in each of ${count(preview.groups, "group")}. You can undo this in History.`;
+    const cautions = [
+      preview.rows !== ticked && `The list came to ${count(ticked, "row")}, so the table may have changed since.`,
+      unseen > 0 && `This includes ${count(unseen, "group")} that the list does not show.`,
+      ["template", "similar"].includes(request.mode) && "In this mode a copy can differ from the row that stays.",
+    ];
     return {
       title: preview.rows ? `${action} of ${table}` : "Nothing would change",
       content: [
         preview.rows ? [effect(profile, request.purge), el("p", {}, groups)] : el("p", {}, "No ticked row can go."),
+        cautions.map((caution) => caution && el("p.effect.caution", {}, caution)),
         consequences(preview),
         info.read_only && el("p.note", {}, "This page is read-only, so it cannot apply this."),
       ],
@@ -153,7 +162,7 @@ export async function copies({ info, signal, table: wanted, mode }) {
     }),
     choice("Mode", MODES, search.mode, (mode) => update({ mode })),
     actionChoice(search.purge, (purge) => update({ purge })),
-    el("label.check", {}, el("input", { type: "checkbox", checked: true, change }), "Only if nothing is lost"),
+    el("label.check", {}, el("input", { type: "checkbox", checked: true, change }), "Hold rows that differ in other columns"),
   );
   return [toolbar, results];
 }

@@ -30,4 +30,4 @@ export function time(value) {
 export const key = (json) => (json.startsWith('"') ? String(JSON.parse(json)) : json);
 
 /** @param {string} text */
-export const sentence = (text) => text.replace(/\.?$/, ".");
+export const sentence = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);

@@ -5,6 +5,8 @@ import { address, card, el, empty, load } from "./dom.mjs";
 import { count, number, sentence, size } from "./format.mjs";
 import { timeline } from "./timeline.mjs";
 
+const WORTH_COMPACTING = 1e6;
+
 /** @param {Visit} visit */
 export async function overview({ signal }) {
   const scanned = await scan(signal);
@@ -15,14 +17,14 @@ export async function overview({ signal }) {
   const findings = el("div");
   load(findings, "Checking references and indexes…", signal, doctor);
   const figures = [
-    ["Size", size(total(scanned, "bytes"))],
+    ["On disk", size(total(scanned, "bytes"))],
     ["Rows", number(total(tables, "rows"))],
     ["Exact copies", number(total(tables, "copies"))],
     ["Variants", number(total(tables, "variants"))],
     ["Held", number(total(tables, "held"))],
   ];
   return [
-    nextStep(tables),
+    nextStep(scanned),
     el("dl.figures.card", {}, figures.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value)))),
     tables.length > 0 && timeline(most(tables, "copies"), signal),
     card("Tables", sizes(scanned)),
@@ -62,7 +64,12 @@ function nextStep(tables) {
       button(address("copies", { table: varied.table_name, mode: "normalized" }), "See the variants"),
     );
   }
-  if (tables.some((table) => table.kind === "facts")) {
+  const [overhead] = most(tables.filter((table) => table.kind === "overhead"), "bytes");
+  if (overhead?.command_line && overhead.bytes > Math.max(WORTH_COMPACTING, total(tables, "bytes") / 4)) {
+    const text = "This command previews how to get the space back.";
+    return step(`${size(overhead.bytes)} is overhead: ${overhead.table_name}`, text, el("code", {}, overhead.command_line));
+  }
+  if (tables.some((table) => table.kind === "facts" && table.rows)) {
     const text = "Rows that say the same in other words need your eyes.";
     return step("No copies can go unasked", text, button("#review", "Review similar rows"));
   }

@@ -23,9 +23,11 @@ export async function review({ info, signal, table: wanted }) {
   const profile = await ask("profile", { table }, signal);
   const decisions = new Decisions(info.path, table);
   const verdictsOffered = info.read_only ? [] : VERDICTS;
-  const [place, progress, stage, controls, footer] = ["div", "div", "div.stage", "div.verdicts", "div.heading"].map(
-    (spec) => el(spec),
-  );
+  const place = el("div");
+  const progress = el("div");
+  const stage = el("div.stage", { "aria-live": "polite" });
+  const controls = el("div.verdicts");
+  const footer = el("div.heading");
   const position = el("h2", { "aria-live": "polite" });
   /** @type {Pair[]} */
   let pairs = [];
@@ -147,10 +149,12 @@ export async function review({ info, signal, table: wanted }) {
 
   /** @param {KeyboardEvent} event */
   function onKey(event) {
-    const isElsewhere = event.target instanceof HTMLSelectElement || document.querySelector("dialog");
+    // Arrows work a list that has the focus, but letters still decide, since picking an action leaves the focus there.
+    const isForList = event.target instanceof HTMLSelectElement && event.key.startsWith("Arrow");
+    const isElsewhere = isForList || document.querySelector("dialog") || !stage.isConnected;
     const act = shortcuts.get(event.key.toLowerCase());
     // A key that is held down would decide pairs that nobody has seen.
-    if (!act || isElsewhere || !stage.isConnected || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!act || isElsewhere || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     act();
   }

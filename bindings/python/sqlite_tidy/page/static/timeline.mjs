@@ -4,6 +4,7 @@ import { ask } from "./api.mjs";
 import { choice, el, load } from "./dom.mjs";
 import { count, moment, number } from "./format.mjs";
 
+const HOUR = 3600;
 const DAY = 86400;
 
 /** @param {Scanned[]} tables @param {AbortSignal} signal */
@@ -19,6 +20,12 @@ export function timeline(tables, signal) {
   return el("section.card", { "aria-label": "Rows over time" }, heading, place);
 }
 
+/** @param {number} seconds */
+function span(seconds) {
+  if (seconds >= DAY) return count(seconds / DAY, "day");
+  return seconds >= HOUR ? count(seconds / HOUR, "hour") : count(seconds / 60, "minute");
+}
+
 /** @param {Timeline} timeline */
 function chart({ column, step, bins, undated }) {
   if (!bins.length) {
@@ -27,10 +34,10 @@ function chart({ column, step, bins, undated }) {
   /** @param {number} at */
   const label = (at) => moment(at).slice(0, step < DAY ? 16 : 10);
   /** @param {Timeline["bins"][0]} bin */
-  const describe = (bin) => `${label(bin.at)}: ${count(bin.rows, "row")}, ${count(bin.copies, "copy", "copies")}`;
+  const describe = (bin) => `${count(bin.copies, "copy", "copies")} in ${count(bin.rows, "row")}, from ${label(bin.at)}`;
   const tallest = bins.reduce((best, bin) => (bin.rows > best.rows ? bin : best));
   const flood = bins.reduce((best, bin) => (bin.copies > best.copies ? bin : best));
-  const summary = flood.copies ? `Most copies at ${describe(flood)}` : `Most rows at ${describe(tallest)}`;
+  const summary = flood.copies ? `Worst flood: ${describe(flood)}` : `No copies. Busiest from ${label(tallest.at)}`;
   const caption = el("span", {}, summary);
   const bars = bins.map((bin) => {
     const parts = [bin.copies, bin.rows - bin.copies].map((rows, at) => {
@@ -42,7 +49,7 @@ function chart({ column, step, bins, undated }) {
   });
   const pointerleave = () => (caption.textContent = summary);
   return [
-    el("div.scale", { "aria-hidden": "true" }, count(tallest.rows, "row")),
+    el("div.scale", { "aria-hidden": "true" }, `${count(tallest.rows, "row")} in ${span(step)}`),
     el("div.bins", { role: "img", "aria-label": summary, pointerleave }, bars),
     el("div.axis", {}, el("span", {}, label(bins[0].at)), el("span", {}, `${label(bins[bins.length - 1].at + step)} UTC`)),
     el(
