@@ -3,7 +3,8 @@
 import sqlite3
 import sys
 
-from benches import events, pairs, templates, triage
+from benches import events, growth, live, matches, pairs, review, scan, templates, triage, upkeep, vectors
+from benches.harness import SCALE
 
 BENCHMARKS = {
     "groups": events.groups,
@@ -15,12 +16,31 @@ BENCHMARKS = {
     "templates": templates.accuracy,
     "triage": triage.against_chitra,
     "gigabyte": triage.gigabyte,
+    "scan": scan.against_groups,
+    "inference": scan.inference,
+    "writer": live.writer,
+    "ledger": live.ledger,
+    "growth": growth.to_100_000,
+    "growth-large": growth.to_1_000_000,
+    "matches": matches.at_100_000,
+    "matches-large": matches.at_1_000_000,
+    "nights": upkeep.nights,
+    "keep-last": upkeep.keep_last,
+    "erase": upkeep.erase,
+    "relabel": upkeep.relabel,
+    "vectors": vectors.against_numpy,
+    "vectors-wide": vectors.wide,
+    "vectors-large": vectors.large,
+    "holds": review.holds,
+    "review": review.conflicts,
 }
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
         sys.exit(f"unknown benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
     print(f"SQLite {sqlite3.sqlite_version}")
+    if SCALE != 1:
+        print(f"BENCH_SCALE is {SCALE}: the inputs are that share of their full size")
     for name in sys.argv[1:] or BENCHMARKS:
         print(f"{name}: {BENCHMARKS[name].__doc__}")
         BENCHMARKS[name]()

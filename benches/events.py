@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benches.harness import DATA, REPEATS, cached, connect, fastest, in_turns, once, query, report
+from benches.harness import DATA, REPEATS, cached, connect, fastest, in_turns, once, query, report, scaled
 
 SCHEMA = """
 CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, agent_id TEXT, event_type TEXT, summary TEXT,
@@ -36,7 +36,7 @@ CREATE TRIGGER changed AFTER UPDATE ON events BEGIN
 """
 GROUP_BY = """SELECT min(id), count(*) AS n, group_concat(id), summary, min(created_at), max(created_at)
 FROM events GROUP BY agent_id, event_type, summary HAVING n > 1 ORDER BY n DESC"""
-MILLION = 1_000_000
+MILLION = scaled(1_000_000)
 
 
 def rows(count: int) -> Iterator[tuple[object, ...]]:
@@ -59,6 +59,15 @@ def table(count: int) -> Path:
             db.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", rows(count))
 
     return cached(f"events-{count}.db", build)
+
+
+def linked(count: int) -> Path:
+    """The same events, with a search index and three references."""
+
+    def build(path: Path) -> None:
+        sqlite3.connect(shutil.copy(table(count), path)).executescript(REFERENCES)
+
+    return cached(f"linked-{count}.db", build)
 
 
 def count_rows(path: Path, sql: str) -> int:
@@ -90,11 +99,7 @@ def orient() -> None:
 def purge() -> None:
     """purging one event in ten, with a search index and three references, against the bare DELETE"""
     for count, repeats in ((MILLION // 10, REPEATS), (MILLION, REPEATS), (10 * MILLION, 1)):
-
-        def build(path: Path, count: int = count) -> None:
-            sqlite3.connect(shutil.copy(table(count), path)).executescript(REFERENCES)
-
-        source, work = cached(f"linked-{count}.db", build), DATA / "work.db"
+        source, work = linked(count), DATA / "work.db"
         deletes, purges, undos = [], [], []
         for _ in range(repeats):
             deletes.append(once(count_rows, shutil.copy(source, work), "DELETE FROM events WHERE id % 10 = 0"))

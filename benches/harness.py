@@ -1,20 +1,25 @@
 """Runs each measurement in a fresh process, so that its peak memory is its own."""
 
 import json
+import os
 import resource
+import shutil
 import sqlite3
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "build" / "bench"
 REPEATS = 3
+SCALE = float(os.environ.get("BENCH_SCALE", "1"))
 
 
 @dataclass
@@ -27,17 +32,22 @@ class Run:
         return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
 
 
-def connect(path: Path | str) -> sqlite3.Connection:
-    db = sqlite3.connect(path, isolation_level=None)
+def scaled(count: int) -> int:
+    return max(round(count * SCALE), 1)
+
+
+def connect(path: Path | str, readonly: bool = False) -> sqlite3.Connection:
+    db = sqlite3.connect(f"{Path(path).as_uri()}?mode=ro" if readonly else path, isolation_level=None, uri=True)
     db.enable_load_extension(True)
     db.load_extension(str(ROOT / "dist" / "tidy0"))
     return db
 
 
 def query(path: Path, sql: str, *values: object) -> Any:
-    """The first value of a query on a new connection. Dicts are bound as JSON."""
+    """The first value of a query on a new connection, if it has one. Dicts are bound as JSON."""
     bound = [json.dumps(value) if isinstance(value, dict) else value for value in values]
-    return connect(path).execute(sql, bound).fetchall()[0][0]
+    rows = connect(path).execute(sql, bound).fetchall()
+    return rows[0][0] if rows else None
 
 
 def peak_megabytes() -> float:
@@ -82,6 +92,26 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
         build(partial)
         partial.rename(path)
     return path
+
+
+@contextmanager
+def copy_of(source: Path) -> Iterator[Path]:
+    """A copy in a folder of its own, which takes the backups with it when it goes."""
+    with TemporaryDirectory(dir=DATA) as folder:
+        path = Path(shutil.copy(source, folder))
+        # Else the first commit pays for writing the whole copy to the disk.
+        with path.open("rb+") as file:
+            os.fsync(file)
+        yield path
+
+
+def once_on_copy(work: Callable[..., Any], source: Path, *arguments: object) -> Run:
+    with copy_of(source) as path:
+        return once(work, path, *arguments)
+
+
+def cost(ours: float, peer: float) -> str:
+    return f"{ours / peer:.2f} times the cost"
 
 
 def report(name: str, *figures: object) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rensa import RMinHash, RMinHashLSH
 
 from benches import texts
-from benches.harness import REPEATS, best, in_turns, once, query, report
+from benches.harness import REPEATS, best, in_turns, once, query, report, scaled
 
 PAIRS = "SELECT count(*) FROM dup_pairs('notes', ?)"
 
@@ -51,7 +51,7 @@ def compare(name: str, path: Path, threshold: float, bands: int = 16, repeats: i
 
 def against_rensa() -> None:
     """dup_pairs on English text, from the database to the pairs"""
-    path = texts.corpus(texts.glosses, 100_000)
+    path = texts.corpus(texts.glosses, scaled(100_000))
     compare("100,000 rows at 0.8", path, 0.8)
     report("the same on one thread", best(query, path, PAIRS, {"threads": 1}))
     report("dup_groups in similar mode", best(query, path, PAIRS.replace("pairs", "groups"), {"mode": "similar"}))
@@ -59,10 +59,10 @@ def against_rensa() -> None:
 
 def shapes() -> None:
     """dup_pairs on other inputs, one run each"""
-    compare("100,000 rows at 0.5", texts.corpus(texts.glosses, 100_000), 0.5, bands=32, repeats=1)
-    compare("1,000,000 rows at 0.8", texts.corpus(texts.spliced, 1_000_000), 0.8, repeats=1)
-    compare("100,000 Chinese rows at 0.8", texts.corpus(texts.chinese, 100_000), 0.8, repeats=1)
-    compare("10,000 documents of 4 kB at 0.8", texts.corpus(texts.documents, 10_000), 0.8, repeats=1)
+    compare("100,000 rows at 0.5", texts.corpus(texts.glosses, scaled(100_000)), 0.5, bands=32, repeats=1)
+    compare("1,000,000 rows at 0.8", texts.corpus(texts.spliced, scaled(1_000_000)), 0.8, repeats=1)
+    compare("100,000 Chinese rows at 0.8", texts.corpus(texts.chinese, scaled(100_000)), 0.8, repeats=1)
+    compare("10,000 documents of 4 kB at 0.8", texts.corpus(texts.documents, scaled(10_000)), 0.8, repeats=1)
 
 
 def floods() -> None:
@@ -78,7 +78,7 @@ def floods() -> None:
     }
     modes: list[dict[str, object]] = [{"mode": mode} for mode in ("exact", "normalized", "template", "similar")]
     for (kind, line), options in itertools.product(lines.items(), [*modes, {"mode": "similar", "hold": False}]):
-        paths = [texts.notes(kind, map(line.format, itertools.count()), count) for count in (10_000, 100_000)]
+        paths = [texts.notes(kind, map(line.format, itertools.count()), scaled(count)) for count in (10_000, 100_000)]
         figures = [
             f"{name} " + ", ".join(f"{once(query, path, sql, options).seconds:.2f}" for path in paths)
             for name, sql in calls.items()

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benches.harness import DATA, REPEATS, ROOT, Run, cached, connect, fastest, once, query, report
+from benches.harness import DATA, REPEATS, ROOT, Run, cached, connect, fastest, once, query, report, scaled
 
 QUIET = ["running tests, {} passed", "editing src/module_{}.py | 3 files changed", "reading the review of change {}"]
 CRITICAL = ["PR #{} was merged", "CI run {} failed", "step {} | needs operator input", "BLOCKED on ticket {}"]
@@ -47,7 +47,7 @@ def chitra(log: Path) -> tuple[float, list[tuple[str, str]]]:
 
 def against_chitra() -> None:
     """triage_poll against chitra's run_once with its queue and flag files"""
-    log = log_of(200_000)
+    log = log_of(scaled(200_000))
     ours = fastest([poll(log) for _ in range(REPEATS)])
     seconds, transitions = min(chitra(log) for _ in range(REPEATS))
     assert connect(DATA / "triage.db").execute("SELECT lane_id, event FROM triage_events").fetchall() == transitions
@@ -58,5 +58,5 @@ def against_chitra() -> None:
 def gigabyte() -> None:
     """the memory of one poll as the log grows"""
     for count in (1_700_000, 17_000_000):
-        log = log_of(count)
+        log = log_of(scaled(count))
         report(f"{log.stat().st_size / 1e6:,.0f} MB of log", poll(log))

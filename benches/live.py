@@ -1,0 +1,88 @@
+"""What a running application feels: the wait for the write lock, and the cost of a small batch."""
+
+import json
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from threading import Event
+
+from benches import events
+from benches.events import MILLION
+from benches.harness import connect, copy_of, cost, once, query, report, scaled
+
+PAUSE = 0.01
+SMALL_BATCHES = 50
+
+
+def longest_wait(path: Path, done: Event) -> float:
+    """An application without the extension, which inserts every 10 ms and waits with SQLite's own busy handler."""
+    longest = 0.0
+    with closing(sqlite3.connect(path, timeout=600, isolation_level=None)) as db:
+        db.execute("PRAGMA synchronous = NORMAL")
+        while not done.wait(PAUSE):
+            start = time.perf_counter()
+            db.execute("BEGIN IMMEDIATE")
+            longest = max(longest, time.perf_counter() - start)
+            db.execute("INSERT INTO events (agent_id, summary) VALUES ('writer', hex(randomblob(16)))")
+            db.execute("COMMIT")
+    return longest
+
+
+def under_writer(policy: dict[str, object] | None, sql: str, *values: object) -> tuple[float, float]:
+    """The writer's longest wait, and the seconds that the statement took."""
+    with copy_of(events.linked(MILLION)) as path, ThreadPoolExecutor(1) as pool:
+        query(path, "PRAGMA journal_mode = WAL")
+        if policy:
+            query(path, "SELECT tidy_policy('purge', ?)", policy)
+        done = Event()
+        wait = pool.submit(longest_wait, path, done)
+        try:
+            run = once(query, path, sql, *values)
+        finally:
+            done.set()
+        left = query(path, "SELECT count(*) FROM events WHERE id <= ?", MILLION)
+        assert left == MILLION - MILLION // 10, run.result
+        return wait.result(), run.seconds
+
+
+def writer() -> None:
+    """a writer's longest wait while one event in ten is purged with backup on, against the bare DELETE, one run each"""
+    where = f"id % 10 = 0 AND id <= {MILLION}"
+    selection, options = {"where": where}, {"apply": True, "backup": True}
+    bare, seconds = under_writer(None, f"DELETE FROM events WHERE {where}")
+    report(f"DELETE {MILLION // 10:,} of {MILLION:,}", f"waits {bare:.3f} s", f"takes {seconds:.2f} s")
+    policy: dict[str, object] = {"table": "events", "do": "purge", "select": selection}
+    runs = {
+        "tidy_purge": under_writer(None, "SELECT tidy_purge('events', ?, ?)", selection, options),
+        "tidy_run": under_writer(policy, "SELECT tidy_run(?)", options),
+    }
+    for name, (wait, seconds) in runs.items():
+        report(name, f"waits {wait:.3f} s", f"takes {seconds:.2f} s", f"{wait / bare:.2f} times the wait")
+
+
+def one_row_milliseconds(retired: int, count: int) -> float:
+    options = json.dumps({"apply": True})
+    with copy_of(events.table(count)) as path, closing(connect(path)) as db:
+        # The disk's flush would hide the growth.
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute("SELECT tidy_setup('events')").fetchall()
+        if retired:
+            db.execute("SELECT tidy_retire('events', ?, ?)", [json.dumps({"where": f"id <= {retired}"}), options])
+        times = []
+        for key in range(count, count - SMALL_BATCHES, -1):
+            start = time.perf_counter()
+            rows = db.execute("SELECT tidy_retire('events', ?, ?) ->> 'rows'", [key, options]).fetchall()
+            times.append((time.perf_counter() - start) * 1000)
+            assert rows == [(1,)]
+        return median(times)
+
+
+def ledger() -> None:
+    """retiring one row, the median of 50, against the same with an empty ledger"""
+    times = []
+    for retired in (0, scaled(18_000), scaled(180_000)):
+        times.append(one_row_milliseconds(retired, MILLION))
+        report(f"{retired:,} rows in the ledger", f"{times[-1]:.2f} ms", cost(times[-1], times[0]))
