@@ -17,6 +17,7 @@ use crate::error::{Error, ErrorKind, Result, fail};
 use crate::time;
 
 const PAGES_PER_STEP: i32 = 2048;
+const USUAL_PATIENCE_MS: i64 = 5000;
 const PARTIAL_PREFIX: &str = ".tidy-partial-";
 /// What follows the database's name in a backup's.
 pub const INFIX: &str = ".bak-";
@@ -115,7 +116,12 @@ fn copy_pages(db: &Db, source: &Path, target: &Path) -> Result<()> {
     // In the caller's transaction we hold the lock, so waiting would only be waiting for ourselves.
     let is_alone = db.is_in_transaction()
         || db.first("PRAGMA main.locking_mode", NO_PARAMS)?.is_some_and(|mode| mode.string(0) == "exclusive");
-    let patience = if is_alone { 0 } else { db.number("PRAGMA busy_timeout", NO_PARAMS)? };
+    let patience = match db.number("PRAGMA busy_timeout", NO_PARAMS)? {
+        _ if is_alone => 0,
+        // A host that has a busy handler of its own shows no timeout.
+        0 => USUAL_PATIENCE_MS,
+        stated => stated,
+    };
     from.busy_timeout(Duration::from_millis(patience as u64))?;
     // One snapshot for all the steps, or each write of the application's would start the copy again.
     if let Err(error) = from.execute_batch("BEGIN; PRAGMA schema_version") {

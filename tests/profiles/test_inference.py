@@ -55,6 +55,29 @@ def test_a_foreign_key_is_never_bookkeeping(db, column):
     assert db.held("notes", strict=True) == {2: f"differs in {column.split()[0]}"}
 
 
+@pytest.mark.parametrize(
+    ("table", "column", "rows"),
+    [
+        ("memories", "user_hash", 0),
+        ("memories", "secret_hash", 0),
+        ("memories", "access", 0),
+        ("memories", "token", 0),
+        ("food_log", "created_at", 0),
+        ("calendar_events", "created_at", 0),
+        ("events", "started_at", 0),
+        ("grades", "score", 0),
+        ("memories", "content_hash", 1),
+        ("memories", "tokens", 1),
+        ("agent_events", "created_at", 1),
+        ("log_entries", "created_at", 1),
+    ],
+)
+def test_a_whole_database_clean_takes_only_what_is_plainly_noise(db, table, column, rows):
+    db.script(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, content, {column})")
+    db.insert(table, [(1, "the same words", 1_767_225_600), (2, "the same words", 1_767_312_000)])
+    assert db.call("tidy_clean")["rows"] == rows
+
+
 def test_a_label_goes_with_a_warning_unless_strict(db):
     db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, body, source, hits)")
     db.insert("notes", [(1, "hi", "web", 1), (2, "hi", "web", 5), (3, "hi", "mail", 1)])

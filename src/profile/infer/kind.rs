@@ -8,11 +8,12 @@ use crate::profile::layer::Kind;
 use crate::schema::Table;
 use crate::text::identifier::{is_among, stems};
 
+fn is_vague(word: &str) -> bool {
+    is_among(word, "item entry record row data table tbl") || word.contains(|c: char| c.is_ascii_digit())
+}
+
 /// The last word of the table's name that says what it holds: `memory` for `memory_items_v2`.
 fn noun(table: &Table) -> String {
-    let is_vague = |word: &String| {
-        is_among(word, "item entry record row data table tbl") || word.contains(|c: char| c.is_ascii_digit())
-    };
     stems(&table.name).into_iter().rfind(|word| !is_vague(word)).unwrap_or_default()
 }
 
@@ -69,8 +70,14 @@ pub fn of(db: &Db, table: &Table, text: &[usize]) -> Result<Reasoned<Kind>> {
     if is_among(&noun, names::RECORD_TABLE) {
         return Ok(because(Kind::Records, format!("its name says that each row is one {noun}")));
     }
-    if let Some(trade) = headed(names::TRADE).or(headed(names::ORDINAL)).or(worded("start due")) {
+    if let Some(trade) = headed(names::TRADE).or(headed(names::ORDINAL)).or(worded("start started due")) {
         return Ok(because(Kind::Records, format!("{trade} says that equal texts need not be one thing")));
+    }
+    let is_subject = |word: &String| {
+        *word != noun && !is_among(word, names::CHATTER_WORD) && !is_among(word, names::FACT_TABLE) && !is_vague(word)
+    };
+    if let Some(subject) = stems(&table.name).into_iter().find(is_subject).filter(|_| is_among(&noun, "log event")) {
+        return Ok(because(Kind::Records, format!("each {subject} {noun} may count, even with equal text")));
     }
     if is_named_as_facts(table) {
         return Ok(because(Kind::Facts, format!("its name says that each row is one {noun}")));

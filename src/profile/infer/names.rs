@@ -21,12 +21,16 @@ pub const TRANSCRIPT_WORD: &str = "history audit transcript checkpoint changelog
 /// Before `log` or `event`: what is logged was done, so each time counts.
 pub const ACTIVITY_WORD: &str = "access change login activity transaction payment usage chat conversation session message \
     admin security action call sync analytic click tracking domain stream";
+/// Before `log` or `event`: a program wrote it about itself. A `food_log` or `calendar_events` is about something else.
+pub const CHATTER_WORD: &str = "agent ai bot app application system sys server service daemon worker runtime debug error \
+    memory mem status raw my main tbl t";
 pub const DERIVED_TABLE: &str = "chunk embedding vector vec index cache segment posting thumbnail";
 pub const RECORD_TABLE: &str = "user account customer client contact person member employee student patient order line \
     product invoice payment transaction expense task todo comment post review ticket issue tag label session thread chat \
     conversation link edge relation relationship node entity setting config option migration version document doc file page \
     article email mail notification job reading measurement attachment template draft card question answer vote booking \
-    appointment reminder feedback metadata meta agent tool project goal plan rule translation block section snippet bookmark";
+    appointment reminder feedback metadata meta agent tool project goal plan rule translation block section snippet bookmark \
+    diary grade result";
 
 // Columns, by the last word of their name once a suffix such as `_id` is taken off.
 pub const ID_SUFFIX: &str = "id uuid guid uid key ref fk pk";
@@ -51,8 +55,12 @@ pub const BOOKKEEPING: &str = "count counter hit use view recall access score ra
 /// Anywhere in the name of a time.
 pub const UPKEEP: &str =
     "updated update modified accessed seen synced indexed touched used recalled retrieved embedded last mtime";
-/// A hash of something that the row does not hold is all that the row says of it.
-pub const HASHED_ELSEWHERE: &str = "password file commit blob image attachment tx source target parent";
+pub const HASH: &str = "hash checksum digest sha sha1 sha256 md5 fingerprint";
+/// What a hash of the row's own text is called. One of anything else is all that the row says of that thing.
+pub const HASHED_TEXT: &str = "content text body title summary memory fact value data row dedup dedupe normalized norm \
+    canonical embedding semantic sim min";
+/// Things outside the row, whose numbers and ids it merely records.
+pub const ELSEWHERE: &str = "password file commit blob image attachment tx source target parent";
 pub const LABEL: &str = "source status state tag metadata meta label level severity priority origin model provider tool \
     language lang topic keyword concept type kind category format version host hostname logger flag visibility indexed";
 pub const EXPIRY: &str = "expire expiry expiration expired ttl";

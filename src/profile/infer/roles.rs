@@ -110,7 +110,9 @@ fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Re
         }
     } else if kind == Kind::Transcript && (is_among(last, names::ORDINAL) || last == "number") {
         (Role::Bookkeeping, "it numbers the rows")
-    } else if is_bookkeeping(&words, kind) {
+    } else if words.len() > 1 && is_among(last, names::HASH) && is_among(&words[words.len() - 2], names::OWNER) {
+        (Role::Owner, "its name says whose the row is")
+    } else if is_bookkeeping(&words, kind) && !is_among(&name.to_ascii_lowercase(), "access token") {
         (Role::Bookkeeping, "its name says that it is a counter, a score, a hash or a vector")
     } else if is_among(&head, names::LABEL) || last == "by" {
         (Role::Label, "its name")
@@ -123,9 +125,12 @@ fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Re
 fn is_bookkeeping(words: &[String], kind: Kind) -> bool {
     let has = |list: &str| words.iter().any(|word| is_among(word, list));
     let last = &words[words.len() - 1];
+    if is_among(last, names::HASH) {
+        return words.iter().all(|word| is_among(word, names::HASH) || is_among(word, names::HASHED_TEXT));
+    }
     // `tokens` and `token_count` are counts, where an `api_token` is a secret.
     let is_secret = last == "token" && has("api auth access refresh session secret push device reset");
-    (is_among(last, names::BOOKKEEPING) && !has(names::HASHED_ELSEWHERE) && !is_secret)
+    (is_among(last, names::BOOKKEEPING) && !has(names::ELSEWHERE) && !is_secret)
         || is_among(&words[0], "embedding num times")
         || (kind == Kind::Facts && words == ["weight"])
 }
