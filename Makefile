@@ -67,7 +67,7 @@ lint: .venv/ready tests/node_modules/ready
 	$(NODE_BIN)/tsc --project tests
 
 stress: hosts
-	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/reliability tests/bindings/test_triage_command.py
+	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/hosts tests/reliability tests/bindings/test_triage_command.py
 
 FUZZ_SECONDS ?= 30
 fuzz:

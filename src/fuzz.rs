@@ -8,9 +8,10 @@ use crate::schema::predicate;
 use crate::syntax::definition::{Module, index_terms};
 use crate::syntax::lexer::lex;
 use crate::syntax::trigger::Trigger;
-use crate::text::hold::Wording;
+use crate::text::conflict;
+use crate::text::hold::{Rule, Wording};
 use crate::text::json_path::JsonPath;
-use crate::text::normalize::fold;
+
 use crate::text::template::template;
 use crate::text::tokens::{Tokens, jaccard};
 use crate::triage::{line, statements, tail};
@@ -69,9 +70,10 @@ pub fn texts(text: &str) {
         assert!((0.0..=1.0).contains(&jaccard(a, b, tokens)));
     }
     template(text);
-    let (a, b) = (fold(a), fold(b));
-    assert!(Wording::of(&a).may_join(&Wording::of(&a)));
-    Wording::of(&a).difference(&Wording::of(&b));
+    conflict::between(a, b);
+    let [a, b] = [a, b].map(|text| Wording::of(text, Rule::SameWords));
+    assert!(a.may_join(&a));
+    a.difference(&b);
 }
 
 pub fn journal_records(bytes: &[u8]) {

@@ -11,7 +11,7 @@ use crate::db::value::optional_text;
 use crate::db::{Db, Record};
 use crate::error::{Result, fail};
 use crate::find::settings::Settings;
-use crate::find::{self, Source, aliases, outcomes, pairs};
+use crate::find::{self, Source, aliases, outcomes, pairs, review};
 use crate::json;
 use crate::ops::small::policy;
 use crate::ops::{self, doctor, history, labels, look, scan};
@@ -38,6 +38,11 @@ pub static ALL: &[TableFunction] = &[
     finder("dup_groups", &["keep_id", "n", "dup_ids", "min_score", "text", "scope", "first_at", "last_at"], dup_groups),
     finder("dup_rows", &["id", "keep_id", "action", "score", "why", "text"], dup_rows),
     finder("dup_pairs", &["a", "b", "score"], dup_pairs),
+    finder(
+        "dup_review",
+        &["a", "b", "score", "by", "conflict", "a_text", "b_text", "a_time", "b_time", "scope", "passed_over"],
+        dup_review,
+    ),
     finder("dup_aliases", &["alias", "canonical", "score", "why"], dup_aliases),
     finder("dup_labels", &["alias", "canonical", "rows", "why"], |db, args| {
         labels::suggest(db, args.text(0, "the column's name")?, &args.plain_options(1)?).map(Rows::of)
@@ -81,7 +86,25 @@ struct FinderOptions {
     profile: Layer,
 }
 
+#[derive(Deserialize)]
+struct PairOptions {
+    #[serde(rename = "+finder")]
+    finder: FinderOptions,
+    metric: Option<pairs::Metric>,
+}
+
+#[derive(Deserialize)]
+struct ReviewOptions {
+    #[serde(rename = "+finder")]
+    finder: FinderOptions,
+    limit: Option<usize>,
+}
+
+const REVIEWED_PAIRS: usize = 200;
+
 holds_sql!(FinderOptions: settings, profile);
+holds_sql!(PairOptions: finder);
+holds_sql!(ReviewOptions: finder);
 
 impl FinderOptions {
     fn search(&self, db: &Db, args: &Arguments, work: impl FnOnce(&Source) -> Result<Rows>) -> Result<Rows> {
@@ -176,9 +199,16 @@ fn dup_pairs(db: &Db, args: &Arguments) -> Result<Rows> {
         B,
         Score,
     }
-    let options = args.options::<FinderOptions>(1)?.for_pairs()?;
+    let PairOptions { finder, metric } = args.options(1)?;
+    let (options, metric) = (finder.for_pairs()?, metric.unwrap_or_default());
+    let is_cosine = metric == pairs::Metric::Cosine;
+    if is_cosine && (options.settings.tokens.is_some() || options.settings.min_length.is_some()) {
+        fail!(Invalid, "\"tokens\" and \"min_length\" would be ignored with \"metric\":\"cosine\"; drop them");
+    } else if !is_cosine && options.profile.vectors.is_some() {
+        fail!(Invalid, "\"vectors\" would be ignored; add \"metric\":\"cosine\"");
+    }
     options.search(db, args, |source| {
-        let (keys, pairs) = pairs::all(source, &options.settings)?;
+        let (keys, pairs) = pairs::all(source, &options.settings, metric)?;
         let count = pairs.len();
         let fill = move |row: usize, column: usize, cell: Cell| match [Column::A, Column::B, Column::Score][column] {
             Column::A => cell.key(&keys[pairs[row].a as usize]),
@@ -186,6 +216,14 @@ fn dup_pairs(db: &Db, args: &Arguments) -> Result<Rows> {
             Column::Score => cell.set(ValueRef::Real(pairs[row].score)),
         };
         Ok(Rows { count, fill: Box::new(fill) })
+    })
+}
+
+fn dup_review(db: &Db, args: &Arguments) -> Result<Rows> {
+    let ReviewOptions { finder, limit } = args.options(1)?;
+    let options = finder.for_pairs()?;
+    options.search(db, args, |source| {
+        review::queue(source, &options.settings, limit.unwrap_or(REVIEWED_PAIRS)).map(Rows::of)
     })
 }
 

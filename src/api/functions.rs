@@ -12,7 +12,7 @@ use crate::error::{Result, excerpt, fail};
 use crate::ops::history::{ForgetOptions, Which};
 use crate::ops::merge::Pairs;
 use crate::ops::small::{compact, erase, policy, prune, run, traces};
-use crate::ops::{self, clean, dedupe, doctor, history, labels, look, merge, repair, rows, scan, setup};
+use crate::ops::{self, clean, decide, dedupe, doctor, history, labels, look, merge, repair, rows, scan, setup};
 use crate::{json, selection, triage};
 
 pub fn reply(report: Result<impl Serialize>) -> Result<String> {
@@ -47,6 +47,8 @@ pub static ALL: &[Function] = &[
     function("tidy_relabel", "column, map, options", 2..=3, Direct(|db, args| {
         reply(labels::relabel(db, args.text(0, "the column's name")?, &args.json(1, "the map")?, &args.plain_options(2)?))
     })),
+    function("tidy_decide", "table, decisions, options", 2..=3,
+        Direct(|db, args| reply(decide::decide(db, args.table()?, &args.json(1, "the decisions")?, &args.options(2)?)))),
     function("tidy_undo", "batch, options", 0..=2, Direct(undo)),
     function("tidy_forget", "batches, options", 1..=2, Direct(forget)),
     function("tidy_repair", "options", 0..=1, Direct(|db, args| reply(repair::repair(db, &args.options(0)?)))),

@@ -10,11 +10,13 @@ mod item;
 mod learn;
 pub mod outcomes;
 pub mod pairs;
+pub mod review;
 mod runs;
 pub mod settings;
 mod similar;
 mod source;
 mod tokens;
+mod vectors;
 pub mod vetoes;
 
 pub use self::item::{Group, Item, ItemId, shown};

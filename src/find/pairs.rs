@@ -1,4 +1,10 @@
-//! Plain Jaccard searches, with no survivors and no holds: all pairs, and the rows like one text.
+//! Plain searches, with no survivors and no holds: all pairs, and the rows like one text.
+
+use std::ops::ControlFlow;
+
+use super::vectors::join::Join;
+use super::vectors::load::Place;
+use crate::ledger::decisions::Distinct;
 
 use super::settings::Settings;
 use super::similar::{Folded, is_long_enough};
@@ -12,10 +18,67 @@ use crate::json::Json;
 use crate::profile::term;
 use crate::text::tokens::{overlap, score};
 
-/// The keys in order, and the pairs by their positions.
-pub fn all(source: &Source, settings: &Settings) -> Result<(Vec<Record>, Vec<Pair>)> {
+#[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    #[default]
+    Jaccard,
+    Cosine,
+}
+
+/// The keys in order, and the pairs by their positions. Those that are decided to be distinct are left out.
+pub fn all(source: &Source, settings: &Settings, metric: Metric) -> Result<(Vec<Record>, Vec<Pair>)> {
     let mut items = source.all()?;
     items.sort_by(|a, b| a.key.cmp(&b.key));
+    let (keys, pairs) = match metric {
+        Metric::Jaccard => by_tokens(source, settings, items)?,
+        Metric::Cosine => by_vectors(source, settings, items)?,
+    };
+    let Some(mut pairs) = pairs else {
+        fail!(
+            Limit,
+            "there are more than {} pairs; use dup_groups, which lists a flood once, or raise \"threshold\" or \"max_pairs\"",
+            settings.max_pairs()
+        )
+    };
+    let distinct = Distinct::read(source.survey.catalog, source.table())?;
+    pairs.retain(|pair| distinct.is_empty() || !distinct.separates(&keys[pair.a as usize], &keys[pair.b as usize]));
+    pairs.sort_unstable_by_key(|pair| (pair.a, pair.b));
+    Ok((keys, pairs))
+}
+
+/// The keys, and the pairs unless there are too many.
+type Found = (Vec<Record>, Option<Vec<Pair>>);
+
+fn by_vectors(source: &Source, settings: &Settings, items: Vec<super::Item>) -> Result<Found> {
+    let Some(place) = Place::of(source)? else {
+        fail!(
+            Ambiguous,
+            "cannot tell where the embeddings of {} are; name their column or table in \"vectors\"",
+            source.table().name
+        )
+    };
+    let embeddings = place.read(source, &Vec::from_iter(&items), &source.scope_ids(&items)?)?;
+    if embeddings.members.is_empty() && embeddings.passed_over > 0 {
+        fail!(
+            Invalid,
+            "none of the {} vector(s) can be used; \"vectors\" must hold float32 blobs or JSON arrays",
+            embeddings.passed_over
+        );
+    }
+    let (keys, most): (Vec<Record>, usize) = (items.into_iter().map(|item| item.key).collect(), settings.max_pairs());
+    let (threshold, threads) = (settings.threshold(), settings.threads_for(keys.len()));
+    let found = Join { matrix: &embeddings.matrix, members: &embeddings.members, threshold, threads }.run(
+        &|| source.db.pace(),
+        |pairs: &mut Vec<Pair>, a, b, score| {
+            pairs.push(Pair { a, b, score });
+            if pairs.len() > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        },
+    )?;
+    Ok((keys, Some(Vec::from_iter(found.into_iter().flatten())).filter(|pairs| pairs.len() <= most)))
+}
+
+fn by_tokens(source: &Source, settings: &Settings, items: Vec<super::Item>) -> Result<Found> {
     let (folded, scopes) = (Folded::of(source, settings, &items)?, source.scope_ids(&items)?);
     let keys: Vec<Record> = items.into_iter().map(|item| item.key).collect();
     let texts = folded.texts();
@@ -23,16 +86,7 @@ pub fn all(source: &Source, settings: &Settings) -> Result<(Vec<Record>, Vec<Pai
     let corpus =
         Corpus::build(&|| source.db.pace(), threads, &texts, settings.tokens(), Threshold(settings.threshold()))?;
     let accept = |a: u32, b: u32| may_match(texts[a as usize], texts[b as usize], settings);
-    let Some(mut pairs) = join::pairs(&|| source.db.pace(), threads, &corpus, &scopes, settings.max_pairs(), &accept)?
-    else {
-        fail!(
-            Limit,
-            "there are more than {} pairs; use dup_groups, which lists a flood once, or raise \"threshold\" or \"max_pairs\"",
-            settings.max_pairs()
-        )
-    };
-    pairs.sort_unstable_by_key(|pair| (pair.a, pair.b));
-    Ok((keys, pairs))
+    Ok((keys, join::pairs(&|| source.db.pace(), threads, &corpus, &scopes, settings.max_pairs(), &accept)?))
 }
 
 fn may_match(a: &str, b: &str, settings: &Settings) -> bool {

@@ -1,8 +1,9 @@
 //! `similar` mode. Rows are taken in `keep` order; each joins the most similar earlier survivor that does not hold it
 //! back, or becomes a survivor. So every copy resembles its own survivor, and chains never form.
 
-use std::cell::OnceCell;
-use std::hash::BuildHasher;
+use std::cell::RefCell;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::rc::Rc;
 
 use foldhash::HashMap;
 
@@ -14,15 +15,16 @@ use super::tokens::join;
 use super::tokens::survivors::{Next, Survivors};
 use super::vetoes::{Held, Veto};
 use super::{Group, Item, ItemId, Source};
-use crate::db::Db;
+use crate::db::value::to_bytes;
 use crate::error::Result;
 use crate::limits::HOLDS_PER_ROW;
 use crate::parallel;
-use crate::text::hold::Wording;
+use crate::text::hold::{Rule, Wording, cased_words};
 
 const DEFAULT_MIN_LENGTH: usize = 8;
 /// With more pairs than this for each text, the input is a flood and only survivors are indexed.
 const PAIRS_PER_TEXT: usize = 16;
+const KEPT_WORDINGS: usize = 4_096;
 
 /// The items' folded texts. Each thread writes its own into one buffer, and notes where each starts and ends.
 pub struct Folded(Vec<(String, Vec<usize>)>);
@@ -61,7 +63,7 @@ pub fn groups(
     let folded = folded.texts();
     let mut rows: Vec<ItemId> = (0..items.len()).collect();
     splitter.sort_for_keeping(&mut rows);
-    let (mut pending, held) = cluster(source.db, settings, &folded, &scopes, &rows)?;
+    let (mut pending, held) = cluster(source, settings, items, &folded, &scopes, &rows)?;
     let mut groups = Vec::new();
     while let Some(group) = pending.pop() {
         let scores: HashMap<ItemId, f64> = group.copies.iter().copied().collect();
@@ -71,7 +73,7 @@ pub fn groups(
                     .push(Group { keep: run[0], copies: run[1..].iter().map(|copy| (*copy, scores[copy])).collect() });
             } else {
                 // These were cut off from their survivor, and need not resemble each other.
-                pending.extend(cluster(source.db, settings, &folded, &scopes, &run)?.0);
+                pending.extend(cluster(source, settings, items, &folded, &scopes, &run)?.0);
             }
         }
     }
@@ -85,17 +87,30 @@ type Match = (u32, f64);
 struct Texts<'a> {
     texts: Vec<&'a str>,
     scopes: Vec<u32>,
-    wordings: Vec<OnceCell<Wording<'a>>>,
+    /// The first row of each, which has it as it was written.
+    rows: Vec<&'a Item>,
+    scope_width: usize,
+    /// The wordings that were used last, by a text's number. Those of a whole flood would take more room than its rows.
+    wordings: RefCell<HashMap<u32, Rc<Wording>>>,
     hold: bool,
+    rule: Rule,
 }
 
-impl<'a> Texts<'a> {
-    fn wording(&self, text: u32) -> &Wording<'a> {
-        self.wordings[text as usize].get_or_init(|| Wording::of(self.texts[text as usize]))
+impl Texts<'_> {
+    fn read_wording(&self, text: u32) -> Wording {
+        Wording::of(&self.rows[text as usize].text(self.scope_width), self.rule)
+    }
+
+    fn wording(&self, text: u32) -> Rc<Wording> {
+        let mut wordings = self.wordings.borrow_mut();
+        if wordings.len() > KEPT_WORDINGS {
+            wordings.clear();
+        }
+        wordings.entry(text).or_insert_with(|| Rc::new(self.read_wording(text))).clone()
     }
 
     fn may_join(&self, text: u32, survivor: u32) -> bool {
-        !self.hold || self.wording(text).may_join(self.wording(survivor))
+        !self.hold || self.wording(text).may_join(&self.wording(survivor))
     }
 }
 
@@ -128,7 +143,7 @@ impl Verdict {
 enum Neighbours<'a> {
     /// Each pair both ways round, in order.
     Listed(Vec<(u32, Match)>),
-    /// Texts can only join if their numbers, negations and signs agree, so those that do share a second, smaller bucket.
+    /// Texts can only join if their outlines agree, so those that do share a second, smaller bucket.
     Indexed { survivors: Survivors<'a>, fact_buckets: Vec<Option<u64>> },
 }
 
@@ -174,43 +189,61 @@ impl Neighbours<'_> {
     }
 }
 
-/// `None` for a text that is alone with its facts.
-fn fact_buckets(db: &Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
+/// `None` for a text that is alone with its outline.
+fn fact_buckets(db: &crate::db::Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
     let hasher = foldhash::quality::RandomState::default();
     let mut sizes: HashMap<u64, usize> = HashMap::default();
     let mut buckets = Vec::new();
-    for (text, scope) in texts.texts.iter().zip(&texts.scopes).filter(|_| texts.hold) {
+    for (text, scope) in (0..).zip(&texts.scopes).filter(|_| texts.hold) {
         db.tick()?;
+        let mut hasher = hasher.build_hasher();
+        scope.hash(&mut hasher);
+        texts.read_wording(text).hash_outline(&mut hasher);
         // The top bit keeps these apart from the scopes' own buckets.
-        buckets.push(hasher.hash_one((scope, Wording::of(text).facts().collect::<Vec<_>>())) | 1 << 63);
+        buckets.push(hasher.finish() | 1 << 63);
         *sizes.entry(buckets[buckets.len() - 1]).or_default() += 1;
     }
     Ok(buckets.into_iter().map(|bucket| (sizes[&bucket] > 1).then_some(bucket)).collect())
 }
 
 fn cluster(
-    db: &Db,
+    source: &Source,
     settings: &Settings,
+    items: &[Item],
     folded: &[&str],
     scopes: &[u32],
     rows: &[ItemId],
 ) -> Result<(Vec<Group>, Vec<Held>)> {
-    let mut texts =
-        Texts { texts: Vec::new(), scopes: Vec::new(), wordings: Vec::new(), hold: settings.hold != Some(false) };
-    let mut numbers: HashMap<(u32, &str), u32> = HashMap::default();
+    let (db, scope_width, hold) = (source.db, source.profile.scope.len(), settings.hold != Some(false));
+    let rule = if settings.subsets == Some(true) { Rule::Subsets } else { Rule::SameWords };
+    let mut texts = Texts {
+        texts: Vec::new(),
+        scopes: Vec::new(),
+        rows: Vec::new(),
+        scope_width,
+        wordings: RefCell::default(),
+        hold,
+        rule,
+    };
+    let mut numbers: HashMap<(u32, &str, Vec<u8>), u32> = HashMap::default();
     let number = |&row: &ItemId| {
-        *numbers.entry((scopes[row], folded[row])).or_insert_with(|| {
+        db.tick()?;
+        let mut cased = Vec::new();
+        for text in items[row].compared().skip(scope_width).filter(|_| hold) {
+            cased_words(&to_bytes(text)).for_each(|word| cased.extend_from_slice(word));
+        }
+        Ok(*numbers.entry((scopes[row], folded[row], cased)).or_insert_with(|| {
+            texts.rows.push(&items[row]);
             // A short text gets no tokens, so it can only be equal.
             let is_long = is_long_enough(folded[row], settings.min_length.unwrap_or(DEFAULT_MIN_LENGTH));
             texts.texts.push(if is_long { folded[row] } else { "" });
             texts.scopes.push(scopes[row]);
             texts.texts.len() as u32 - 1
-        })
+        }))
     };
-    let row_texts: Vec<u32> = rows.iter().map(number).collect();
+    let row_texts: Vec<u32> = rows.iter().map(number).collect::<Result<_>>()?;
     drop(numbers);
     let count = texts.texts.len();
-    texts.wordings.resize_with(count, OnceCell::new);
 
     let threads = settings.threads_for(count);
     let corpus =
@@ -251,7 +284,7 @@ fn cluster(
                 item: row,
                 against: group.keep,
                 score,
-                veto: Veto::Wording(texts.wording(text).difference(texts.wording(survivor))),
+                veto: Veto::Wording(texts.wording(text).difference(&texts.wording(survivor))),
             });
         }
         groups[text as usize] = Some(Group { keep: row, copies: Default::default() });

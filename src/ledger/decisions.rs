@@ -76,6 +76,11 @@ impl Distinct {
         self.0.is_empty()
     }
 
+    /// Each pair, both ways round.
+    pub fn pairs(&self) -> impl Iterator<Item = (&Record, &Record)> {
+        self.0.iter().flat_map(|(a, others)| others.iter().map(move |b| (a, b)))
+    }
+
     pub fn involves(&self, key: &Record) -> bool {
         self.0.contains_key(key)
     }

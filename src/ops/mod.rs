@@ -3,6 +3,7 @@
 mod backup;
 pub mod batch;
 pub mod clean;
+pub mod decide;
 pub mod dedupe;
 pub mod doctor;
 mod guard;

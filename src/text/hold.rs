@@ -1,23 +1,47 @@
 //! Why a similar text must not be merged into a survivor.
 //!
-//! A row may join only when it says nothing that the survivor does not: its words appear in the survivor, in order,
-//! and both have the same numbers, negations and signs. `may not write` against `may write` gives `negation: not`.
+//! A row may join only when neither says more than the other: they have the same words in the same order, apart from
+//! articles, punctuation and typos. `may not write` against `may write` gives `negation: not`.
 
-use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use regex::bytes::Regex;
 use unicode_general_category::{GeneralCategory, get_general_category};
+use unicode_normalization::UnicodeNormalization;
 
 use super::is_unspaced;
-use super::words::{THAI_NOT, is_filler, is_negation, is_number_word};
+use super::normalize::fold;
+use super::typo::is_slip;
+use super::words::{THAI_NOT, is_emphasis, is_filler, is_negation, is_number_word};
 
-const TYPO_LETTERS: usize = 6;
-/// Longer than any word: beyond this it is an identifier, in which one edit matters.
-const LONGEST_WORD: usize = 30;
 const MOST_NAMED: usize = 8;
 
+/// Short flags, and the units in which a capital makes bits bytes or milli mega.
+static CASED: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r#"(?i-u)(?:^|[\s"'`(\[=])-[a-z]{1,4}\b|(?:\b|\d)[kmgtp]i?b(?:ps)?\b|\d ?(?:b|m(?:w|wh|v|a|ah|s|m|hz|pa|j))\b"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The words whose capitals carry meaning, such as `-F` and `Mb`.
+pub fn cased_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let words = CASED.find_iter(text).map(|found| found.as_bytes());
+    let words = words
+        .map(|word| &word[word.iter().position(|byte| *byte == b'-' || byte.is_ascii_alphabetic()).unwrap_or(0)..]);
+    words.filter(|word| word.iter().any(u8::is_ascii_uppercase))
+}
+
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub enum Rule {
+    SameWords,
+    /// A row may also leave out plain words that its survivor has.
+    Subsets,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
     Plain,
     Number,
     Negation,
@@ -25,56 +49,105 @@ enum Kind {
     Sign,
 }
 
-/// The words of a folded text that carry meaning.
-pub struct Wording<'a>(Vec<(Cow<'a, str>, Kind)>);
+pub struct Word {
+    /// Folded.
+    pub text: String,
+    pub kind: Kind,
+    /// True for a name, or a part of a path or an address, in which one letter matters.
+    is_exact: bool,
+}
 
-impl<'a> Wording<'a> {
-    pub fn of(folded: &'a str) -> Self {
-        let words = split(folded);
-        // `a` is a name in `plan a` and `node a is down`, and an article only when it comes before a plain word.
-        let is_article = |next: Option<&&str>| {
-            next.is_some_and(|next| !matches!(*next, "is" | "was" | "has" | "and" | "or" | "to" | "in" | "on" | "of"))
-        };
-        let is_empty = |at: usize| match words[at] {
-            "a" => is_article(words.get(at + 1)),
-            word => is_filler(word),
-        };
-        let entry = |word: &'a str| {
-            let word: Cow<str> = if word.contains('’') { word.replace('’', "'").into() } else { word.into() };
-            let kind = kind_of(&word);
-            (word, kind)
-        };
-        Self((0..words.len()).filter(|&at| !is_empty(at)).map(|at| entry(words[at])).collect())
+impl Word {
+    fn is_typo_of(&self, other: &Self) -> bool {
+        [self, other].iter().all(|word| word.kind == Kind::Plain && !word.is_exact) && is_slip(&self.text, &other.text)
     }
 
-    fn all(&self) -> impl Iterator<Item = (&str, Kind)> {
-        self.0.iter().map(|(word, kind)| (&**word, *kind))
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.text == other.text || self.is_typo_of(other)
+    }
+}
+
+/// The words of a text that carry meaning.
+pub struct Wording {
+    pub words: Vec<Word>,
+    pub cased: Vec<String>,
+    pub is_question: bool,
+    rule: Rule,
+}
+
+impl Wording {
+    pub fn of(text: &str, rule: Rule) -> Self {
+        let text: String =
+            if text.is_ascii() { text.to_owned() } else { text.nfkc().filter(|&c| c != '\u{feff}').collect() };
+        let is_shouted = !text.contains(char::is_lowercase);
+        let word = |written: &str| {
+            let folded =
+                if written.is_ascii() { written.to_ascii_lowercase() } else { fold(written).replace('’', "'") };
+            // Only the Thai negation is no slice of the text.
+            let before = (written.as_ptr() as usize)
+                .checked_sub(text.as_ptr() as usize)
+                .and_then(|at| text.get(..at))
+                .unwrap_or("");
+            let after = text.get(before.len() + written.len()..).unwrap_or("");
+            let is_joined = before.ends_with(['/', '\\', '@', '.', '=', '`'])
+                || after.starts_with(['/', '\\', '@', '=', '`', '('])
+                || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+            Word {
+                kind: kind_of(&folded),
+                text: folded,
+                is_exact: is_joined || (!is_shouted && written.contains(char::is_uppercase)),
+            }
+        };
+        let mut words: Vec<Word> = split(&text).into_iter().map(word).collect();
+        // `a` is a name in `plan a` and `node a is down`, and turns `few` into its opposite.
+        let is_article = |next: &Word| {
+            !matches!(&*next.text, "is" | "was" | "has" | "and" | "or" | "to" | "in" | "on" | "of" | "few" | "little")
+        };
+        let is_empty = |at: usize| match &*words[at].text {
+            "a" => words.get(at + 1).is_some_and(is_article),
+            word => is_filler(word) || (rule == Rule::Subsets && is_emphasis(word)),
+        };
+        let mut are_empty = Vec::from_iter((0..words.len()).map(is_empty)).into_iter();
+        words.retain(|_| are_empty.next() == Some(false));
+        let cased = cased_words(text.as_bytes()).map(|word| String::from_utf8_lossy(word).into_owned()).collect();
+        Self { words, cased, is_question: text.contains(['?', '؟']), rule }
     }
 
-    fn words(&self, kind: Kind) -> impl Iterator<Item = &str> {
-        self.all().filter(move |word| word.1 == kind).map(|word| word.0)
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Word> {
+        self.words.iter().filter(move |word| word.kind == kind)
     }
 
     /// The numbers, negations and signs. Texts that differ in these never join.
-    pub fn facts(&self) -> impl Iterator<Item = &str> {
-        [Kind::Number, Kind::Negation, Kind::Sign].into_iter().flat_map(|kind| self.words(kind))
+    fn facts(&self) -> impl Iterator<Item = &str> {
+        [Kind::Number, Kind::Negation, Kind::Sign]
+            .into_iter()
+            .flat_map(|kind| self.of_kind(kind))
+            .map(|word| &*word.text)
+    }
+
+    /// Hashes what any two texts that may join have in common.
+    pub fn hash_outline(&self, hasher: &mut impl Hasher) {
+        self.facts().for_each(|fact| fact.hash(hasher));
+        for word in self.words.iter().filter(|_| self.rule == Rule::SameWords) {
+            (word.text.chars().next(), word.text.chars().last()).hash(hasher);
+        }
     }
 
     pub fn may_join(&self, survivor: &Self) -> bool {
-        let mut theirs = survivor.all();
-        self.facts().eq(survivor.facts())
-            && self.all().all(|ours| theirs.any(|word| ours.0 == word.0 || is_typo(ours, word)))
+        let mut theirs = survivor.words.iter();
+        (self.rule == Rule::Subsets || self.words.len() == survivor.words.len())
+            && (self.is_question, &self.cased) == (survivor.is_question, &survivor.cased)
+            && self.facts().eq(survivor.facts())
+            && self.words.iter().all(|ours| theirs.any(|word| ours.is_same(word)))
             && self.negated().zip(survivor.negated()).all(|(ours, theirs)| match (ours, theirs) {
-                (Some(ours), Some(theirs)) => ours.0 == theirs.0 || is_typo(ours, theirs),
+                (Some(ours), Some(theirs)) => ours.is_same(theirs),
                 _ => ours.is_none() == theirs.is_none(),
             })
     }
 
     /// The word after each negation: `not safe` is not contained in `not only safe`.
-    fn negated(&self) -> impl Iterator<Item = Option<(&str, Kind)>> {
-        (0..self.0.len())
-            .filter(|&at| self.0[at].1 == Kind::Negation)
-            .map(|at| self.0.get(at + 1).map(|(word, kind)| (&**word, *kind)))
+    fn negated(&self) -> impl Iterator<Item = Option<&Word>> {
+        (0..self.words.len()).filter(|&at| self.words[at].kind == Kind::Negation).map(|at| self.words.get(at + 1))
     }
 
     /// Names what differs, for a text that may not join.
@@ -84,51 +157,48 @@ impl<'a> Wording<'a> {
             [("negation", Kind::Negation), ("number", Kind::Number), ("sign", Kind::Sign), ("word", Kind::Plain)]
         {
             let (ours, theirs) = (self.surplus(survivor, kind), survivor.surplus(self, kind));
-            match (ours.is_empty(), theirs.is_empty()) {
-                (false, false) => reasons.push(format!("{label}: {ours} instead of {theirs}")),
-                (false, true) => reasons.push(format!("{label}: {ours}")),
-                (true, false) if kind != Kind::Plain => reasons.push(format!("{label}: lacks {theirs}")),
-                (true, _) => {}
+            if kind != Kind::Plain || !ours.is_empty() || (reasons.is_empty() && self.rule == Rule::SameWords) {
+                reasons.extend(contrast(label, &ours, &theirs));
             }
+        }
+        if self.cased != survivor.cased && reasons.is_empty() {
+            reasons.extend(contrast("case", &self.cased, &survivor.cased));
+        }
+        if self.is_question != survivor.is_question {
+            reasons.push("question: only one of them asks".to_owned());
         }
         if !reasons.is_empty() {
             return reasons.join("; ");
         }
-        let moved = self.all().zip(survivor.all()).filter(|(ours, theirs)| ours.0 != theirs.0);
-        format!("word order: {}", moved.map(|(ours, _)| ours.0).take(MOST_NAMED).collect::<Vec<_>>().join(", "))
+        let moved = self.words.iter().zip(&survivor.words).filter(|(ours, theirs)| ours.text != theirs.text);
+        format!("word order: {}", moved.map(|(ours, _)| &*ours.text).take(MOST_NAMED).collect::<Vec<_>>().join(", "))
     }
 
     /// The first few words of a kind that this text has more often than the other, typos aside.
-    fn surplus(&self, other: &Self, kind: Kind) -> String {
+    pub fn surplus(&self, other: &Self, kind: Kind) -> Vec<&str> {
         let mut stock: HashMap<&str, isize> = HashMap::default();
-        other.words(kind).for_each(|word| *stock.entry(word).or_default() += 1);
+        other.of_kind(kind).for_each(|word| *stock.entry(&word.text).or_default() += 1);
         let mut extra = Vec::new();
-        for word in self.words(kind) {
-            let left = stock.entry(word).or_default();
+        for word in self.of_kind(kind) {
+            let left = stock.entry(&word.text).or_default();
             *left -= 1;
             if *left < 0 && extra.len() < 4 * MOST_NAMED {
                 extra.push(word);
             }
         }
-        let unmatched: HashSet<&str> = stock.iter().filter(|(_, left)| **left > 0).map(|(word, _)| *word).collect();
-        extra.retain(|word| !unmatched.iter().any(|near| is_typo((word, kind), (near, kind))));
-        extra.truncate(MOST_NAMED);
-        extra.join(", ")
+        let unmatched: Vec<&Word> = other.of_kind(kind).filter(|word| stock[&*word.text] > 0).collect();
+        extra.retain(|word| !unmatched.iter().any(|near| word.is_typo_of(near)));
+        extra.into_iter().take(MOST_NAMED).map(|word| &*word.text).collect()
     }
 }
 
-fn is_typo(a: (&str, Kind), b: (&str, Kind)) -> bool {
-    if a.1 != Kind::Plain || b.1 != Kind::Plain || a.0.len().abs_diff(b.0.len()) > 4 {
-        return false;
+/// Like `number: 8081 instead of 8080`.
+pub fn contrast<W: std::borrow::Borrow<str>>(label: &str, ours: &[W], theirs: &[W]) -> Option<String> {
+    match (ours.join(", "), theirs.join(", ")) {
+        (ours, theirs) if theirs.is_empty() => (!ours.is_empty()).then(|| format!("{label}: {ours}")),
+        (ours, theirs) if ours.is_empty() => Some(format!("{label}: lacks {theirs}")),
+        (ours, theirs) => Some(format!("{label}: {ours} instead of {theirs}")),
     }
-    let (a, b) = (a.0, b.0);
-    // `atypical` is one edit from `typical`, and `shard_a` from `shard_b`.
-    let negates = a.strip_prefix('a') == Some(b) || b.strip_prefix('a') == Some(a);
-    (TYPO_LETTERS..=LONGEST_WORD).contains(&a.chars().count().max(b.chars().count()))
-        && (a.as_bytes()[0] == b.as_bytes()[0] || a.bytes().last() == b.bytes().last())
-        && !negates
-        && !a.contains('_')
-        && strsim::osa_distance(a, b) == 1
 }
 
 fn kind_of(word: &str) -> Kind {
@@ -142,7 +212,7 @@ fn kind_of(word: &str) -> Kind {
 }
 
 /// Words, signed and decimal numbers, and one by one symbols and the characters of unspaced scripts.
-fn split(folded: &str) -> Vec<&str> {
+fn split(text: &str) -> Vec<&str> {
     use GeneralCategory::*;
     let is_letter = |c: char| {
         !is_unspaced(c)
@@ -151,10 +221,10 @@ fn split(folded: &str) -> Vec<&str> {
     let mut words = Vec::new();
     let mut start = None;
     let mut previous = ' ';
-    for (at, c) in folded.char_indices() {
+    for (at, c) in text.char_indices() {
         let end = at + c.len_utf8();
-        let next = folded[end..].chars().next().unwrap_or(' ');
-        if c == 'ไ' && folded[at..].starts_with(THAI_NOT) {
+        let next = text[end..].chars().next().unwrap_or(' ');
+        if c == 'ไ' && text[at..].starts_with(THAI_NOT) {
             words.push(THAI_NOT);
         }
         let in_word = match c {
@@ -169,7 +239,7 @@ fn split(folded: &str) -> Vec<&str> {
             // A minus after a name, as in `o-`, or before a currency or a point.
             let is_minus =
                 c == '-' && if start.is_some() { " .,;)".contains(next) } else { "$€£¥.".contains(next) };
-            words.extend(start.take().map(|start| &folded[start..at]));
+            words.extend(start.take().map(|start| &text[start..at]));
             let is_symbol = matches!(get_general_category(c), MathSymbol | CurrencySymbol | OtherSymbol | PrivateUse);
             if is_unspaced(c)
                 || is_symbol
@@ -178,12 +248,12 @@ fn split(folded: &str) -> Vec<&str> {
                 || c == '%'
                 || (c == '!' && (next == '=' || is_letter(next)))
             {
-                words.push(&folded[at..end]);
+                words.push(&text[at..end]);
             }
         }
         previous = c;
     }
-    words.extend(start.map(|start| &folded[start..]));
+    words.extend(start.map(|start| &text[start..]));
     words
 }
 
@@ -192,7 +262,7 @@ mod tests {
     use super::*;
 
     fn verdict(row: &str, survivor: &str) -> Option<String> {
-        let (row, survivor) = (Wording::of(row), Wording::of(survivor));
+        let (row, survivor) = (Wording::of(row, Rule::SameWords), Wording::of(survivor, Rule::SameWords));
         (!row.may_join(&survivor)).then(|| row.difference(&survivor))
     }
 
@@ -227,6 +297,12 @@ mod tests {
     fn restatements_join() {
         assert_eq!(verdict("please restart the databsae!", "restart database"), None);
         assert_eq!(verdict("it’s late and doesn’t run", "it's late and doesn't run"), None);
-        assert_eq!(verdict("backup ran", "nightly backup ran"), None);
+    }
+
+    #[test]
+    fn leaving_words_out_joins_only_on_request() {
+        assert_eq!(verdict("backup ran", "nightly backup ran").as_deref(), Some("word: lacks nightly"));
+        let [row, survivor] = ["backup ran", "nightly backup ran"].map(|text| Wording::of(text, Rule::Subsets));
+        assert!(row.may_join(&survivor) && !survivor.may_join(&row));
     }
 }

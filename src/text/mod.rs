@@ -1,5 +1,6 @@
 //! Pure functions of text.
 
+pub mod conflict;
 pub mod hold;
 pub mod identifier;
 pub mod json_path;
@@ -9,6 +10,7 @@ pub mod normalize;
 pub mod pattern;
 pub mod template;
 pub mod tokens;
+mod typo;
 pub mod words;
 
 use std::borrow::Cow;

@@ -4,9 +4,12 @@ pub const THAI_NOT: &str = "ไม่";
 
 #[rustfmt::skip]
 pub fn is_filler(word: &str) -> bool {
-    matches!(word,
-        "an" | "the" | "just" | "really" | "very" | "please" | "actually" | "basically" | "simply" | "also" | "um"
-        | "uh" | "的" | "了" | "啊" | "呀" | "吧" | "呢")
+    matches!(word, "an" | "the" | "please" | "actually" | "basically" | "also" | "um" | "uh" | "的" | "啊" | "呀")
+}
+
+/// Words that often add nothing, but can: `just piano`, `not very good`.
+pub fn is_emphasis(word: &str) -> bool {
+    matches!(word, "just" | "really" | "very" | "simply" | "了" | "吧" | "呢")
 }
 
 /// With the words that reverse a statement as surely as `not` does.

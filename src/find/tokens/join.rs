@@ -127,6 +127,11 @@ impl Index {
     }
 }
 
+/// With more pairs than this among so many texts, the input is a flood, and listing them would take quadratic time.
+pub fn flood_size(texts: usize) -> usize {
+    4 * texts + 100_000
+}
+
 /// `None` if there are more than `most` pairs. Only pairs that `accept` passes count.
 pub fn pairs(
     watch: Watch,

@@ -1,0 +1,209 @@
+//! Finds where a table's embeddings are, and reads them.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use rusqlite::types::ValueRef;
+
+use super::Matrix;
+use super::join::Member;
+use crate::db::{NO_PARAMS, Record};
+use crate::error::{Result, fail};
+use crate::find::{Item, Source};
+use crate::profile::infer::sample::Sample;
+use crate::profile::layer::{VectorTable, VectorsOption};
+use crate::schema::{Catalog, Table};
+use crate::text::identifier::{is_among, stems};
+
+/// A column of vectors, in the table itself or in one that points at it.
+pub struct Place {
+    table: Rc<Table>,
+    column: usize,
+    keys: Vec<usize>,
+    /// The columns of the compared table that the keys hold.
+    targets: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Embeddings {
+    pub matrix: Matrix,
+    /// In the order of their scopes. An id is a position among the items.
+    pub members: Vec<Member>,
+    /// Vectors of another width than most, without a direction, or unreadable.
+    pub passed_over: usize,
+}
+
+/// A float32 blob or a JSON array.
+fn parse(value: ValueRef) -> Option<Vec<f32>> {
+    let bytes = value.as_bytes().ok()?;
+    let listed = bytes.trim_ascii_start().starts_with(b"[").then(|| serde_json::from_slice(bytes).ok()).flatten();
+    listed.or_else(|| match value.as_blob().ok()?.as_chunks() {
+        (numbers, []) => Some(numbers.iter().copied().map(f32::from_le_bytes).collect()),
+        _ => None,
+    })
+}
+
+/// The type that a vec0 table declares for a column, such as `float` or `int8`.
+fn declared_type(table: &Table, column: usize) -> Option<String> {
+    let words = table
+        .module
+        .as_ref()?
+        .arguments
+        .iter()
+        .find(|words| words[0].eq_ignore_ascii_case(&table.columns[column].name))?;
+    Some(words.get(1)?.to_ascii_lowercase())
+}
+
+fn vector_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
+    let mut columns = Vec::new();
+    for at in table.declared() {
+        let is_vector = if table.module.is_some() {
+            declared_type(table, at).is_some_and(|name| is_among(&name, "float float32 f32"))
+                && parse(
+                    catalog
+                        .db
+                        .first(&format!("SELECT {} FROM {}", table.list(&[at]), table.sql_name), NO_PARAMS)?
+                        .unwrap_or_default()
+                        .get(0),
+                )
+                .is_some()
+        } else {
+            stems(&table.columns[at].name).iter().any(|word| is_among(word, "embedding vector vec emb"))
+                && Sample::of(catalog.db, table, at)?
+                    .0
+                    .iter()
+                    .any(|value| parse(value.get(0)).is_some_and(|vector| vector.len() > 1))
+        };
+        columns.extend(is_vector.then_some(at));
+    }
+    Ok(columns)
+}
+
+impl Place {
+    /// `None` where the table has no vectors, or has several kinds and none is named.
+    pub fn of(source: &Source) -> Result<Option<Self>> {
+        let (survey, table) = (source.survey, &source.profile.table);
+        let own = |column| Self { table: table.clone(), column, keys: table.key.clone(), targets: table.key.clone() };
+        match &source.profile.vectors {
+            Some(VectorsOption::Off(_)) => Ok(None),
+            Some(VectorsOption::Column(name)) => Ok(Some(own(table.column(name)?))),
+            Some(VectorsOption::Elsewhere(named)) => Self::named(source, named).map(Some),
+            None => {
+                let mut places: Vec<Self> = vector_columns(survey.catalog, table)?.into_iter().map(own).collect();
+                let (known, likely) = (survey.known(table)?, survey.likely(table)?);
+                for reference in known.references.iter().chain(likely.iter()) {
+                    let child = &reference.child;
+                    // A child with a text of its own has the vectors of that text.
+                    let is_attached = child.module.is_some()
+                        || stems(&child.name).iter().any(|word| is_among(word, "embedding vector vec"));
+                    if is_attached
+                        && child.name != table.name
+                        && reference.json.is_none()
+                        && reference.condition.is_none()
+                    {
+                        let place = |column| Self {
+                            table: child.clone(),
+                            column,
+                            keys: reference.columns.clone(),
+                            targets: reference.targets.clone(),
+                        };
+                        places.extend(vector_columns(survey.catalog, child)?.into_iter().map(place));
+                    }
+                }
+                Ok(places.pop().filter(|_| places.is_empty()))
+            }
+        }
+    }
+
+    fn named(source: &Source, named: &VectorTable) -> Result<Self> {
+        let (schema, name) = Catalog::locate(source.db, &named.table)?;
+        let table = Catalog::open(source.db, &schema)?
+            .table(&name)
+            .map_err(|error| error.advise("or give \"vectors\":false to compare words"))?;
+        let (column, host) = (table.column(&named.column)?, &source.profile.table);
+        if let Some(other) = declared_type(&table, column).filter(|name| is_among(name, "int8 i8 bit")) {
+            fail!(Unsupported, "{name}.{} holds {other} vectors; copy them to a temp table as float32", named.column);
+        }
+        let keys = named.key.as_ref().map_or(Ok(table.key.clone()), |names| table.columns_named(names))?;
+        let (known, likely) = (source.survey.known(host)?, source.survey.likely(host)?);
+        let reference = known
+            .references
+            .iter()
+            .chain(likely.iter())
+            .find(|it| it.child.sql_name == table.sql_name && it.columns == keys);
+        let targets = match (&named.to, reference) {
+            (Some(names), _) => host.columns_named(names)?,
+            (None, Some(reference)) => reference.targets.clone(),
+            (None, None)
+                if host.has_bare_rowid
+                    && table.rowid.is_some_and(|rowid| keys == [rowid])
+                    && !host.has_integer_key() =>
+            {
+                host.locator.clone()
+            }
+            (None, None) => host.key.clone(),
+        };
+        if keys.len() != targets.len() {
+            fail!(
+                Invalid,
+                "the \"key\" of \"vectors\" needs {} column(s), for {}",
+                targets.len(),
+                host.names(&targets).join(", ")
+            );
+        }
+        Ok(Self { table, column, keys, targets })
+    }
+
+    /// The vectors of these items. Where a row has several, the first counts.
+    pub fn read(&self, source: &Source, items: &[&Item], scopes: &[u32]) -> Result<Embeddings> {
+        let (db, host) = (source.db, source.table());
+        let mut lookup = db.prepare(&format!(
+            "SELECT {} FROM {} WHERE {}",
+            host.list(&self.targets),
+            host.sql_name,
+            host.matching(&host.key)
+        ))?;
+        let mut waiting: HashMap<Record, u32> = HashMap::default();
+        for (id, item) in (0..).zip(items) {
+            db.tick()?;
+            let target = if self.targets == host.key {
+                item.key.clone()
+            } else {
+                lookup.first(item.key.values())?.unwrap_or_default()
+            };
+            waiting.insert(host.comparable(&self.targets, target.values()), id);
+        }
+        let (mut by_width, mut count): (HashMap<usize, Embeddings>, usize) = Default::default();
+        let sql = format!(
+            "SELECT {}, {} FROM {}",
+            self.table.list(&[self.column]),
+            self.table.list(&self.keys),
+            self.table.sql_name
+        );
+        db.prepare(&sql)?.each(NO_PARAMS, |row| {
+            let key = host.comparable(&self.targets, row[1..].iter().copied());
+            let Some(id) = Some(&key).filter(|_| row[0] != ValueRef::Null).and_then(|key| waiting.remove(key)) else {
+                return Ok(());
+            };
+            count += 1;
+            if let Some(vector) = parse(row[0]) {
+                let same = by_width
+                    .entry(vector.len())
+                    .or_insert_with(|| Embeddings { matrix: Matrix::new(vector.len()), ..Embeddings::default() });
+                if same.matrix.values.spare_capacity_mut().len() < vector.len() {
+                    crate::memory::require(size_of_val(&same.matrix.values[..]))?;
+                }
+                same.members.extend(same.matrix.push(&vector).map(|vector| Member {
+                    scope: scopes[id as usize],
+                    id,
+                    vector,
+                }));
+            }
+            Ok(())
+        })?;
+        let mut found =
+            by_width.into_values().max_by_key(|same| (same.members.len(), same.matrix.width)).unwrap_or_default();
+        found.members.sort_unstable_by_key(|member| (member.scope, member.id));
+        Ok(Embeddings { passed_over: count - found.members.len(), ..found })
+    }
+}

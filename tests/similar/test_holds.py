@@ -1,0 +1,67 @@
+import pytest
+
+FRAME = "According to the weekly report from the platform group, {} before the end of the quarter"
+
+
+def verdicts(db, first, second, **options):
+    """What becomes of the later row, with the texts in each order."""
+    db.script("CREATE TABLE IF NOT EXISTS m (id INTEGER PRIMARY KEY, text TEXT)")
+    found = []
+    for texts in [(first, second), (second, first)]:
+        db.script("DELETE FROM m").texts(*texts)
+        options = {"mode": "similar", "threshold": 0.6, **options}
+        found += db.rows("SELECT action, why FROM dup_rows('m', ?) WHERE id = 2", options)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        *((f"the team {verb} to migrate", "the team migrated") for verb in ("failed", "refused", "was unable")),
+        ("they denied access", "they access"),
+        ("it almost succeeded", "it succeeded"),
+        ("he falsely claimed it", "he claimed it"),
+        ("she became vice president", "she became president"),
+        ("we buy stocks in India", "we buy stocks"),
+        ("Ada plays just piano", "Ada plays piano and cello"),
+        ("Ada plays just piano", "Ada plays piano"),
+        ("a few tests passed", "few tests passed"),
+        ("we ship to Gambia", "we ship to Zambia"),
+        ("we hired Daniel", "we hired Daniela"),
+        ("we hired Philip", "we hired Phillip"),
+        ("the employer pays", "the employee pays"),
+        ("the fix worked", "the fix works"),
+        ("the link is causal", "the link is casual"),
+        ("write to ada@exmaple.org", "write to ada@example.org"),
+        ("run grep -f words", "run grep -F words"),
+        ("the cap is 100 MB", "the cap is 100 Mb"),
+        ("it draws 5mW", "it draws 5MW"),
+    ],
+)
+def test_a_row_that_says_something_else_is_held_in_either_order(db, first, second):
+    assert [action for action, _ in verdicts(db, FRAME.format(first), FRAME.format(second))] == ["hold", "hold"]
+
+
+def test_a_question_is_not_its_answer(db):
+    statement = FRAME.format("the backup ran")
+    assert verdicts(db, statement + ".", statement + "?") == [("hold", "question: only one of them asks")] * 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("we move the databsae", "we move the database"),
+        ("we move the database", "we move database"),
+        ("we move the database,", "we move the database"),
+        ("an error occured", "an error occurred"),
+        ("the cap is 100 MB", "THE cap is 100 MB"),
+    ],
+)
+def test_typos_articles_and_punctuation_join_in_either_order(db, first, second):
+    assert verdicts(db, FRAME.format(first), FRAME.format(second) + ".") == [("retire", "similar")] * 2
+
+
+def test_subsets_lets_a_row_that_leaves_words_out_join(db):
+    texts = FRAME.format("we buy stocks in India"), FRAME.format("we buy stocks")
+    assert verdicts(db, *texts) == [("hold", "word: lacks in, india"), ("hold", "word: in, india")]
+    assert verdicts(db, *texts, subsets=True) == [("retire", "similar"), ("hold", "word: in, india")]
