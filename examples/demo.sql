@@ -1,20 +1,26 @@
--- Cleans the database that data/flood.sql makes. `make demo` runs both.
+-- Scans, cleans and undoes, on the database that data/flood.sql makes. `make demo` runs both.
 .load ./dist/tidy0
 .mode box
 
 .print 'Recent events, before:'
 SELECT id, event_type, summary FROM events ORDER BY created_at DESC LIMIT 5;
 
-.print 'What repeats:'
-SELECT n, keep_id, text, first_at, last_at FROM dup_groups;
+.print 'Scan. What is in this database?'
+SELECT table_name, kind, rows, bytes, copies FROM tidy_scan;
 
-.print 'Set up, retire the copies, and retire a stray test:'
-SELECT json_extract(tidy_setup('events'), '$.views') AS views;
-SELECT json_extract(tidy_dedupe('events', '{"apply":true,"reason":"tool loop"}'), '$.rows') AS retired;
-SELECT json_extract(event_retire(77, 'only a test'), '$.rows') AS retired;
+.print 'What repeats in events?'
+SELECT n, keep_id, text, first_at, last_at FROM dup_groups('events');
+
+.print 'Preview a clean. The decision that points at a copy will point at the survivor:'
+SELECT json_extract(tidy_clean(), '$.rows') AS would_purge, json_extract(tidy_clean(), '$.references[0].rows') AS would_repoint;
+
+.print 'Clean:'
+SELECT json_extract(tidy_clean('{"apply":true, "reason":"tool loop"}'), '$.rows') AS purged;
 
 .print 'Recent events, after:'
-SELECT id, event_type, summary FROM orient_events LIMIT 5;
+SELECT id, event_type, summary FROM events ORDER BY created_at DESC LIMIT 5;
 
-.print 'Nothing was deleted, and tidy_undo(batch) reverses either batch:'
-SELECT batch, operation, rows, reason FROM tidy_history;
+.print 'Undo. Every row is back:'
+SELECT json_extract(tidy_undo(), '$.rows') AS returned;
+SELECT count(*) AS events FROM events;
+SELECT batch, operation, rows, reason, undone_at FROM tidy_history;

@@ -1,4 +1,7 @@
-"""Runs the manual's examples, and holds them to the results that it shows. `…` stands for any text."""
+"""Runs the manual's examples, and holds them to the results that it shows.
+
+`…` stands for any text within a line, and a line of `…` alone for any number of lines.
+"""
 
 import os
 import re
@@ -11,11 +14,13 @@ from support.hosts import LIBRARY, PROGRAMS, ROOT, Db, run, shell
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 # A program written against a release keeps working, so a name never leaves this list.
-FUNCTIONS = """dup_aliases dup_groups dup_matches dup_pairs dup_rows event_bulk_retire event_mark_noise event_restore
-    event_retire event_supersede event_suppress_from_orient jaccard tidy_dedupe tidy_doctor tidy_forget tidy_history
-    tidy_identity tidy_merge tidy_normalize tidy_preset tidy_profile tidy_purge tidy_repair tidy_restore tidy_retire
-    tidy_setup tidy_signature tidy_similarity tidy_teardown tidy_template tidy_undo tidy_version triage_feed
-    triage_poll"""
+FUNCTIONS = """dup_aliases dup_groups dup_labels dup_matches dup_pairs dup_review dup_rows event_bulk_retire
+    event_mark_noise event_restore event_retire event_supersede event_suppress_from_orient jaccard tidy_clean
+    tidy_compact tidy_decide tidy_dedupe tidy_doctor tidy_doctor_json tidy_erase tidy_forget tidy_history tidy_identity
+    tidy_last_error tidy_merge tidy_normalize tidy_policies tidy_policy tidy_preset tidy_profile tidy_prune tidy_purge
+    tidy_references tidy_regexp tidy_relabel tidy_repair tidy_replace tidy_restore tidy_retire tidy_run tidy_scan
+    tidy_scan_json tidy_setup tidy_signature tidy_similarity tidy_teardown tidy_template tidy_traces tidy_undo
+    tidy_version triage_feed triage_poll"""
 
 
 def blocks(page, language):
@@ -27,7 +32,9 @@ def pages_with(language):
 
 
 def check_shows(printed, shown):
-    assert re.fullmatch(".*".join(map(re.escape, shown.split("…"))), printed), f"{printed}\nis not\n{shown}"
+    lines = shown.splitlines(keepends=True)
+    pattern = "".join(r"(?:.*\n)*" if line == "…\n" else ".*".join(map(re.escape, line.split("…"))) for line in lines)
+    assert re.fullmatch(pattern, printed), f"{printed}\nis not\n{shown}"
 
 
 def merged_output(command, **options):
@@ -62,6 +69,14 @@ def test_the_functions_are_these_and_each_has_an_example():
     assert set(FUNCTIONS.split()) <= set(re.findall(r"\w+", examples))
 
 
+@pytest.mark.parametrize("name", ["Error", "Warning"])
+def test_every_kind_is_listed(name):
+    variants = re.search(rf"pub enum {name}Kind {{(.*?)\n}}", (ROOT / f"src/{name.lower()}.rs").read_text(), re.S)[1]
+    kinds = {re.sub(r"\B([A-Z])", r"_\1", variant).lower() for variant in re.findall(r"(?m)^    (\w+),", variants)}
+    section = PAGES["docs/reference/errors.md"].split(f"## {name}s\n")[1].split("\n## ")[0]
+    assert kinds == set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| (`.*?) \|", section))))
+
+
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
@@ -88,3 +103,4 @@ def test_the_demo():
     before, after = run("make", "--assume-old=library", "demo", cwd=ROOT).split("Recent events, after")
     assert (before.count("Disk almost full"), after.count("Disk almost full")) == (6, 1)
     assert "Chose Postgres for billing" in after
+    assert re.search(r"│ +37 +│", after.split("Undo.")[1])
