@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -158,6 +159,19 @@ def test_with_nothing_to_do_no_write_lock_is_needed(tidy, store):
     store.rows("BEGIN IMMEDIATE")
     assert tidy("clean", "store.db", "--apply", "--timeout", 0, "--json")["rows"] == 0
     assert tidy("undo", "store.db", "--timeout", 0, "--json", status=4)["code"] == "locked"
+
+
+def test_ctrl_c_ends_the_wait_for_a_lock(store):
+    store.rows("BEGIN IMMEDIATE")
+    command = ["sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "3600"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr.readline().startswith("Finding duplicates… ")
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
+    assert (store.ids("memories"), list(Path().glob("*.bak-*"))) == ([1, 2, 3], [])
 
 
 def test_a_path_that_starts_with_two_slashes(tidy, store, tmp_path):

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -255,6 +256,21 @@ def test_a_brake_is_no_failure_and_a_failure_stops_no_other_database(tidy, log):
     assert (len(log.ids("log")), log.ids("memories"), backups()) == (10, [1], [])
     log.rows("DROP TABLE log")
     assert "all failed" in tidy("run", "store.db", "--apply", status=1).stderr
+
+
+def test_a_run_that_is_stopped_says_so_and_the_next_one_finishes(tidy, store):
+    store.insert("memories", ["Prefers dark mode"] * 1000)
+    tidy("policy", "store.db", "copies", *DEDUPE, "--apply")
+    store.rows("PRAGMA busy_timeout = 10000")
+    command = ["sqlite-tidy", "run", "store.db", "--apply", "--batch-rows", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and len(store.ids("memories")) == 1003:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGTERM)
+        assert "it may be partly done" in process.stderr.read()
+    assert (process.returncode, 1 < len(store.ids("memories")) < 1003) == (130, True)
+    tidy("run", "store.db", "--apply")
+    assert store.ids("memories") == [1]
 
 
 def test_run_started_twice_takes_each_row_once(tidy, store):

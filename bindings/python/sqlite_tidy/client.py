@@ -11,6 +11,7 @@ As in SQL, a writer only previews until it is given `apply=True`.
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -26,6 +27,7 @@ Self = TypeVar("Self", bound="Tidy")
 
 # The extension runs this many steps whenever it looks for an interrupt.
 STEPS_PER_CHECK = 10_000
+SECONDS_PER_TRY = 0.01
 # The extension's names for SQLite's result codes, for the errors of statements that do not call it.
 RESULT_CODES = {
     5: "locked",
@@ -95,7 +97,7 @@ class Tidy:
 
     `readonly` refuses every write. `create` makes the file if it is missing. `timeout` is the seconds to wait for a
     lock. `load` names further extensions. `should_stop` is asked many times a second during a call, and when it
-    returns true the call fails with the code `interrupted`.
+    returns true the call fails with the code `interrupted`, or `locked` if it was waiting for a lock.
     """
 
     def __init__(
@@ -115,7 +117,7 @@ class Tidy:
         try:
             for library in [loadable_path(), *_companions(), *load]:
                 self._load(library)
-            self.rows(f"PRAGMA busy_timeout = {round(timeout * 1000)}")
+            self._wait_for_locks(timeout)
             # Not a read-only connection, which could not roll back the journal that a crash left.
             self.rows(f"PRAGMA query_only = {int(readonly)}")
             self.rows("SELECT count(*) FROM sqlite_master")
@@ -133,6 +135,24 @@ class Tidy:
             raise TidyError(message, "cannot_load") from error
         except self._error_class as error:
             raise TidyError(f"cannot load {library}: {error}", "cannot_load") from error
+
+    def _wait_for_locks(self, timeout: float) -> None:
+        """SQLite's own wait cannot be stopped, and only apsw lets us put another in its place."""
+        if not hasattr(self.connection, "set_busy_handler"):
+            self.rows(f"PRAGMA busy_timeout = {round(timeout * 1000)}")
+            return
+        deadline = 0.0
+
+        def should_try_again(tries: int) -> bool:
+            nonlocal deadline
+            if tries == 0:
+                deadline = time.monotonic() + timeout
+            if time.monotonic() >= deadline or self.should_stop():
+                return False
+            time.sleep(SECONDS_PER_TRY)
+            return True
+
+        self.connection.set_busy_handler(should_try_again)
 
     def interrupt(self) -> None:
         """Stops the running call, from any thread. A write may then fail after it has committed; see `should_stop`."""

@@ -6,7 +6,7 @@ from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import count, given, span
 from sqlite_tidy.cli.shrink import lack_of_room, shrink
-from sqlite_tidy.cli.status import Exit
+from sqlite_tidy.cli.status import UNFINISHED, Exit
 from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, ranges, say, size, warn_of
 
 
@@ -26,7 +26,7 @@ def run(args: Namespace) -> Exit:
     options = given(older_than=args.older_than, keep_backups=args.keep_backups)
     with Database(args.database, args, writes=args.apply) as db:
         before = db.size()
-        with db.doing("Compacting" if args.apply else "Measuring"):
+        with db.doing("Compacting", on_stop=UNFINISHED) if args.apply else db.doing("Measuring"):
             report = {**db.compact(**options, apply=args.apply), "bytes_before": before}
         shrinking = shrink(db, report["vacuum"]) if args.apply else None
         if shrinking:

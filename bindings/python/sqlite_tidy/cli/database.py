@@ -19,9 +19,18 @@ class Database(Tidy):
     def __init__(self, path: Path, args: Namespace, *, writes: bool, may_create: bool = False) -> None:
         self.path = path
         try:
-            super().__init__(path, readonly=not writes, create=may_create, timeout=args.timeout, load=args.load)
+            super().__init__(
+                path,
+                readonly=not writes,
+                create=may_create,
+                timeout=args.timeout,
+                load=args.load,
+                should_stop=is_stopping,
+            )
         except TidyError as error:
             raise self.failure(error) from error
+        # From here on only `doing` stops, so that work which is done can still be reported.
+        self.should_stop = lambda: False
 
     def rows(self, sql: str, *values: object) -> list[Row]:
         try:
@@ -37,10 +46,13 @@ class Database(Tidy):
         return Failure(str(error), code=error.code)
 
     @contextmanager
-    def doing(self, activity: str, *, is_quiet: bool = False) -> Iterator[None]:
-        """The calls inside show their progress under this name, and a signal stops them."""
+    def doing(self, activity: str, *, is_quiet: bool = False, on_stop: str = INTERRUPTED) -> Iterator[None]:
+        """The calls inside show their progress under this name, and a signal stops them.
+
+        `on_stop` is what to say then, for work that commits in several steps.
+        """
         if is_stopping():
-            raise Failure(INTERRUPTED, Exit.INTERRUPTED)
+            raise Failure(on_stop, Exit.INTERRUPTED)
         progress, before = Progress(activity), self.should_stop
 
         def should_stop() -> bool:
@@ -51,6 +63,10 @@ class Database(Tidy):
         self.should_stop = should_stop
         try:
             yield
+        except Failure as error:
+            if error.status != Exit.INTERRUPTED:
+                raise
+            raise Failure(on_stop, Exit.INTERRUPTED) from error
         finally:
             self.should_stop = before
             progress.clear()

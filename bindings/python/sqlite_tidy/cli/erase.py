@@ -11,7 +11,7 @@ from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import given
 from sqlite_tidy.cli.shrink import shrink
-from sqlite_tidy.cli.status import Exit, Failure, waiting_for_input
+from sqlite_tidy.cli.status import UNFINISHED, Exit, Failure, waiting_for_input
 from sqlite_tidy.cli.terminal import (
     counted,
     print_json,
@@ -49,7 +49,7 @@ def run(args: Namespace) -> Exit:
         text = read_text()
         # Where a vacuum is not safe, this still clears the pages that the erasing frees.
         db.rows("PRAGMA secure_delete = ON")
-        with db.doing("Erasing" if args.apply else "Searching"):
+        with db.doing("Erasing", on_stop=UNFINISHED) if args.apply else db.doing("Searching"):
             report = db.erase(text, **given(replace=args.replace, backups=args.backups), apply=args.apply)
         shrinking = shrink(db, report["vacuum"]) if args.apply else None
         if shrinking:

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import file_path, given, positive
 from sqlite_tidy.cli.shrink import shrink
-from sqlite_tidy.cli.status import Exit, Failure
+from sqlite_tidy.cli.status import INTERRUPTED, UNFINISHED, Exit, Failure
 from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, printable, ranges, say, size
 
 # Where databases end differently, the exit code is the first of these that applies.
@@ -16,7 +16,6 @@ GRAVEST_FIRST = [Exit.INTERRUPTED, Exit.FAILED, Exit.LOCKED, Exit.BRAKED, Exit.O
 OUTCOMES = {"done": Exit.OK, "braked": Exit.BRAKED, "failed": Exit.FAILED}
 # The share of a file that may be free pages before a run vacuums it.
 MOST_FREE = 0.25
-STOPPED = "interrupted; the batches that were finished stay, and the next run does the rest"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +35,7 @@ def run(args: Namespace) -> Exit:
         try:
             report, status = run_policies(path, args)
         except Failure as error:
-            message = STOPPED if error.status == Exit.INTERRUPTED and args.apply else str(error)
+            message = str(error)
             complain(message if str(path) in message else f"{path}: {message}")
             reports.append({"database": str(path), "error": message, "code": error.code})
             statuses.add(error.status)
@@ -58,20 +57,21 @@ def run(args: Namespace) -> Exit:
 
 def run_policies(path: Path, args: Namespace) -> tuple[Row, Exit]:
     # cron mails whatever is printed, so only a terminal gets progress.
-    with Database(path, args, writes=args.apply) as db, db.doing(f"Running {path}", is_quiet=not sys.stderr.isatty()):
+    is_quiet, on_stop = not sys.stderr.isatty(), UNFINISHED if args.apply else INTERRUPTED
+    with Database(path, args, writes=args.apply) as db, db.doing(f"Running {path}", is_quiet=is_quiet, on_stop=on_stop):
         report = db.run(**given(backup=args.backup, batch_rows=args.batch_rows), apply=args.apply)
         if args.apply and args.vacuum and any("compact" in policy for policy in report["policies"]):
-            return report, vacuum_if_sparse(db, report)
+            return report, vacuum_if_sparse(db, report, is_quiet)
     return report, Exit.OK
 
 
-def vacuum_if_sparse(db: Database, report: Row) -> Exit:
+def vacuum_if_sparse(db: Database, report: Row, is_quiet: bool) -> Exit:
     """Adds what it did to the report. A vacuum holds up the application, so it has to be worth it."""
     # Measured afresh, since the policies that followed the compaction may have made a vacuum unsafe.
     state = db.compact()
     if not state["vacuum"]["safe"] or state["free_bytes"] <= state["bytes"] * MOST_FREE:
         return Exit.OK
-    before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=not sys.stderr.isatty())
+    before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=is_quiet)
     if shrinking.vacuumed:
         # The application's own next checkpoint does what a busy one left.
         shrinking.failure = None

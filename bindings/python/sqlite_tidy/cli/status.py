@@ -8,6 +8,7 @@ from enum import IntEnum
 from sqlite_tidy.client import TidyError
 
 INTERRUPTED = "interrupted; nothing was changed"
+UNFINISHED = "interrupted; it may be partly done, and running the command again finishes it"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
