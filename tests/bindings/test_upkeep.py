@@ -228,7 +228,8 @@ def test_run_is_quiet_when_there_is_nothing_to_do(tidy, store):
     tidy("policy", "store.db", "copies", *DEDUPE, "--apply")
     tidy("policy", "store.db", "room", "--do", "compact", "--keep-backups", 2, "--apply")
     assert "store.db: copies: would take 2 rows of memories" in tidy("run", "store.db").stdout
-    assert "store.db: copies: took 2 rows of memories, as batch 1" in tidy("run", "store.db", "--apply").stdout
+    first = tidy("run", "store.db", "--apply")
+    assert ("store.db: copies: took 2 rows of memories, as batch 1" in first.stdout, first.stderr) == (True, "")
     again = tidy("run", "store.db", "--apply")
     assert (again.stdout, again.stderr, len(backups()), store.ids("memories")) == ("", "", 1, [1])
 

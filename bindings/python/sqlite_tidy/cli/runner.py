@@ -94,8 +94,9 @@ def show(report: Row, path: Path, args: Namespace) -> None:
         # A policy can fail after some of its batches.
         if policy.get("batches") or (policy["outcome"] == "done" and (policy["rows"] or not args.apply)):
             say(printable(f"{path}: {policy['name']}: {describe(policy, args)}"))
+            # They come back each night, and standard error is for what needs someone's attention.
             for warning in policy.get("warnings", []):
-                complain(f"{path}: {policy['name']}: warning: {warning}")
+                say(printable(f"{path}: {policy['name']}: warning: {warning}"))
     if report.get("vacuumed"):
         say(printable(f"{path}: vacuumed from {size(report['bytes_before'])} to {size(report['bytes_after'])}"))
     if report.get("backup"):
