@@ -89,7 +89,9 @@ def dup_pairs(path: Path) -> Run:
 
 def memory(run: Run, path: Path) -> str:
     megabytes = query(path, "SELECT sum(length(embedding)) FROM notes") / 1e6
-    return f"peak memory {run.megabytes / megabytes:.2f} times the vectors' {megabytes:.0f} MB"
+    added = run.megabytes - once(query, path, "SELECT 1").megabytes
+    whole = f"peak memory {run.megabytes / megabytes:.2f} times the vectors' {megabytes:.0f} MB"
+    return f"{whole}, {added / megabytes:.2f} above an idle process"
 
 
 def compare(name: str, path: Path, repeats: int) -> Run:
