@@ -102,9 +102,11 @@ def test_loading_locked_empty_and_stopped(blank, serve, page):
     expect(page.get_by_role("heading", name="This database has no rows")).to_be_visible()
     page.goto(served.url + "#history")
     expect(page.get_by_role("heading", name="No batches yet")).to_be_visible()
-    blank.texts("alone")
-    page.goto(served.url + "#copies?table=nowhere")
+    blank.script("CREATE TABLE versions (id INTEGER PRIMARY KEY); INSERT INTO versions VALUES (1)")
+    page.goto(served.url + "#copies")
     page.reload()
+    expect(page.get_by_role("heading", name="versions has no text to compare")).to_be_visible()
+    page.goto(served.url + "#copies?table=nowhere")
     expect(page.get_by_role("alert")).to_contain_text("nowhere")
     served.stop()
     button(page, "Try again").click()
@@ -175,7 +177,7 @@ def test_a_large_table_is_listed_in_part_and_cleaned_whole(blank, serve, page, r
         "WHEN 3 THEN 'Retried job ' || (n / 2) ELSE 'Closed ticket ' || n END, 1770000000 + n FROM up",
         rows,
     )
-    copies, patience, start = rows // 5 - 1 + rows // 10, 600_000, time.monotonic()
+    copies, patience, start = rows // 5 - 1 + rows // 10, 30_000 + rows // 2, time.monotonic()
 
     def wait_for(step, locator, text):
         expect(locator).to_contain_text(text, timeout=patience)
@@ -192,3 +194,5 @@ def test_a_large_table_is_listed_in_part_and_cleaned_whole(blank, serve, page, r
     button(page, f"Purge {copies:,} rows").click()
     wait_for("purge", page.locator("#notice"), "Purged")
     assert blank.one("SELECT count(*) FROM events") == rows - copies
+    page.get_by_role("navigation").get_by_role("link", name="Review").click()
+    wait_for("review", region(page, "Pair"), "Pair 1 of")

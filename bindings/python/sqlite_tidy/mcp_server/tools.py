@@ -183,9 +183,9 @@ class Tools:
         triples = [(decision.a, decision.b, decision.verdict) for decision in decisions]
         with self._open(writes=plan is not None) as tidy:
             effect = results.effect(tidy.profile(table), purge=purge)
-            return results.batch(
-                tidy.decide(table, triples, purge=purge, **batch_options(context, plan, reason)), effect
-            )
+            report = tidy.decide(table, triples, purge=purge, **batch_options(context, plan, reason))
+        is_all_distinct = all(decision.verdict == "distinct" for decision in decisions)
+        return results.batch(report, "Every row stays as it is." if is_all_distinct else effect)
 
     def undo(self, batch: Annotated[StrictInt, Field(ge=1, description="The batch's number, from history.")]) -> Row:
         """Reverses a batch, at once. An undo cannot itself be undone."""

@@ -33,7 +33,8 @@ def scan(tidy: Tidy, _request: Fields) -> Row:
 
 def profile(tidy: Tidy, request: Fields) -> Row:
     found = tidy.profile(request.get("table", str))
-    return {"table": found["table"], "mark": found["soft_delete"] and found["soft_delete"]["column"]}
+    mark = found["soft_delete"] and found["soft_delete"]["column"]
+    return {"table": found["table"], "mark": mark, "has_text": bool(found["text"])}
 
 
 def history(tidy: Tidy, request: Fields) -> Row:

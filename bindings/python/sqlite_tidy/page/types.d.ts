@@ -47,6 +47,7 @@ interface Timeline {
 interface Profile {
   table: string;
   mark: string | null;
+  has_text: boolean;
 }
 
 interface Outcome {

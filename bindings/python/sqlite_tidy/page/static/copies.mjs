@@ -1,9 +1,10 @@
 // A table's groups of copies: choose, untick, preview and apply.
 
-import { ask, workableTables } from "./api.mjs";
+import { ask } from "./api.mjs";
 import { actionChoice, announceBatch, confirm, consequences, effect } from "./batch.mjs";
 import { address, card, choice, el, empty, fill, load } from "./dom.mjs";
 import { count, key, number, sentence, time } from "./format.mjs";
+import { onTable, scopeTags } from "./tables.mjs";
 
 const FIRST_GROUPS = 50;
 const MOST_GROUPS = 800;
@@ -17,12 +18,11 @@ const MODES = [
 ];
 
 /** @param {Visit} visit */
-export async function copies({ info, signal, table: wanted, mode }) {
-  const tables = await workableTables(signal);
-  if (!tables.length) return empty("This database has no rows", "There is nothing to tidy yet.");
-  const table = wanted ?? tables[0];
-  /** @type {Profile} */
-  const profile = await ask("profile", { table }, signal);
+export const copies = (visit) => onTable("copies", visit, (profile, picker) => screen(visit, profile, picker));
+
+/** @param {Visit} visit @param {Profile} profile @param {HTMLElement} picker */
+function screen({ info, signal, mode }, profile, picker) {
+  const { table } = profile;
   const search = { table, mode: mode ?? "exact", strict: true, purge: !profile.mark };
   /** The unticked groups, by survivor. @type {Set<Key>} */
   const unticked = new Set();
@@ -157,9 +157,7 @@ export async function copies({ info, signal, table: wanted, mode }) {
   const toolbar = el(
     "div.toolbar",
     {},
-    choice("Table", tables.map((name) => [name, name]), table, (name) => {
-      location.hash = address("copies", { table: name, mode: search.mode });
-    }),
+    picker,
     choice("Mode", MODES, search.mode, (mode) => update({ mode })),
     actionChoice(search.purge, (purge) => update({ purge })),
     el("label.check", {}, el("input", { type: "checkbox", checked: true, change }), "Hold rows that differ in other columns"),
@@ -170,11 +168,6 @@ export async function copies({ info, signal, table: wanted, mode }) {
 /** @param {Copies} report */
 function compared({ compared, within }) {
   return `Compared on ${compared.join(", ")}${within.length ? `, within each ${within.join(", ")}` : ""}.`;
-}
-
-/** @param {Record<string, string>} scope */
-export function scopeTags(scope) {
-  return Object.entries(scope).map(([name, value]) => el("span.tag", {}, `${name}: `, el("bdi", {}, value)));
 }
 
 /** @param {Group} group @param {HTMLElement} box */

@@ -1,9 +1,9 @@
 // Two rows side by side, with what differs marked and long stretches folded.
 
-import { scopeTags } from "./copies.mjs";
 import { diff } from "./diff.mjs";
 import { el } from "./dom.mjs";
 import { count, key, time } from "./format.mjs";
+import { scopeTags } from "./tables.mjs";
 
 const CONTEXT = 160;
 const UNFOLDED_AT_ONCE = 20000;
@@ -19,7 +19,7 @@ export function pairView(pair) {
       el("header", {}, el("strong", {}, title), el("span", {}, `row ${key(id)}`), el("span.when", {}, time(at))),
       el(
         "p.text",
-        { dir: "auto", tabindex: 0 },
+        { dir: "auto" },
         runs.map(({ text, isChanged }) => (isChanged ? el(tag, {}, folded(text)) : folded(text))),
       ),
     );

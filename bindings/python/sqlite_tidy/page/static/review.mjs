@@ -1,11 +1,12 @@
 // One pair at a time. Decisions gather in the browser, and are applied together as one batch.
 
-import { ask, workableTables } from "./api.mjs";
+import { ask } from "./api.mjs";
 import { actionChoice, announceBatch, confirm, consequences, effect } from "./batch.mjs";
 import { Decisions } from "./decisions.mjs";
-import { address, choice, el, empty, fill, load } from "./dom.mjs";
+import { el, empty, fill, load } from "./dom.mjs";
 import { count, number } from "./format.mjs";
 import { pairView } from "./pair.mjs";
+import { onTable } from "./tables.mjs";
 
 /** @type {{verdict: Verdict, key: string, label: string, outcome: (verb: string) => string}[]} */
 const VERDICTS = [
@@ -15,12 +16,11 @@ const VERDICTS = [
 ];
 
 /** @param {Visit} visit */
-export async function review({ info, signal, table: wanted }) {
-  const tables = await workableTables(signal);
-  if (!tables.length) return empty("This database has no rows", "There is nothing to review yet.");
-  const table = wanted ?? tables[0];
-  /** @type {Profile} */
-  const profile = await ask("profile", { table }, signal);
+export const review = (visit) => onTable("review", visit, (profile, picker) => screen(visit, profile, picker));
+
+/** @param {Visit} visit @param {Profile} profile @param {HTMLElement} picker */
+function screen({ info, signal }, profile, picker) {
+  const { table } = profile;
   const decisions = new Decisions(info.path, table);
   const verdictsOffered = info.read_only ? [] : VERDICTS;
   const place = el("div");
@@ -73,11 +73,13 @@ export async function review({ info, signal, table: wanted }) {
     const note = waiting
       ? `${count(waiting, "decision")} kept in this browser, and not yet applied.`
       : "Nothing changes until you preview your decisions and apply them.";
-    fill(
-      footer,
-      el("div", {}, effect(profile, purge), el("p.note", {}, note)),
+    const actions = el(
+      "div.buttons",
+      {},
+      waiting > 0 && el("button.quiet", { click: () => confirm(discarding) }, "Discard…"),
       el("button.primary", { disabled: !waiting, click: () => confirm(propose) }, "Preview and apply…"),
     );
+    fill(footer, el("div", {}, effect(profile, purge), el("p.note", {}, note)), actions);
   }
 
   /** @param {(Verdict | undefined)[]} verdicts */
@@ -101,6 +103,17 @@ export async function review({ info, signal, table: wanted }) {
     go(at);
   }
 
+  const discarding = async () => ({
+    title: `Discard ${count(decisions.all().length, "decision")}`,
+    content: el("p", {}, "They have not been applied, so the database stays as it is."),
+    verb: "Discard",
+    isDestructive: true,
+    apply: async () => {
+      decisions.remove(decisions.all());
+      go(0);
+    },
+  });
+
   /** @param {AbortSignal} closed */
   async function propose(closed) {
     const [chosen, purges] = [decisions.all(), purge];
@@ -109,7 +122,7 @@ export async function review({ info, signal, table: wanted }) {
     const stale = chosen.length - current.length;
     const leftOut = `Left out: ${count(stale, "decision")} about rows that have changed since you saw them.`;
     const removes = current.some(({ verdict }) => verdict !== "distinct");
-    const action = `${purges ? "Purge" : "Retire"} ${count(report?.rows ?? 0, "row")}`;
+    const action = purges ? "Apply and purge" : "Apply and retire";
     return {
       title: report ? `Apply ${count(current.length, "decision")} to ${table}` : "Nothing to apply",
       content: [
@@ -161,9 +174,6 @@ export async function review({ info, signal, table: wanted }) {
   document.addEventListener("keydown", onKey, { signal });
 
   refresh();
-  const picker = choice("Table", tables.map((name) => [name, name]), table, (name) => {
-    location.hash = address("review", { table: name });
-  });
   const action = actionChoice(purge, (chosen) => {
     purge = chosen;
     go(at);
