@@ -55,7 +55,7 @@ pub fn keeping(catalog: &Catalog, index: &SearchIndex, event: Event, is_partial:
              AND NOT EXISTS (SELECT 1 FROM {} AS tidy_row WHERE {own_link} = {DISPLACED}.link AND {own_link} IS NOT {new_link}))",
             quote::name(&host.name)
         ));
-        statements.push(format!("DELETE FROM {noted}"));
+        statements.push(format!("DELETE FROM {noted}{}", and_may_displace(catalog, host, event)?));
     }
     if event != Event::Insert && index.deletes_by_link() {
         statements.push(format!("DELETE FROM {name} WHERE {link} = {old_link}"));
@@ -105,8 +105,25 @@ fn noting_trigger(catalog: &Catalog, index: &SearchIndex, event: Event) -> Resul
         .into_iter()
         .chain(uniques.iter().map(note))
         .collect();
-    let when = "\nWHEN NOT EXISTS (SELECT 1 FROM tidy_meta WHERE name = 'in_batch')";
-    Ok(Some(trigger(index, "BEFORE", event, when, &statements)))
+    let may_displace = and_may_displace(catalog, host, event)?;
+    let when = format!("\nWHEN NOT EXISTS (SELECT 1 FROM tidy_meta WHERE name = 'in_batch'){may_displace}");
+    Ok(Some(trigger(index, "BEFORE", event, &when, &statements)))
+}
+
+/// Narrows a condition to the updates that change a unique value. Others must leave the notes alone, because a
+/// REPLACE makes them in its course, as `ON DELETE SET NULL` does.
+fn and_may_displace(catalog: &Catalog, host: &Table, event: Event) -> Result<String> {
+    let uniques = host.uniques(catalog)?;
+    let columns = Vec::from_iter(uniques.iter().flat_map(|unique| unique.columns.iter().copied()));
+    let are_plain =
+        uniques.iter().all(|unique| unique.condition.is_none() && unique.columns.len() == unique.terms.len())
+            && !columns.iter().any(|&at| host.columns[at].is_generated);
+    if event != Event::Update || !are_plain {
+        return Ok(String::new());
+    }
+    let changes =
+        host.quoted(&columns).into_iter().map(|column| format!("new.{column} IS NOT old.{column} COLLATE BINARY"));
+    Ok(format!(" AND ({})", quote::join(changes, " OR ")))
 }
 
 fn trigger(index: &SearchIndex, moment: &str, event: Event, when: &str, statements: &[String]) -> Object {

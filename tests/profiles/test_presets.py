@@ -61,3 +61,12 @@ def test_cerebro_purges_a_content_items_embedding(db):
     )
     db.apply("tidy_purge", "content_item", 1)
     assert db.column("SELECT target_type FROM embeddings") == ["entity"]
+
+
+def test_openclaw_gets_no_trigger(db):
+    db.script(
+        """CREATE TABLE memory_index_chunks (id TEXT PRIMARY KEY, path, source, start_line, end_line, hash, text);
+        CREATE TABLE memory_index_sources (path, source, hash)"""
+    )
+    assert db.call("tidy_setup", "memory_index_chunks")["triggers"] == []
+    db.refuses("schema check", "tidy_setup", "memory_index_chunks", fts=True)

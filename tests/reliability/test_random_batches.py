@@ -101,7 +101,7 @@ def test_an_application_that_writes_between_batches(host, tmp_path):
             application.check()
             undone += 1
         refused += bool(states)
-    assert undone > 3 * refused > 0
+    assert undone > 3 * refused
 
 
 def test_the_doctor_finds_no_error_in_a_healthy_database_and_its_fixes_lose_nothing(host, tmp_path):

@@ -35,6 +35,13 @@ def test_replace_leaves_no_old_text(db, notes, recursive):
     assert db.findings() == []
 
 
+def test_a_replace_that_updates_other_rows_leaves_no_old_text(db):
+    db.script("CREATE TABLE notes (id TEXT PRIMARY KEY, up REFERENCES notes ON DELETE SET NULL, content)")
+    db.insert("notes", [("a", None, "first"), ("b", "a", "child")]).call("tidy_setup", "notes", fts=True)
+    app = db.another(load=False).script("PRAGMA foreign_keys = ON; REPLACE INTO notes VALUES ('a', NULL, 'second')")
+    assert [found(app, word) for word in ("first", "second", "child")] == [0, 1, 1]
+
+
 def test_a_table_with_no_key_gets_no_index(db):
     db.script("CREATE TABLE notes (content)").refuses("no primary key", "tidy_setup", "notes", fts=True)
 

@@ -61,7 +61,8 @@ class RandomApplication:
         for table in self.tables:
             if rng.random() < 0.5:
                 is_indexed = not table.index and not table.is_keyless and rng.random() < 0.7
-                db.call("tidy_setup", table.name, fts=is_indexed or None)
+                guard = rng.choice([{}, {"guard": True, "scope": []}])
+                db.call("tidy_setup", table.name, fts=is_indexed or None, **guard)
                 table.index = f"{table.name}_fts" if is_indexed else table.index
 
     def create(self, table):
@@ -119,6 +120,9 @@ class RandomApplication:
         revision = rng.choice(self.own.column(f"SELECT rev FROM {table.name}") or [0])
         match rng.choice(["insert", "insert", "delete", "edit", "rename", "vacuum"]):
             case "insert":
+                # Only a new text tells a row from the parent whose key it takes.
+                is_parent = any(parent is table for other in self.tables for parent in other.parents)
+                text = text if is_parent else rng.choice([text, *TEXTS])
                 self.insert(table, rng.choice(["INSERT", "REPLACE", "INSERT OR IGNORE"]), rng.randint(1, 7), text)
             case "delete":
                 self.run(f"DELETE FROM {table.name} WHERE rev = ?", revision)
