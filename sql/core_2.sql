@@ -49,3 +49,17 @@ CREATE TABLE main.tidy_stored_policies ( /* sqlite-tidy */
   last_rows INTEGER,
   last_why  TEXT
 ) WITHOUT ROWID;
+
+-- What makes dup_matches fast, for the tables that ask for it. src/find/match_index.rs describes the parts.
+CREATE TABLE main.tidy_match_parts ( /* sqlite-tidy */
+  table_name TEXT NOT NULL COLLATE NOCASE,
+  part       INTEGER NOT NULL,
+  data       BLOB NOT NULL,
+  UNIQUE (table_name, part)
+);
+
+-- The keys of the rows that were written since their table's parts were.
+CREATE TABLE main.tidy_match_pending ( /* sqlite-tidy */
+  table_name TEXT COLLATE NOCASE,
+  row_key
+);

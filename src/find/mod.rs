@@ -8,6 +8,7 @@ pub mod aliases;
 mod exact;
 mod item;
 mod learn;
+pub mod match_index;
 pub mod outcomes;
 pub mod pairs;
 pub mod review;

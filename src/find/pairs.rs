@@ -6,6 +6,7 @@ use super::vectors::join::Join;
 use super::vectors::load::Place;
 use crate::ledger::decisions::Distinct;
 
+use super::match_index::MatchIndex;
 use super::settings::Settings;
 use super::similar::{Folded, is_long_enough};
 use super::source::{self, Source};
@@ -16,7 +17,7 @@ use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::json::Json;
 use crate::profile::term;
-use crate::text::tokens::{overlap, score};
+use crate::text::tokens::{Tokens, overlap, score};
 
 #[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,7 +87,17 @@ fn by_tokens(source: &Source, settings: &Settings, items: Vec<super::Item>) -> R
     let corpus =
         Corpus::build(&|| source.db.pace(), threads, &texts, settings.tokens(), Threshold(settings.threshold()))?;
     let accept = |a: u32, b: u32| may_match(texts[a as usize], texts[b as usize], settings);
-    Ok((keys, join::pairs(&|| source.db.pace(), threads, &corpus, &scopes, settings.max_pairs(), &accept)?))
+    Ok((
+        keys,
+        join::pairs(
+            &|| source.db.pace(),
+            threads,
+            &corpus,
+            &scopes,
+            join::Budget::of_pairs(settings.max_pairs()),
+            &accept,
+        )?,
+    ))
 }
 
 fn may_match(a: &str, b: &str, settings: &Settings) -> bool {
@@ -116,10 +127,15 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
     let columns = [table.quoted(&table.key), term::sql_of(table, &profile.text)].concat();
     let mut matches = Vec::new();
     let condition = format!("{} AND NOT {}", source.condition_sql(), profile.excluded_sql());
-    source.db.scan(&columns, &table.sql_name, &condition, NO_PARAMS, |values| {
+    let index = MatchIndex { catalog: source.survey.catalog, profile, ledger: &source.ledger };
+    let nominees = if settings.tokens() == Tokens::Trigram { index.nominate(&query, threshold)? } else { None };
+    let mut weigh = |values: &[rusqlite::types::ValueRef]| {
         let (key, texts) = values.split_at(table.key.len());
         folded.clear();
         source::push_folded(texts.iter().copied(), &mut folded)?;
+        if nominees.as_ref().is_some_and(|nominees| !nominees.may_match(&folded)) {
+            return Ok(());
+        }
         // Counting repeats too gives an upper bound without building the set.
         let mut most_shared = 0;
         settings.tokens().each(&folded, |token| most_shared += usize::from(wanted.binary_search(&token).is_ok()));
@@ -132,7 +148,19 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
             }
         }
         Ok(())
-    })?;
+    };
+    if let Some(nominees) = &nominees {
+        let sql = format!(
+            "SELECT {} FROM {} WHERE {} AND {condition}",
+            columns.join(", "),
+            table.sql_name,
+            table.matching(&table.key)
+        );
+        let mut fetch = source.db.prepare(&sql)?;
+        nominees.listed.iter().chain(&nominees.pending).try_for_each(|key| fetch.each(key.values(), &mut weigh))?;
+    } else {
+        source.db.scan(&columns, &table.sql_name, &condition, NO_PARAMS, weigh)?;
+    }
     let sql =
         format!("SELECT {} FROM {} WHERE {}", source.ledger.state_sql(), table.sql_name, table.matching(&table.key));
     let mut state = source.db.prepare(&sql)?;
@@ -140,5 +168,7 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
         found.state = state.first(found.key.values())?.and_then(|row| row.text(0)).unwrap_or("live".to_owned());
     }
     matches.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.key.cmp(&b.key)));
+    // Under a collation, two nominated keys can name one row.
+    matches.dedup_by(|a, b| a.key == b.key && !a.key.has_null());
     Ok(matches)
 }

@@ -35,6 +35,8 @@ const STEPS: [f64; 3] = [0.7, 0.35, 0.0];
 /// With fewer rows than this, one search at the floor is cheapest.
 const FEW_ROWS: usize = 3_000;
 const SAMPLED_PAIRS: usize = 4_000;
+const GLANCED_ROWS: usize = 500;
+const GLANCED_CHARS: usize = 2_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -107,7 +109,19 @@ pub fn queue(source: &Source, settings: &Settings, limit: usize) -> Result<Vec<Q
     queue_with(source, settings, Place::of(source)?, limit)
 }
 
-pub fn queue_with(source: &Source, settings: &Settings, place: Option<Place>, limit: usize) -> Result<Vec<Question>> {
+/// Whether the latest rows have a pair to review. Its cost does not grow with the table.
+pub fn has_pairs(source: &mut Source, settings: &Settings, rows: usize) -> Result<bool> {
+    let table = &source.profile.table;
+    let place = if rows <= GLANCED_ROWS { crate::error::lasting(Place::of(source))?.unwrap_or(None) } else { None };
+    let (locator, first) = (table.list(&table.locator), table.list(&table.locator[..1]));
+    let latest = format!("SELECT {locator} FROM {} ORDER BY {first} DESC LIMIT {GLANCED_ROWS}", table.sql_name);
+    let is_short =
+        crate::db::quote::join(source.compared_sql().iter().map(|sql| format!("ifnull(length({sql}), 0)")), " + ");
+    source.condition = Some(format!("({locator}) IN ({latest}) AND {is_short} < {GLANCED_CHARS}"));
+    Ok(!queue_with(source, settings, place, 1)?.is_empty())
+}
+
+fn queue_with(source: &Source, settings: &Settings, place: Option<Place>, limit: usize) -> Result<Vec<Question>> {
     let mut items = source.all()?;
     items.sort_by(|a, b| (a.at.is_none(), a.at, &a.key).cmp(&(b.at.is_none(), b.at, &b.key)));
     let mut review =
@@ -165,6 +179,7 @@ pub fn queue_with(source: &Source, settings: &Settings, place: Option<Place>, li
             break;
         }
     }
+    queue.sort_by(|x, y| y.score.total_cmp(&x.score));
     queue.iter().map(|candidate| source.db.tick().map(|()| review.ask(candidate, embeddings.passed_over))).collect()
 }
 
@@ -233,7 +248,8 @@ impl Review<'_> {
         let corpus = Corpus::build(watch, threads, &texts, self.settings.tokens(), Threshold(threshold))?;
         let accept = |a: u32, b: u32| !(has_vector[a as usize] && has_vector[b as usize]);
         let mut nearest = Nearest::default();
-        if let Some(pairs) = join::pairs(watch, threads, &corpus, scopes, join::flood_size(texts.len()), &|_, _| true)?
+        if let Some(pairs) =
+            join::pairs(watch, threads, &corpus, scopes, join::Budget::before_flood(texts.len()), &|_, _| true)?
         {
             pairs
                 .into_iter()
@@ -245,14 +261,14 @@ impl Review<'_> {
         for (text, &scope) in (0..).zip(scopes) {
             self.source.db.tick()?;
             let mut seen = 0;
-            earlier.search(scope.into(), text, &mut |other, score| {
+            earlier.glance(scope.into(), text, &mut |other, score| {
                 if accept(other, text) {
                     nearest.add(other, text, score);
                 }
                 seen += 1;
                 if seen < 4 * NEIGHBOURS { Next::Continue } else { Next::Stop }
             });
-            earlier.add(scope.into(), text);
+            earlier.add_for_glances(scope.into(), text);
         }
         Ok(nearest)
     }

@@ -22,8 +22,7 @@ use crate::parallel;
 use crate::text::hold::{Rule, Wording, cased_words};
 
 const DEFAULT_MIN_LENGTH: usize = 8;
-/// With more pairs than this for each text, the input is a flood and only survivors are indexed.
-const PAIRS_PER_TEXT: usize = 16;
+
 const KEPT_WORDINGS: usize = 4_096;
 
 /// The items' folded texts. Each thread writes its own into one buffer, and notes where each starts and ends.
@@ -171,7 +170,8 @@ impl Neighbours<'_> {
                     });
                 }
                 if texts.hold && verdict.joins.is_none() && verdict.held_by.is_none() {
-                    survivors.search(scope, text, &mut |survivor, score| {
+                    // This only finds the reason to show, so in a flood it need not be thorough.
+                    survivors.glance(scope, text, &mut |survivor, score| {
                         verdict.weigh(texts, text, (survivor, score));
                         Next::Stop
                     });
@@ -183,7 +183,12 @@ impl Neighbours<'_> {
 
     fn add_survivor(&mut self, texts: &Texts, text: u32) {
         if let Self::Indexed { survivors, fact_buckets } = self {
-            survivors.add(u64::from(texts.scopes[text as usize]), text);
+            let scope = u64::from(texts.scopes[text as usize]);
+            if texts.hold {
+                survivors.add_for_glances(scope, text)
+            } else {
+                survivors.add(scope, text)
+            }
             fact_buckets.get(text as usize).into_iter().flatten().for_each(|&bucket| survivors.add(bucket, text));
         }
     }
@@ -248,18 +253,22 @@ fn cluster(
     let threads = settings.threads_for(count);
     let corpus =
         Corpus::build(&|| db.pace(), threads, &texts.texts, settings.tokens(), Threshold(settings.threshold()))?;
-    let mut neighbours =
-        match join::pairs(&|| db.pace(), threads, &corpus, &texts.scopes, count * PAIRS_PER_TEXT + 100_000, &|_, _| {
-            true
-        })? {
-            Some(pairs) => {
-                let mut pairs: Vec<(u32, Match)> =
-                    pairs.iter().flat_map(|p| [(p.a, (p.b, p.score)), (p.b, (p.a, p.score))]).collect();
-                pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
-                Neighbours::Listed(pairs)
-            }
-            None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_buckets: fact_buckets(db, &texts)? },
-        };
+    let mut neighbours = match join::pairs(
+        &|| db.pace(),
+        threads,
+        &corpus,
+        &texts.scopes,
+        join::Budget::before_flood(count),
+        &|_, _| true,
+    )? {
+        Some(pairs) => {
+            let mut pairs: Vec<(u32, Match)> =
+                pairs.iter().flat_map(|p| [(p.a, (p.b, p.score)), (p.b, (p.a, p.score))]).collect();
+            pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
+            Neighbours::Listed(pairs)
+        }
+        None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_buckets: fact_buckets(db, &texts)? },
+    };
 
     let mut groups: Vec<Option<Group>> = (0..count).map(|_| None).collect();
     let mut held = Vec::new();

@@ -137,9 +137,23 @@ fn examine(
     }
     if !profile.text.is_empty() {
         count_repeats(survey, &profile, row)?;
+        if profile.kind.value == Kind::Facts {
+            note_pairs(survey, &profile, rows, row)?;
+        }
     }
     for (name, error) in &known.unreachable {
         row.remark(format!("{name} was not examined: {error}"));
+    }
+    Ok(())
+}
+
+fn note_pairs(survey: &Survey, profile: &Profile, rows: usize, row: &mut Scanned) -> Result<()> {
+    let settings = Settings::default();
+    if lasting(find::review::has_pairs(&mut Source::new(survey, profile, &settings)?, &settings, rows))?
+        .unwrap_or(false)
+    {
+        row.remark("it has pairs to review");
+        row.propose(format!("SELECT * FROM dup_review({});", quote::string(&profile.table.name)), &["review"]);
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use super::report::{Report, With};
 use super::{main_table, on_main, views};
 use crate::db::Db;
 use crate::error::{Result, fail};
+use crate::find::match_index::{self, MatchIndex};
 use crate::fts::{self, SearchIndex};
 use crate::json::{self, Json};
 use crate::ledger::Ledger;
@@ -73,6 +74,8 @@ struct Parts {
     triggers: Option<bool>,
     fts: Option<Indexes>,
     guard: Option<GuardOption>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    match_index: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -183,6 +186,7 @@ pub fn teardown(db: &Db, name: &str) -> Result<With<Made>> {
             );
         }
         replace(catalog, &objects, &[])?;
+        match_index::drop_index(catalog, &name)?;
         if let Some(settings) = Installed::read(catalog, &name)? {
             Installed { torn_down: Some(true), sequence: Some(sequence(catalog, &name)?), ..settings }
                 .store(catalog, &name)?;
@@ -290,19 +294,23 @@ fn settle(catalog: &Catalog, name: &str, given: &Parts, earlier: Parts) -> Resul
         Some(Indexes::Named(names)) => names.clone(),
         Some(Indexes::Usual(false)) | None => Vec::new(),
     };
-    let needs_triggers =
-        given.guard.as_ref().is_some_and(|guard| guard.0.is_some()) || !names(given.fts.as_ref()).is_empty();
+    let needs_triggers = given.guard.as_ref().is_some_and(|guard| guard.0.is_some())
+        || !names(given.fts.as_ref()).is_empty()
+        || given.match_index == Some(true);
     let objector = preset::keeping_schema(catalog)?;
     if let Some(application) = objector.filter(|_| needs_triggers || given.triggers == Some(true)) {
         fail!(
             Refused,
-            "{application} fails its own schema check on any added trigger; leave out \"triggers\", \"guard\" and \"fts\""
+            "{application} fails its own schema check on any added trigger; leave out \"triggers\", \"guard\", \"fts\" and \"match_index\""
         );
     }
     let has_triggers =
         given.triggers.unwrap_or(objector.is_none() && (needs_triggers || earlier.triggers != Some(false)));
     if needs_triggers && !has_triggers {
-        fail!(Invalid, "\"guard\" and \"fts\" work through triggers; drop them, or drop \"triggers\":false");
+        fail!(
+            Invalid,
+            "\"match_index\", \"guard\" and \"fts\" work through triggers; drop them, or drop \"triggers\":false"
+        );
     }
     let indexes = names(given.fts.as_ref().or(earlier.fts.as_ref()));
     let parts = Parts {
@@ -310,6 +318,7 @@ fn settle(catalog: &Catalog, name: &str, given: &Parts, earlier: Parts) -> Resul
         triggers: Some(has_triggers),
         fts: Some(Indexes::Named(indexes.clone())),
         guard: given.guard.clone().or(earlier.guard),
+        match_index: given.match_index.or(earlier.match_index),
     };
     Ok((parts, if has_triggers { indexes } else { Vec::new() }))
 }
@@ -364,11 +373,35 @@ pub fn set_up(db: &Db, name: &str, options: &SetupOptions, warnings: &mut Warnin
             new.extend(missing_search_triggers(&survey, &fts::named(catalog, &table, index)?, &mut whole)?);
         }
     }
+    if parts.triggers == Some(true) && parts.match_index == Some(true) {
+        let index = MatchIndex { catalog, profile: &profile, ledger: &ledger };
+        new.extend(index.triggers()?);
+        index.refresh()?;
+    } else {
+        match_index::drop_index(catalog, &table.name)?;
+    }
     replace(catalog, &installed(catalog, name), &new)?;
     let objects = new.iter().filter(|object| !object.is_temp).map(|object| object.name.clone()).collect();
     Installed { parts, objects: Some(objects), whole: Some(whole), torn_down: None, sequence: None }
         .store(catalog, name)?;
     Ok(new)
+}
+
+/// Lists the rows that each match index has pending.
+pub fn refresh_match_indexes(catalog: &Catalog) -> Result<()> {
+    let (survey, sql) = (Survey::new(catalog, None), "SELECT DISTINCT table_name FROM main.tidy_match_pending");
+    for name in
+        if catalog.has_table(match_index::PENDING) { catalog.db.all(sql, crate::db::NO_PARAMS)? } else { Vec::new() }
+    {
+        let refresh = || {
+            let table = catalog.table(&name.string(0))?;
+            let index = MatchIndex { catalog, profile: &*survey.profile(&table)?, ledger: &survey.ledger(&table)? };
+            if index.is_current()? { index.refresh() } else { Ok(()) }
+        };
+        // An index that cannot be refreshed still gives the right answers.
+        crate::error::lasting(catalog.db.attempt(&refresh))?.ok();
+    }
+    Ok(())
 }
 
 /// The index triggers that we have made for a table, as we would write them now.

@@ -101,6 +101,8 @@ impl Corpus {
         threshold: Threshold,
         split: impl Fn(&'t str, &mut Numbering<K>) + Sync,
     ) -> Result<Self> {
+        // A number for each token, and a posting for those of its prefix.
+        crate::memory::require(texts.iter().map(|text| text.len()).sum::<usize>() * 6)?;
         let chunks: Vec<&[&str]> = texts.chunks(texts.len().div_ceil(threads).max(1)).collect();
         let numbered = parallel::map(watch, threads, chunks, |texts, tasks| {
             let mut numbering = Numbering::new(texts.iter().map(|text| text.len()).sum());

@@ -19,6 +19,7 @@ const INLINE_WORDS: usize = 4;
 /// Allowances are in 256ths of a token.
 const FRACTION_BITS: u32 = 8;
 const LISTS_PER_TASK: usize = 8;
+const REPORTED_COMPARISONS: usize = 10_000;
 
 type Lanes = [u64; LANES];
 
@@ -62,7 +63,14 @@ struct Join<'a> {
     classes: Vec<Class>,
     accept: &'a (dyn Fn(u32, u32) -> bool + Sync),
     found: AtomicUsize,
-    most: usize,
+    compared: AtomicUsize,
+    budget: Budget,
+}
+
+impl Join<'_> {
+    fn is_spent(&self) -> bool {
+        self.found.load(Relaxed) > self.budget.pairs || self.compared.load(Relaxed) > self.budget.comparisons
+    }
 }
 
 /// The texts by scope and size, and their classes.
@@ -127,18 +135,32 @@ impl Index {
     }
 }
 
-/// With more pairs than this among so many texts, the input is a flood, and listing them would take quadratic time.
-pub fn flood_size(texts: usize) -> usize {
-    4 * texts + 100_000
+/// What a search may find and do before it gives up.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pairs: usize,
+    /// Of two texts, once their bitmaps have let them through.
+    comparisons: usize,
 }
 
-/// `None` if there are more than `most` pairs. Only pairs that `accept` passes count.
+impl Budget {
+    pub fn of_pairs(pairs: usize) -> Self {
+        Self { pairs, comparisons: usize::MAX }
+    }
+
+    /// Past this the input is a flood, whose pairs would take quadratic time to list.
+    pub fn before_flood(texts: usize) -> Self {
+        Self { pairs: 4 * texts + 20_000, comparisons: 16 * texts + 200_000 }
+    }
+}
+
+/// `None` once the budget is spent. Only pairs that `accept` passes count.
 pub fn pairs(
     watch: Watch,
     threads: usize,
     corpus: &Corpus,
     scopes: &[u32],
-    most: usize,
+    budget: Budget,
     accept: &(dyn Fn(u32, u32) -> bool + Sync),
 ) -> Result<Option<Vec<Pair>>> {
     let (order, classes) = arrange(corpus, scopes);
@@ -151,25 +173,35 @@ pub fn pairs(
     let lists: Vec<usize> =
         (0..corpus.token_count - corpus.first_shared as usize).rev().filter(|&list| length(list) > 1).collect();
 
-    let join = Join { corpus, order, classes, accept, found: AtomicUsize::new(0), most };
+    let join =
+        Join { corpus, order, classes, accept, found: AtomicUsize::new(0), compared: AtomicUsize::new(0), budget };
     let task_count = lists.len().div_ceil(LISTS_PER_TASK);
     let found = parallel::run(watch, threads, task_count, |tasks| {
-        let mut worker =
-            Worker { join: &join, overlap: Overlap::new(corpus), partners: Partners::default(), pairs: Vec::new() };
+        let mut worker = Worker {
+            join: &join,
+            overlap: Overlap::new(corpus),
+            partners: Partners::default(),
+            pairs: Vec::new(),
+            compared: 0,
+            repeats: 0,
+            repeated_pairs: 0,
+        };
         let mut entries: Vec<Entry> = Vec::new();
         while let Some(task) = tasks.take() {
-            for &list in lists.iter().skip(task).step_by(task_count) {
+            for &list in lists.iter().skip(task).step_by(task_count).take_while(|_| !join.is_spent()) {
                 entries.clear();
+                (worker.repeats, worker.repeated_pairs) = (0, 0);
                 for postings in indexes.iter().map(|index| index.list(list)) {
                     entries
                         .extend(postings.iter().map(|posting| (join.order[posting.place as usize], posting.position)));
                 }
                 search_list(&mut worker, &entries, tasks);
+                worker.report();
             }
         }
         worker.pairs
     })?;
-    Ok((join.found.into_inner() <= most).then(|| found.into_iter().flatten().collect()))
+    Ok((!join.is_spent()).then(|| found.into_iter().flatten().collect()))
 }
 
 /// A text in a list, with the token's position in its prefix.
@@ -210,6 +242,11 @@ struct Worker<'a> {
     overlap: Overlap<'a>,
     partners: Partners,
     pairs: Vec<Pair>,
+    /// Since the last report.
+    compared: usize,
+    /// In this list: the candidates that belong to an earlier token's, and those of them known to be pairs.
+    repeats: usize,
+    repeated_pairs: usize,
 }
 
 #[multiversion(targets(
@@ -247,8 +284,11 @@ fn search_band(worker: &mut Worker, list: &[Entry], start: usize, bitmap: &mut [
     worker.partners.clear();
     let mut low = 0;
     for (at, entry @ (text, position)) in list.iter().enumerate().skip(reach) {
-        if at % 64 == 0 && (join.found.load(Relaxed) > join.most || tasks.is_stopped()) {
-            return;
+        if at % 64 == 0 || worker.compared > REPORTED_COMPARISONS {
+            worker.report();
+            if join.is_spent() || tasks.is_stopped() {
+                return;
+            }
         }
         let class = class_of(entry);
         let sizes = &worker.partners.sizes;
@@ -313,19 +353,34 @@ fn next_hits(
 }
 
 impl Worker<'_> {
+    fn report(&mut self) {
+        if self.compared > 0 {
+            self.join.compared.fetch_add(std::mem::take(&mut self.compared), Relaxed);
+        }
+    }
     #[inline(never)]
     fn verify(&mut self, larger: &Entry, smaller: &Entry) {
-        let Join { corpus, classes, accept, found, .. } = self.join;
+        let Join { corpus, classes, accept, found, budget, .. } = self.join;
+        self.compared += 1;
         let (a, b) = (&larger.0, &smaller.0);
         let size = |text: &Text| classes[text.class as usize].size;
         if f64::from(size(b) - smaller.1) < f64::from(size(a) + size(b)) * corpus.threshold.overlap_share() {
             return;
         }
         let earlier = |(text, position): &Entry| &corpus.tokens(text.id)[..*position as usize];
-        if !intersect(earlier(larger), earlier(smaller))
-            && let Some(score) = self.overlap.score(a.id, b.id)
-            && accept(a.id, b.id)
-        {
+        let is_repeat = intersect(earlier(larger), earlier(smaller));
+        self.repeats += usize::from(is_repeat);
+        // A flood's common lists are nearly all repeats. No pair is in one list twice, so they can spend the budget too.
+        if is_repeat && self.repeats <= budget.pairs {
+            return;
+        }
+        let Some(score) = self.overlap.score(a.id, b.id).filter(|_| accept(a.id, b.id)) else { return };
+        if is_repeat {
+            self.repeated_pairs += 1;
+            if self.repeated_pairs > budget.pairs {
+                found.fetch_max(self.repeated_pairs, Relaxed);
+            }
+        } else {
             self.pairs.push(Pair { a: a.id.min(b.id), b: a.id.max(b.id), score });
             found.fetch_add(1, Relaxed);
         }
@@ -340,4 +395,55 @@ fn intersect(mut a: &[u32], mut b: &[u32]) -> bool {
         (a, b) = (&a[usize::from(x < y)..], &b[usize::from(y < x)..]);
     }
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::corpus::Threshold;
+    use super::*;
+    use crate::text::tokens::{Tokens, jaccard};
+
+    fn search(
+        texts: &[String],
+        tokens: Tokens,
+        threshold: f64,
+        budget: Budget,
+        accept: &(dyn Fn(u32, u32) -> bool + Sync),
+    ) -> Option<Vec<Pair>> {
+        let texts = Vec::from_iter(texts.iter().map(String::as_str));
+        let corpus = Corpus::build(&|| Ok(()), 1, &texts, tokens, Threshold(threshold)).unwrap();
+        pairs(&|| Ok(()), 1, &corpus, &vec![0; texts.len()], budget, accept).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn pairs_and_refusals_equal_brute_force(texts in prop::collection::vec("[abc]{1,14}", 0..40), tenths in 1..=10u8, most in 1..60usize) {
+            let threshold = f64::from(tenths) / 10.0;
+            let all = (0..texts.len()).flat_map(|a| (a + 1..texts.len()).map(move |b| (a, b)));
+            let expected = Vec::from_iter(all.filter(|&(a, b)| jaccard(&texts[a], &texts[b], Tokens::Bigram) >= threshold));
+            let found = search(&texts, Tokens::Bigram, threshold, Budget::of_pairs(most), &|_, _| true);
+            let mut found = found.map(|pairs| Vec::from_iter(pairs.iter().map(|pair| (pair.a as usize, pair.b as usize))));
+            found.iter_mut().for_each(|pairs| pairs.sort_unstable());
+            prop_assert_eq!(found, Some(expected).filter(|pairs| pairs.len() <= most));
+        }
+    }
+
+    #[test]
+    fn a_flood_is_refused_from_its_first_list() {
+        let flood = Vec::from_iter(
+            (0..8_000).map(|n| format!("retrying the upload of the nightly report to the archive server, attempt {n}")),
+        );
+        let (scored, furthest) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let count = |a: u32, b: u32| {
+            scored.fetch_add(1, Relaxed);
+            furthest.fetch_max(a.max(b) as usize, Relaxed);
+            true
+        };
+        assert!(search(&flood, Tokens::Trigram, 0.8, Budget::of_pairs(10_000), &count).is_none());
+        assert!(scored.into_inner() < 40_000 && furthest.into_inner() < flood.len() / 2);
+    }
 }

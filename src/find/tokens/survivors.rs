@@ -4,6 +4,10 @@ use foldhash::HashMap;
 
 use super::corpus::{Corpus, Overlap, Threshold};
 
+/// The texts of a list that a glance looks at, and the scores that it works out.
+const GLANCED_POSTINGS: usize = 64;
+const GLANCED_SCORES: usize = 24;
+
 struct Posting {
     bitmap: [u64; 2],
     text: u32,
@@ -54,6 +58,15 @@ impl<'a> Survivors<'a> {
     }
 
     pub fn add(&mut self, bucket: u64, text: u32) {
+        self.add_up_to(usize::MAX, bucket, text);
+    }
+
+    /// For a bucket that is only glanced at, whose lists need not grow.
+    pub fn add_for_glances(&mut self, bucket: u64, text: u32) {
+        self.add_up_to(GLANCED_POSTINGS, bucket, text);
+    }
+
+    fn add_up_to(&mut self, most: usize, bucket: u64, text: u32) {
         let (corpus, bitmap) = (self.corpus, self.bitmap(text));
         let size = corpus.size(text) as u32;
         for (position, &token) in
@@ -63,19 +76,32 @@ impl<'a> Survivors<'a> {
                 .lists
                 .entry((bucket, token))
                 .or_insert_with(|| List { postings: Vec::with_capacity(1), smallest: size });
-            list.smallest = list.smallest.min(size);
-            list.postings.push(Posting { bitmap, text, size, remaining: size - position as u32 });
+            if list.postings.len() < most {
+                list.smallest = list.smallest.min(size);
+                list.postings.push(Posting { bitmap, text, size, remaining: size - position as u32 });
+            }
         }
+    }
+
+    /// A search that gives up early, so it can miss a text.
+    pub fn glance(&mut self, bucket: u64, text: u32, visit: &mut dyn FnMut(u32, f64) -> Next) {
+        search(self, bucket, text, GLANCED_SCORES, visit);
     }
 
     /// Visits the bucket's texts that meet the threshold, with their scores. Those that share rare tokens come first.
     pub fn search(&mut self, bucket: u64, text: u32, visit: &mut dyn FnMut(u32, f64) -> Next) {
-        search(self, bucket, text, visit);
+        search(self, bucket, text, usize::MAX, visit);
     }
 }
 
 #[multiversion::multiversion(targets("x86_64+popcnt"))]
-fn search(survivors: &mut Survivors, bucket: u64, text: u32, visit: &mut dyn FnMut(u32, f64) -> Next) {
+fn search(
+    survivors: &mut Survivors,
+    bucket: u64,
+    text: u32,
+    mut scores_left: usize,
+    visit: &mut dyn FnMut(u32, f64) -> Next,
+) {
     let (corpus, bitmap) = (survivors.corpus, survivors.bitmap(text));
     let size = corpus.size(text) as u32;
     let mut share = corpus.threshold.overlap_share();
@@ -96,6 +122,10 @@ fn search(survivors: &mut Survivors, bucket: u64, text: u32, visit: &mut dyn FnM
             {
                 continue;
             }
+            if scores_left == 0 {
+                return;
+            }
+            scores_left -= 1;
             match survivors.overlap.score(text, posting.text).map(|score| (score, visit(posting.text, score))) {
                 Some((score, Next::Better)) => share = share.max(Threshold(score).overlap_share()),
                 Some((_, Next::Stop)) => return,

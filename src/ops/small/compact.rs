@@ -66,6 +66,7 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
         let bytes = history::journal_bytes(db, &batches)?;
         if applies {
             history::erase_batches(db, &batches)?;
+            crate::ops::setup::refresh_match_indexes(catalog)?;
         }
         Ok((batches, bytes, merge_indexes(catalog, applies, &mut warnings)?))
     })?;
