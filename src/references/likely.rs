@@ -36,17 +36,19 @@ struct Site {
     targets: Vec<(usize, bool)>,
 }
 
+/// By the child's position and the column: what it points at.
+type Settled = RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>;
+
 /// What has been learnt of the database so far, which every table's search shares.
 pub struct Atlas {
     sites: Vec<Site>,
-    /// By the child's position and the column: what it points at.
-    settled: RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>,
+    settled: Settled,
 }
 
 struct Discovery<'a> {
     catalog: &'a Catalog<'a>,
     sites: &'a [Site],
-    settled: &'a RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>,
+    settled: &'a Settled,
 }
 
 /// One reading of a column.
