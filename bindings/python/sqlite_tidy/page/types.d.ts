@@ -90,6 +90,7 @@ interface Pair {
   score: number;
   by: string;
   conflict: string | null;
+  passed_over: number;
   a_text: string;
   b_text: string;
   a_time: string | number | null;

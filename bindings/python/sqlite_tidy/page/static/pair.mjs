@@ -28,6 +28,7 @@ export function pairView(pair) {
     el("div.tags", {}, scopeTags(pair.scope), likeness),
     el("div.pair", {}, side("Older", pair.a, pair.a_time, older, "del"), side("Newer", pair.b, pair.b_time, newer, "ins")),
     pair.conflict && el("p.effect.caution", {}, el("strong", {}, "They may conflict:"), " ", pair.conflict),
+    pair.passed_over > 0 && el("p.note", {}, `${count(pair.passed_over, "vector")} of this table could not be compared.`),
   ];
 }
 
