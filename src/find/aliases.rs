@@ -1,18 +1,20 @@
 //! Suggests rows that name one identity, for a person to pass to `tidy_merge`.
 //!
-//! Three signs, from the strongest: the names are spelled alike (`AGENT:@x`, `@X`); one name's words are part of the
-//! other's (`@opus`, `@neo-opus-4-7`); the names are one edit apart. Each is a lookup, so cost grows with the rows.
+//! Four signs, from the strongest: the names are spelled alike (`AGENT:@x`, `@X`); they have the same words in another
+//! order, or with an initial added; one name's words are part of the other's (`@opus`, `@neo-opus-4-7`); the names are
+//! one edit apart. Each is a lookup, so cost grows with the rows.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 use unicode_normalization::UnicodeNormalization;
 
 use super::Source;
 use super::settings::{Mode, Settings};
 use crate::db::value::to_bytes;
-use crate::db::{NO_PARAMS, Record};
+use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, fail};
 use crate::schema::Affinity;
+use crate::text::identifier::{is_among, stems};
 use crate::text::names::identity;
 use crate::text::normalize::fold;
 
@@ -20,6 +22,10 @@ const LONGEST_NAME: usize = 100;
 /// A word that is in more names than this says nothing about any of them.
 const MOST_RIVALS: usize = 3;
 const SHORTEST_TYPO: usize = 6;
+/// A column holds labels where its values are in this many rows each, on average.
+const ROWS_PER_LABEL: usize = 3;
+/// A column with one of these words names its own row, however often a flood repeats it.
+const OWN_NAME: &str = "name title handle username nickname email phone alias";
 
 /// A row of `dup_aliases`.
 #[derive(serde::Serialize)]
@@ -58,6 +64,15 @@ impl Name {
         squashed
     }
 
+    /// Its words in alphabetical order, and its initials apart. `None` unless it could be a person's full name.
+    fn parts(&self) -> Option<(Vec<&str>, Vec<&str>)> {
+        let is_wording = !self.words.iter().any(|word| word.contains(char::is_numeric));
+        let is_initial = |word: &&str| word.chars().count() == 1 && word.to_uppercase() != *word;
+        let (initials, mut words): (Vec<&str>, Vec<&str>) = self.words.iter().map(String::as_str).partition(is_initial);
+        words.sort_unstable();
+        (is_wording && words.len() > 1).then_some((words, initials))
+    }
+
     fn is_tidy(&self) -> bool {
         identity(&self.written) == self.written
     }
@@ -67,6 +82,7 @@ fn read(source: &Source, names_text: bool) -> Result<Vec<Name>> {
     let (table, profile) = (source.table(), source.profile);
     let has_text_key =
         table.key.len() == 1 && matches!(table.columns[table.key[0]].affinity, Affinity::Text | Affinity::None);
+    let chosen = profile.text_columns().first().copied().filter(|_| names_text);
     let column = match (profile.text.first(), table.find("name")) {
         (Some(text), _) if names_text => text.sql(table),
         _ if has_text_key => table.list(&table.key),
@@ -111,8 +127,59 @@ fn read(source: &Source, names_text: bool) -> Result<Vec<Name>> {
             Ok(())
         },
     )?;
+    if let Some(at) = chosen {
+        refuse_labels(&table.columns[at].name, &names)?;
+    }
     names.sort_by(|a, b| (!a.is_protected, !a.is_tidy(), &a.key).cmp(&(!b.is_protected, !b.is_tidy(), &b.key)));
     Ok(names)
+}
+
+/// Rows that share a label are not one thing, and merging them would lose all but one.
+fn refuse_labels(column: &str, names: &[Name]) -> Result<()> {
+    let values: HashSet<&str> = names.iter().map(|name| name.written.as_str()).collect();
+    let is_own_name = stems(column).iter().all(|word| is_among(word, OWN_NAME) || is_among(word, "full display"));
+    if !is_own_name && !names.is_empty() && names.len() >= ROWS_PER_LABEL * values.len() {
+        fail!(
+            Invalid,
+            "{column} is a label, with {} value(s) in {} rows, and rows that share a label are not one thing; dup_labels({}) finds its spellings",
+            values.len(),
+            names.len(),
+            quote::string(column)
+        );
+    }
+    Ok(())
+}
+
+/// Each name that has another's words in another order, or with an initial added. Two initials that differ are two people.
+fn rearranged<'a>(names: &[&'a Name]) -> Vec<(&'a Name, &'a Name, f64, String)> {
+    let mut families: HashMap<_, Vec<(&Name, Vec<&str>)>> = HashMap::default();
+    for &name in names {
+        if let Some((words, initials)) = name.parts() {
+            families.entry((&name.kind, words)).or_default().push((name, initials));
+        }
+    }
+    let mut pairs = Vec::new();
+    for mut family in families.into_values() {
+        family.sort_by_key(|(name, _)| (!name.is_protected, name.written.contains(',')));
+        let mut firsts: HashMap<&[&str], &Name> = HashMap::default();
+        for (name, initials) in &family {
+            let first = *firsts.entry(initials).or_insert(name);
+            if first.key != name.key {
+                pairs.push((*name, first, 0.95, format!("the words of \"{}\" in another order", first.written)));
+            }
+        }
+        // With rival initials, nothing says which of them the plain name is.
+        if let Some(plain) = firsts.remove(&[][..]).filter(|_| firsts.len() == 1) {
+            for fuller in firsts.into_values() {
+                pairs.push(if fuller.is_protected {
+                    (plain, fuller, 0.9, format!("\"{}\" without its initial", fuller.written))
+                } else {
+                    (fuller, plain, 0.9, format!("\"{}\" with an initial added", plain.written))
+                });
+            }
+        }
+    }
+    pairs
 }
 
 /// `names_text` says that the call chose the column. Otherwise it is a text key, or else `name`.
@@ -141,6 +208,14 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
             distinct.push(name)
         } else {
             suggest(name, first, 1.0, "the same name, spelled another way".into())?
+        }
+    }
+
+    // A name that is part of the other is offered below.
+    for (alias, canonical, score, why) in rearranged(&distinct) {
+        let is_part = |a: &Name, b: &Name| b.words.windows(a.words.len()).any(|words| words == a.words);
+        if !is_part(alias, canonical) && !is_part(canonical, alias) {
+            suggest(alias, canonical, score, why)?;
         }
     }
 

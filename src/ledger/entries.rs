@@ -108,7 +108,7 @@ impl Ledger {
     }
 
     /// Describes survivors afresh, once other columns have become the table's time and text. It is part of no batch.
-    pub(super) fn redescribe(&self, db: &Db, followers: &[Follower]) -> Result<()> {
+    pub fn redescribe(&self, db: &Db, followers: &[Follower]) -> Result<()> {
         let mut update = db.prepare(&format!(
             "UPDATE main.tidy_ledger SET {} WHERE table_name = ?1 AND row_key = {}",
             Successor::assignments_sql(2),

@@ -23,7 +23,7 @@ use crate::survey::Survey;
 use crate::text::label::{self, Likeness};
 use crate::warning::caution;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct LabelOptions {
     tables: Option<Vec<String>>,
 }
@@ -60,9 +60,12 @@ struct TableRows {
 type Site = (Rc<Table>, usize);
 
 /// The tables that have the column, each with its position there.
-fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<Vec<Site>> {
+pub fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<Vec<Site>> {
     let mut sites: Vec<Site> = Vec::new();
     if let Some(names) = &options.tables {
+        if names.is_empty() {
+            fail!(Invalid, "\"tables\" is empty; name some, or leave it out for every table with that column");
+        }
         for name in names {
             let table = main_table(catalog, name)?;
             if !sites.iter().any(|(known, _)| known.name == table.name) {
@@ -159,6 +162,9 @@ pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> R
                     "no row has the {column} {label}; dup_labels lists the spellings in use"
                 );
             }
+            for name in untouched_virtual_tables(survey, &sites, column, &labels)? {
+                caution!(choices[0].warnings, NotChecked, "the virtual table {name} keeps an old label in its own {column}; have the application write those rows again");
+            }
             let rewritten = |choice: &Choice| TableRows {
                 table: choice.table.name.clone(),
                 rows: choice.rows.iter().filter(|chosen| !chosen.row.is_protected).count(),
@@ -168,6 +174,31 @@ pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> R
             Ok(Choices { choices, summary: Relabelled { tables } })
         })?;
     Ok(report.with(found.summary))
+}
+
+/// Those that hold an old label, and that are no search index of a table.
+fn untouched_virtual_tables(
+    survey: &Survey,
+    sites: &[Site],
+    column: &str,
+    labels: &IndexMap<Record, Record>,
+) -> Result<Vec<String>> {
+    let (catalog, mut indexes, mut names) = (survey.catalog, Vec::new(), Vec::new());
+    for (table, _) in sites {
+        indexes.extend(lasting(survey.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()));
+    }
+    for (name, _) in
+        catalog.modules().iter().filter(|(name, module)| !indexes.contains(name) && module.option("content").is_none())
+    {
+        let Ok(table) = lasting(catalog.table(name))? else { continue };
+        let Some(at) = table.find(column) else { continue };
+        let sql = format!("SELECT DISTINCT {} FROM {}", table.list(&[at]), table.sql_name);
+        if lasting(catalog.db.all(&sql, NO_PARAMS))?.unwrap_or_default().iter().any(|value| labels.contains_key(value))
+        {
+            names.push(name.clone());
+        }
+    }
+    Ok(names)
 }
 
 fn choose(survey: &Survey, (table, column): &Site, labels: &IndexMap<Record, Record>) -> Result<Choice> {

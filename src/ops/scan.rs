@@ -8,16 +8,27 @@ use serde_json::json;
 
 use super::doctor::call;
 use super::sizes::{self, Sizes};
-use super::{dedupe, open_main};
-use crate::db::{Db, quote};
-use crate::error::{Result, lasting};
+use super::small::prune;
+use super::{dedupe, labels, open_main};
+use crate::db::{Db, NO_PARAMS, quote};
+use crate::error::{Result, excerpt, lasting};
 use crate::find::settings::{Mode, Settings};
 use crate::find::{self, Found, Item, Source};
 use crate::json;
 use crate::plan::{self, Treatment};
-use crate::profile::{Kind, Profile};
+use crate::profile::clock::Need;
+use crate::profile::{Kind, Profile, Role};
 use crate::schema::Table;
 use crate::survey::Survey;
+
+/// A smaller transcript is not worth pruning.
+const BIG_BYTES: u64 = 1_000_000;
+const PRUNED_AGE: &str = "90 days";
+const KEPT_OF_A_SERIES: usize = 5;
+const SAMPLED_LABELS: usize = 1_000;
+/// Among the sampled values. A column with more, or with longer ones, holds ids or documents.
+const MOST_LABELS: usize = 200;
+const LONGEST_LABEL: usize = 100;
 
 /// A row of `tidy_scan`.
 #[derive(Default, Serialize)]
@@ -73,6 +84,7 @@ pub fn scan(db: &Db) -> Result<Vec<Scanned>> {
         }
         all.push(row);
     }
+    point_out_labels(&survey, &mut all)?;
     for overhead in db.read("main", || sizes::overhead(&survey))? {
         let mut row = Scanned {
             table_name: overhead.name.to_owned(),
@@ -133,7 +145,15 @@ fn examine(
     if let Some(note) = profile.known().and_then(|known| known.note.as_ref()) {
         row.remark(note);
     } else if profile.kind.value != Kind::Facts {
-        row.remark(format!("left alone: {}", profile.kind.reason));
+        let why = match profile.kind.value {
+            Kind::Transcript => "the order and number of its rows matter",
+            Kind::Derived => "it is rebuilt from something else",
+            Kind::Facts | Kind::Records => "equal rows need not be one thing",
+        };
+        row.remark(format!("left alone: {why} ({})", profile.kind.reason));
+    }
+    if profile.kind.value == Kind::Transcript && row.bytes >= BIG_BYTES {
+        propose_pruning(survey, &profile, row)?;
     }
     if !profile.text.is_empty() {
         count_repeats(survey, &profile, row)?;
@@ -158,13 +178,83 @@ fn note_pairs(survey: &Survey, profile: &Profile, rows: usize, row: &mut Scanned
     Ok(())
 }
 
+/// By count where the application's preset knows its series, else by age where a time can be read.
+fn propose_pruning(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
+    let (name, known) = (profile.table.name.as_str(), profile.known());
+    let preview = |selection: json::Json| {
+        format!("SELECT tidy_prune({}, {});", quote::string(name), quote::string(&selection.to_string()))
+    };
+    if let Some(per) = known.and_then(|known| known.per.as_ref()) {
+        let sql = preview(json!({"keep_last": KEPT_OF_A_SERIES, "per": per}));
+        row.propose(
+            sql,
+            &["prune", "--table", name, "--keep-last", &KEPT_OF_A_SERIES.to_string(), "--per", &per.join(",")],
+        );
+    } else if lasting(profile.require_clock(survey.catalog.db, "older_than", Need::Dates))?.is_ok() {
+        // Lines that belong to something would be cut out of it, unless that is a conversation, which goes whole.
+        let mut goes_whole = profile.scope.is_empty();
+        for reference in survey.outgoing(&profile.table)?.iter() {
+            goes_whole |= prune::defines_conversations(survey, reference)?;
+        }
+        if !goes_whole {
+            row.remark("pruning it by age would take the old rows of a conversation that still goes on");
+        }
+        row.propose(
+            preview(json!({"older_than": PRUNED_AGE})),
+            &["prune", "--table", name, "--older-than", PRUNED_AGE],
+        );
+    }
+    Ok(())
+}
+
+/// Notes each label that has several spellings, on one table that has it: if possible, one with no next step yet.
+fn point_out_labels(survey: &Survey, all: &mut [Scanned]) -> Result<()> {
+    let (catalog, mut seen) = (survey.catalog, HashSet::default());
+    all.sort_by_key(|row| (row.next.is_some(), std::cmp::Reverse((row.bytes, row.rows))));
+    for row in all.iter_mut().filter(|row| row.rows > Some(0) && row.copies.is_some()) {
+        let _snapshot = catalog.db.snapshot("main")?;
+        let columns = catalog.table(&row.table_name).and_then(|table| label_columns(survey, &table));
+        for column in
+            lasting(columns)?.unwrap_or_default().into_iter().filter(|column| seen.insert(column.to_lowercase()))
+        {
+            let aliases = labels::sites(catalog, &column, &Default::default())
+                .and_then(|sites| labels::aliases(catalog.db, &sites));
+            if let Some(split) = lasting(aliases)?.unwrap_or_default().first() {
+                let (alias, canonical) = (excerpt(&split.alias), excerpt(&split.canonical));
+                row.remark(format!(
+                    "{column} is split by spelling, as in \"{alias}\" and \"{canonical}\", which relabel joins"
+                ));
+                row.propose(format!("SELECT * FROM dup_labels({});", quote::string(&column)), &["relabel", &column]);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The owners and labels whose first values are a few short texts.
+fn label_columns(survey: &Survey, table: &Rc<Table>) -> Result<Vec<String>> {
+    let (profile, mut columns) = (survey.profile(table)?, Vec::new());
+    for at in table.declared().into_iter().filter(|&at| matches!(profile.role(at), Role::Owner | Role::Label)) {
+        let sql = format!(
+            "SELECT count(DISTINCT label) BETWEEN 1 AND {MOST_LABELS} AND max(length(label)) <= {LONGEST_LABEL} \
+             FROM (SELECT {} AS label FROM {} LIMIT {SAMPLED_LABELS}) WHERE typeof(label) = 'text' AND label NOT GLOB '[[{{]*'",
+            table.list(&[at]),
+            table.sql_name
+        );
+        if survey.catalog.db.number(&sql, NO_PARAMS)? == 1 {
+            columns.push(table.columns[at].name.clone());
+        }
+    }
+    Ok(columns)
+}
+
 fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
     let (name, exact) = (&profile.table.name, Settings::unasked());
     let source = Source::new(survey, profile, &exact)?;
     if profile.kind.value != Kind::Facts {
         let found = find::duplicates(&source, &exact, &find::candidates(&source, Mode::Exact)?)?;
         row.held = Some(found.copies() + found.held.len());
-        if row.held > Some(0) {
+        if row.held > Some(0) && row.next.is_none() {
             (row.next, row.command) = (Some(format!("SELECT * FROM dup_rows({});", quote::string(name))), None);
         }
         return Ok(());

@@ -19,7 +19,7 @@ CREATE VIRTUAL TABLE f USING fts5(text, content=m, content_rowid=id);
 CREATE TRIGGER added AFTER INSERT ON m BEGIN INSERT INTO f (rowid, text) VALUES (new.id, new.text); END;
 CREATE TRIGGER removed AFTER DELETE ON m BEGIN DELETE FROM tag WHERE owner = old.id; END;
 """
-OPERATIONS = ["dedupe", "purge", "merge", "undo", "triage"]
+OPERATIONS = ["dedupe", "purge", "merge", "undo", "triage", "prune", "relabel", "erase", "compact", "run"]
 
 
 class Scene:
@@ -37,9 +37,24 @@ class Scene:
             "dedupe": ("tidy_dedupe", "m", {"apply": True, "mode": "similar"}),
             "purge": purge,
             "merge": ("tidy_merge", "m", [[n, n + 1] for n in range(1, rows, 2)], {"apply": True, "backup": False}),
+            "prune": ("tidy_prune", "m", {"keep_last": 3}, {"apply": True, "backup": False}),
+            "relabel": (
+                "tidy_relabel",
+                "text",
+                {f"line {n} " + "word " * 40: "word" for n in range(4)},
+                {"apply": True},
+            ),
+            "erase": ("tidy_erase", "word word word ", {"apply": True, "replace": "a longer text " * 3}),
+            "compact": ("tidy_compact", {"apply": True, "older_than": "0 days"}),
+            "run": ("tidy_run", {"apply": True, "backup": False}),
             "undo": ("tidy_undo",),
             "triage": ("triage_poll", str(log)),
         }[operation]
+        if operation == "run":
+            db.call("tidy_policy", "odd", {"table": "m", "do": "purge", "select": {"where": "id % 2"}})
+        if operation == "compact":
+            db.call("tidy_purge", "m", 2, apply=True, backup=False)
+            db.rows("VACUUM")
         if operation == "undo":
             db.call(*purge)
             db.rows("VACUUM")
@@ -104,7 +119,8 @@ def test_a_killed_process(host, tmp_path, operation, journal):
     print("kills:", dict(outcomes))
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
+# Compacting needs no room, as it frees pages before it merges an index.
+@pytest.mark.parametrize("operation", [operation for operation in OPERATIONS if operation != "compact"])
 @pytest.mark.parametrize("begin", ["SELECT 1", "BEGIN"])
 def test_a_full_disk(host, tmp_path, operation, begin):
     scene, failures = Scene(host, tmp_path, operation, 200), 0

@@ -11,32 +11,29 @@ use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
 use super::compact::{delete_backup, merge_indexes};
+use super::leftovers::{self, COMPRESSED};
 use super::needle::Needle;
+use super::policy;
 use super::traces::is_in_file;
 use super::vacuum::Vacuum;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::{Result, fail, lasting};
+use crate::error::{ErrorKind, Result, fail, lasting};
 use crate::ops::{history, on_main};
 use crate::schema::{Change, Table};
 use crate::store::backups;
 use crate::survey::Survey;
+use crate::text::identifier::is_among;
 use crate::warning::{Warnings, caution};
 use crate::{apply, ledger};
 
-/// How gzip, zlib at its four levels, Zstandard, LZ4, xz, bzip2 and zip begin.
-const COMPRESSED: [&[u8]; 10] = [
-    b"\x1f\x8b\x08",
-    b"\x78\x01",
-    b"\x78\x5e",
-    b"\x78\x9c",
-    b"\x78\xda",
-    b"\x28\xb5\x2f\xfd",
-    b"\x04\x22\x4d\x18",
-    b"\xfd7zXZ",
-    b"BZh",
-    b"PK\x03\x04",
-];
+/// The columns of our tables that say what to do, and are not data. `[erased]` in a pattern would match most rows.
+const INSTRUCTIONS: &str = "profile installed witness pattern";
+/// Those that we find things by, or read as a time or a state.
+const STRUCTURE: &str = "table_name by_table by_key a_key b_key columns index_name link mark_column state operation \
+    at undone_at forgotten_at last_run path proof position previous severity";
+
+const POLICIES: &str = "tidy_stored_policies";
 
 #[derive(Deserialize)]
 pub struct EraseOptions {
@@ -99,7 +96,8 @@ pub fn erase(db: &Db, text: &str, options: &EraseOptions) -> Result<Erased> {
         Ok((report, backups::list(db, catalog.has_current_store()?)?))
     })?;
     for file in &files {
-        let holds = is_in_file(db, &needle, &file.path)? == Some(true);
+        // The rows are erased by now, so a file that cannot be read must not cost the caller the report.
+        let holds = holds_or_warn(is_in_file(db, &needle, &file.path), &mut report.warnings)?;
         let goes = options.backups == Some(true) && file.is_ours;
         let deleted = goes && (!applies || delete_backup(db, file, &mut report.warnings)?);
         report.backups.push(BackupFile { path: file.path.to_string_lossy().into_owned(), holds, deleted });
@@ -107,15 +105,27 @@ pub fn erase(db: &Db, text: &str, options: &EraseOptions) -> Result<Erased> {
     Ok(report)
 }
 
+/// A file that cannot be read is taken to hold the text.
+fn holds_or_warn(search: Result<Option<bool>>, warnings: &mut Warnings) -> Result<bool> {
+    match search {
+        Err(error) if error.kind == ErrorKind::Io => {
+            caution!(warnings, NotChecked, "{error}");
+            Ok(true)
+        }
+        search => Ok(search? == Some(true)),
+    }
+}
+
 impl Eraser<'_> {
     fn run(mut self) -> Result<Erased> {
         let (catalog, mut warnings) = (self.survey.catalog, Warnings::default());
-        let mut names: Vec<&String> =
-            catalog.user_tables().filter(|table| !table.is_ours()).map(|table| &table.name).collect();
-        names.extend(
-            catalog.modules().iter().filter(|(_, module)| module.option("content").is_none()).map(|(name, _)| name),
-        );
-        names.into_iter().try_for_each(|name| self.erase_in(name))?;
+        // Writing the application's rows clears some of their copies, so those are counted first.
+        let (survey, needle, replacement) = (self.survey, self.needle, self.replacement);
+        let mut copies = Eraser { survey, needle, replacement, applies: false, rows: 0, counts: IndexMap::new() };
+        copies.erase_copies()?;
+        for table in catalog.user_tables().filter(|table| !table.is_ours()) {
+            self.erase_in(&table.name)?;
+        }
 
         let batches = self.batches_that_hold_it()?;
         if self.applies {
@@ -124,27 +134,25 @@ impl Eraser<'_> {
                 ledger::drop_unused_texts(catalog.db)?;
             }
         }
-        for object in catalog.objects.iter().filter(|object| !object.is_temp) {
-            if self.needle.is_in(object.sql.as_bytes()) {
-                self.count(
-                    "sqlite_schema",
-                    Some("sql"),
-                    Some("it is in the definition of a table, a view or a trigger"),
-                    1,
-                );
-            }
-            if object.kind == "table"
-                && object.is_ours()
-                && object.name != "tidy_journal"
-                && catalog.module(&object.name).is_none()
-            {
-                self.erase_in(&object.name)?;
-            }
+        self.drop_policies(&mut warnings)?;
+        if self.applies {
+            let mut rest = Eraser { survey, needle, replacement, applies: true, rows: 0, counts: IndexMap::new() };
+            rest.erase_copies()?;
+            copies.counts.retain(|(_, _, why), _| why.is_none());
+            copies.counts.extend(rest.counts.into_iter().filter(|((_, _, why), _)| why.is_some()));
+        }
+        self.rows += copies.rows;
+        self.counts.extend(copies.counts);
+        for _ in catalog.objects.iter().filter(|object| !object.is_temp && needle.is_in(object.sql.as_bytes())) {
+            self.count(
+                "sqlite_schema",
+                Some("sql"),
+                Some("it is in the definition of a table, a view or a trigger"),
+                1,
+            );
         }
         let indexes = merge_indexes(catalog, self.applies, &mut warnings)?;
-        if self.applies {
-            indexes.iter().try_for_each(|index| self.check_index(index))?;
-        }
+        self.check_leftovers(&indexes, &mut warnings)?;
         caution!(
             warnings,
             NotChecked,
@@ -165,6 +173,22 @@ impl Eraser<'_> {
             vacuum,
             warnings,
         })
+    }
+
+    /// The virtual tables that hold text of their own, and all of our tables but the journal.
+    fn erase_copies(&mut self) -> Result<()> {
+        let catalog = self.survey.catalog;
+        for (name, _) in catalog.modules().iter().filter(|(_, module)| module.option("content").is_none()) {
+            self.erase_in(name)?;
+        }
+        for object in
+            catalog.objects.iter().filter(|object| object.kind == "table" && object.is_ours() && !object.is_temp)
+        {
+            if object.name != "tidy_journal" && catalog.module(&object.name).is_none() {
+                self.erase_in(&object.name)?;
+            }
+        }
+        Ok(())
     }
 
     fn count(&mut self, table: &str, column: Option<&str>, why: Option<&str>, rows: usize) {
@@ -192,9 +216,18 @@ impl Eraser<'_> {
             let changes = self.changes(&table)?;
             if self.applies && !self.is_written_directly(&table) {
                 // Only an index that is in step can lose the text, and one that is not may hold it for no row.
-                lasting(self.mend_indexes(&table, !changes.is_empty()))?.ok();
+                lasting(self.mend_indexes(&table))?.ok();
             }
-            self.write(&table, &changes)
+            let (db, has_ledger) = (self.survey.catalog.db, self.survey.catalog.has_store()? && !self.is_ours(&table));
+            if !(self.applies && has_ledger && table.module.is_none()) || changes.is_empty() {
+                return self.write(&table, &changes);
+            }
+            // A retired copy knows its survivor by a digest of the text, and must still know it afterwards.
+            let ledger = lasting(self.survey.ledger(&table))?.ok();
+            let mut followers = ledger.as_ref().map(|ledger| ledger.followers(db)).transpose()?.unwrap_or_default();
+            followers.retain(|follower| follower.standing == ledger::Standing::Intact);
+            self.write(&table, &changes)?;
+            ledger.filter(|_| !followers.is_empty()).map_or(Ok(()), |ledger| ledger.redescribe(db, &followers))
         });
         if let Err(error) = lasting(outcome)? {
             self.count(name, None, Some(&format!("it was not searched: {error}")), 0);
@@ -203,36 +236,77 @@ impl Eraser<'_> {
     }
 
     fn is_written_directly(&self, table: &Table) -> bool {
-        table.module.is_some()
-            || (table.name.starts_with("tidy_")
-                && self.survey.catalog.object(&table.name).is_some_and(|it| it.is_ours()))
+        table.module.is_some() || (table.name.starts_with("tidy_") && self.is_ours(table))
     }
 
-    fn mend_indexes(&self, table: &Rc<Table>, is_changed: bool) -> Result<()> {
+    fn is_ours(&self, table: &Table) -> bool {
+        self.survey.catalog.object(&table.name).is_some_and(|object| object.is_ours())
+    }
+
+    /// Why a column is never changed, if it is not.
+    fn why_fixed(&self, table: &Table, keys: &[usize], at: usize) -> Option<&'static str> {
+        let is_one_of = |list| self.is_ours(table) && is_among(&table.columns[at].name, list);
+        if keys.contains(&at) || is_one_of(STRUCTURE) {
+            Some("it is a key, which other rows may be found by")
+        } else if is_one_of(INSTRUCTIONS) {
+            Some("it is in a stored profile or rule, whose meaning would change; store that again without it")
+        } else {
+            None
+        }
+    }
+
+    fn mend_indexes(&self, table: &Rc<Table>) -> Result<()> {
+        let db = self.survey.catalog.db;
         for index in self.survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
-            if is_changed || self.matches(&index.fts.name)? != Some(0) {
-                self.survey.catalog.db.attempt(&|| self.survey.health(index, false)?.mend(self.survey.catalog.db))?;
+            lasting(db.attempt(&|| self.survey.health(index, false)?.mend(db)))?.ok();
+        }
+        Ok(())
+    }
+
+    /// A policy would select other rows with the replacement in it, so it goes.
+    fn drop_policies(&mut self, warnings: &mut Warnings) -> Result<()> {
+        let db = self.survey.catalog.db;
+        for stored in policy::stored(self.survey.catalog)? {
+            if self.needle.is_in(stored.spec.as_bytes()) {
+                let name = self.needle.replace(&stored.name, self.replacement);
+                caution!(
+                    warnings,
+                    Final,
+                    "the policy \"{name}\" holds the text, so it is dropped; store it again without"
+                );
+                self.rows += 1;
+                self.count(POLICIES, Some("spec"), None, 1);
+                if self.applies {
+                    policy::remove(db, &stored.name)?;
+                }
             }
         }
         Ok(())
     }
 
-    /// The entries that a search for the text finds. `None` where the index cannot search for a phrase.
-    fn matches(&self, index: &str) -> Result<Option<usize>> {
-        let sql =
-            format!("SELECT count(*) FROM {} WHERE {} MATCH ?", quote::qualified("main", index), quote::name(index));
-        let count = self.survey.catalog.db.number(&sql, [quote::phrase(&self.needle.text).as_str().into()]);
-        Ok(lasting(count)?.ok().map(|count| count as usize))
-    }
-
-    fn check_index(&mut self, index: &str) -> Result<()> {
-        if let Some(entries @ 1..) = self.matches(index)? {
-            self.count(
-                index,
-                None,
-                Some("a search still finds its words, in another spelling or in a row that was not reached"),
-                entries,
+    /// A preview can tell only of the indexes that erasing rows will not change.
+    fn check_leftovers(&mut self, indexes: &[String], warnings: &mut Warnings) -> Result<()> {
+        let (catalog, unclaimed) = (self.survey.catalog, leftovers::unclaimed_indexes(self.survey)?);
+        for (name, _) in
+            catalog.modules().iter().filter(|(name, _)| self.applies || unclaimed.contains(name)).collect::<Vec<_>>()
+        {
+            let entries = if indexes.contains(name) { leftovers::matches(catalog.db, name, self.needle)? } else { 0 };
+            if entries > 0 {
+                let why = "a search still finds its words, in another spelling or in a row that was not reached";
+                self.count(name, None, Some(why), entries);
+            } else if let rows @ 1.. = leftovers::in_storage(catalog, name, self.needle)? {
+                self.count(name, None, Some("it is in this virtual table's own storage; rebuild the table"), rows);
+            }
+        }
+        for name in unclaimed {
+            caution!(
+                warnings,
+                NotChecked,
+                "no table is known to fill the search index {name}, so it may keep the text inside a longer word; have the application rebuild it"
             );
+        }
+        if let samples @ 1.. = leftovers::drop_samples(catalog.db, self.needle, self.applies)? {
+            self.count("sqlite_stat4", Some("sample"), None, samples);
         }
         Ok(())
     }
@@ -263,7 +337,11 @@ impl Eraser<'_> {
         };
         db.prepare(&table.select("1"))?.each(NO_PARAMS, |row| {
             stored.iter().for_each(|&at| compressed[at] += usize::from(row[at].as_blob().is_ok_and(is_compressed)));
-            if stored.iter().any(|&at| self.needle.is_in(&to_bytes(row[at]))) {
+            // A policy that is dropped is counted by `drop_policies`.
+            let is_dropped = table.name == POLICIES
+                && self.is_ours(table)
+                && table.find("spec").is_some_and(|at| self.needle.is_in(&to_bytes(row[at])));
+            if !is_dropped && stored.iter().any(|&at| self.needle.is_in(&to_bytes(row[at]))) {
                 db.tick_growing(rows.len())?;
                 rows.push(Record::of(row));
             }
@@ -281,11 +359,7 @@ impl Eraser<'_> {
         for before in rows {
             let mut after = before.clone();
             for &at in stored.iter().filter(|&&at| self.needle.is_in(&to_bytes(before.get(at)))) {
-                match if keys.contains(&at) {
-                    Err("it is a key, which other rows may be found by")
-                } else {
-                    self.without_it(before.get(at))
-                } {
+                match self.why_fixed(table, &keys, at).map_or_else(|| self.without_it(before.get(at)), Err) {
                     Ok(value) => after = after.with(at, value.get(0)),
                     Err(why) => self.count(&table.name, Some(&table.columns[at].name), Some(why), 1),
                 }

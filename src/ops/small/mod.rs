@@ -2,7 +2,9 @@
 
 pub mod compact;
 pub mod erase;
+mod leftovers;
 mod needle;
+mod overflow;
 pub mod policy;
 pub mod prune;
 pub mod run;

@@ -233,10 +233,18 @@ pub struct Listed {
 }
 
 pub fn list(db: &Db) -> Result<Vec<Listed>> {
-    let read = |catalog: &Catalog| {
-        let sql = "SELECT name, spec, last_run, last_rows, last_why FROM main.tidy_stored_policies ORDER BY name";
-        if catalog.has_current_store()? { db.all(sql, NO_PARAMS) } else { Ok(Vec::new()) }
-    };
+    on_main(db, false, stored)
+}
+
+pub(super) fn remove(db: &Db, name: &str) -> Result<()> {
+    db.run("DELETE FROM main.tidy_stored_policies WHERE name = ?", [name.into()]).map(drop)
+}
+
+pub(super) fn stored(catalog: &Catalog) -> Result<Vec<Listed>> {
+    if !catalog.has_current_store()? {
+        return Ok(Vec::new());
+    }
+    let sql = "SELECT name, spec, last_run, last_rows, last_why FROM main.tidy_stored_policies ORDER BY name";
     let listed = |row: &crate::db::Record| Listed {
         name: row.string(0),
         spec: row.string(1),
@@ -244,7 +252,7 @@ pub fn list(db: &Db) -> Result<Vec<Listed>> {
         last_rows: row.integer(3),
         last_why: row.text(4),
     };
-    Ok(on_main(db, false, read)?.iter().map(listed).collect())
+    Ok(catalog.db.all(sql, NO_PARAMS)?.iter().map(listed).collect())
 }
 
 #[derive(Serialize)]
@@ -267,7 +275,7 @@ pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
         if !list(db)?.iter().any(|policy| policy.name == name) {
             fail!(NotFound, "there is no policy \"{}\"; tidy_policies lists them", excerpt(name));
         }
-        writing(db, || db.run("DELETE FROM main.tidy_stored_policies WHERE name = ?", [name.into()]))?;
+        writing(db, || remove(db, name))?;
     } else {
         let check = || match Policy::read(db, spec)? {
             Policy::Rows(task) => task.with_choice(db, preview).map(drop),

@@ -80,7 +80,7 @@ pub(super) fn target(db: &Db, table: &str, filter: &Filter) -> Result<String> {
     })
 }
 
-fn defines_conversations(survey: &Survey, reference: &Reference) -> Result<bool> {
+pub fn defines_conversations(survey: &Survey, reference: &Reference) -> Result<bool> {
     let Ok(lines) = lasting(survey.profile(&reference.child))? else { return Ok(false) };
     let parent = &reference.parent.name;
     Ok(match lines.known().and_then(|known| known.conversation.as_ref()) {

@@ -14,6 +14,7 @@ use crate::error::{Result, lasting};
 use crate::ops::batch::{self, Backup, BackupOption, Batch, BatchOptions, Work};
 use crate::ops::writing;
 use crate::plan::{self, Choice, Plan};
+use crate::selection::{Row, RowReader};
 use crate::survey::Survey;
 use crate::warning::Warnings;
 use crate::{json, time};
@@ -165,6 +166,30 @@ struct Part<'a> {
     choice: Choice,
 }
 
+impl Part<'_> {
+    /// An earlier batch has given a survivor the values of its other copies, which is no reason to leave these.
+    fn refresh_survivors(&mut self, survey: &Survey) -> Result<()> {
+        let Choice { table, combine, survivors, .. } = &mut self.choice;
+        if combine.is_empty() {
+            return Ok(());
+        }
+        let others =
+            Vec::from_iter(table.all().into_iter().filter(|at| !combine.iter().any(|(column, _)| column == at)));
+        let (profile, mut now) = (survey.focus_profile()?, Vec::new());
+        RowReader::new(survey, &profile)?.each_by_key(survivors.iter().map(|row| &row.key), |_, row| now.push(row))?;
+        for (survivor, now) in survivors.iter_mut().zip(now) {
+            let is_same = |now: &Row| {
+                now.values.values().count() == survivor.values.values().count()
+                    && now.values.pick(&others) == survivor.values.pick(&others)
+            };
+            if let Some(now) = now.filter(is_same) {
+                survivor.values = now.values;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Work for Part<'_> {
     fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<Plan> {
         plan::plan(survey, std::slice::from_mut(&mut self.choice), is_digest_needed)
@@ -175,6 +200,7 @@ impl Work for Part<'_> {
             let still_old = self.task.choose(survey)?.keys();
             self.choice.rows.retain(|chosen| still_old.binary_search(&chosen.row.key).is_ok());
         }
+        self.refresh_survivors(survey)?;
         batch::recheck(survey, &mut self.choice).map(|()| true)
     }
 }

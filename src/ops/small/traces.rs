@@ -7,11 +7,13 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::needle::Needle;
+use super::overflow::SplitSearch;
 use crate::db::{Db, backup};
 use crate::error::{Result, fail};
 use crate::ops::on_main;
 use crate::store::backups;
 
+/// A multiple of every page size.
 const CHUNK_BYTES: usize = 4 << 20;
 
 #[derive(Serialize)]
@@ -61,12 +63,21 @@ pub(super) fn is_in_file(db: &Db, needle: &Needle, path: &Path) -> Result<Option
 /// `read` fills a buffer from an offset, and returns 0 at the end.
 fn search(db: &Db, needle: &Needle, mut read: impl FnMut(u64, &mut [u8]) -> Result<usize>) -> Result<bool> {
     let (mut window, mut chunk, mut offset) = (Vec::new(), vec![0; CHUNK_BYTES], 0);
+    let mut split = None;
     loop {
         db.pace()?;
-        let count = read(offset, &mut chunk)?;
+        let mut count = 0;
+        while count < CHUNK_BYTES
+            && let more @ 1.. = read(offset + count as u64, &mut chunk[count..])?
+        {
+            count += more;
+        }
+        if offset == 0 {
+            split = SplitSearch::new(&needle.text, &chunk[..count]);
+        }
         window.drain(..window.len().saturating_sub(needle.longest));
         window.extend_from_slice(&chunk[..count]);
-        if count == 0 || needle.is_in(&window) {
+        if count == 0 || needle.is_in(&window) || split.as_mut().is_some_and(|split| split.read(&chunk[..count])) {
             return Ok(count > 0);
         }
         offset += count as u64;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
+use super::leftovers::unclaimed_indexes;
 use crate::db::NO_PARAMS;
 use crate::error::{Result, lasting};
 use crate::schema::Table;
@@ -76,6 +77,16 @@ fn dependant(survey: &Survey, table: &Rc<Table>, forgotten: &[i64]) -> Result<Op
     let (known, likely) = (survey.incoming(table)?, survey.likely(table)?);
     if let Some(reference) = known.iter().chain(likely.iter()).find(|reference| reference.targets == table.locator) {
         return Ok(Some(format!("{} would then point at the wrong rows", reference.label())));
+    }
+    if let Some(index) = unclaimed_indexes(survey)?.first() {
+        return Ok(Some(format!("the search index {index} may know them by their rowids")));
+    }
+    for (other, _) in catalog.modules() {
+        if lasting(catalog.table(other))?.is_err() {
+            return Ok(Some(format!(
+                "{other} may know them by their rowids; load its extension, so that it can be read"
+            )));
+        }
     }
     if !catalog.has_store()? {
         return Ok(None);

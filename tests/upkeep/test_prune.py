@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from support.hosts import warned
+
+CHATS = """
+CREATE TABLE sessions (id TEXT PRIMARY KEY, created_at TEXT);
+CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+  role TEXT, content TEXT, created_at TEXT);
+INSERT INTO sessions VALUES ('over', datetime('now', '-200 days')), ('resumed', datetime('now', '-300 days')),
+  ('new', datetime('now', '-2 days')), ('empty', datetime('now', '-100 days'));
+INSERT INTO messages SELECT NULL, id, 'user', 'hello', created_at FROM sessions WHERE id <> 'empty';
+INSERT INTO messages VALUES (NULL, 'resumed', 'user', 'again', datetime('now', '-1 day'));
+"""
+CHECKPOINTS = """
+CREATE TABLE checkpoints (thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', checkpoint_id TEXT NOT NULL,
+  parent_checkpoint_id TEXT, type TEXT, checkpoint BLOB, metadata BLOB,
+  PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id));
+CREATE TABLE writes (thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', checkpoint_id TEXT NOT NULL,
+  task_id TEXT NOT NULL, idx INTEGER NOT NULL, channel TEXT NOT NULL, type TEXT, value BLOB,
+  PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx));
+WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 59)
+INSERT INTO checkpoints SELECT i % 3, '', printf('%03d', i), NULL, 'msgpack', zeroblob(20000), NULL FROM n;
+INSERT INTO writes SELECT thread_id, '', checkpoint_id, 'task', 0, 'said', 'msgpack', x'00' FROM checkpoints;
+"""
+
+
+@pytest.mark.parametrize("table", ["messages", "sessions"])
+@pytest.mark.parametrize(
+    ("selection", "left"),
+    [
+        ({"older_than": "30 days"}, ["new", "resumed"]),
+        ({"keep_last": 1}, ["resumed"]),
+        ({"keep_last": 3, "older_than": "30 days"}, ["empty", "new", "resumed"]),
+    ],
+)
+def test_conversations_go_whole_by_their_last_activity(keyed, table, selection, left):
+    before = keyed.script(CHATS).snapshot()
+    report = keyed.apply("tidy_prune", table, selection)
+    assert (report["table"], report["conversations"], keyed.ids("sessions")) == ("sessions", True, left)
+    assert keyed.one("SELECT count(*) FROM messages WHERE session_id = 'resumed'") == 2
+    assert keyed.rows("PRAGMA foreign_key_check") == []
+    keyed.call("tidy_undo")
+    assert keyed.snapshot() == before
+
+
+def test_a_conversation_with_an_unreadable_time_stays(db):
+    db.script(CHATS + "INSERT INTO messages VALUES (NULL, 'over', 'user', 'when?', NULL)")
+    report = db.apply("tidy_prune", "messages", {"older_than": "30 days"})
+    assert report["ids"] == ["empty"] and "cannot be read" in warned(report)
+
+
+def test_other_selections_are_refused_and_per_takes_lines(db):
+    db.script(CHATS).refuses("pruned whole", "tidy_prune", "messages", {"where": "role = 'user'"}, apply=True)
+    report = db.apply("tidy_prune", "messages", {"keep_last": 1, "per": ["session_id"]})
+    assert (report["table"], report["ids"]) == ("messages", [2])
+
+
+def test_a_cascade_from_a_user_is_no_conversation(db):
+    db.script(CHATS.replace("sessions", "users").replace("session_id", "user_id"))
+    assert db.apply("tidy_prune", "messages", {"older_than": "30 days"})["ids"] == [1, 2]
+    assert len(db.ids("users")) == 4
+
+
+def test_a_policy_spares_a_conversation_that_undo_brought_back(db):
+    db.script(CHATS).call("tidy_policy", "old", {"table": "messages", "do": "prune", "select": {"keep_last": 2}})
+    assert db.call("tidy_run", apply=True)["rows"] == 2
+    db.call("tidy_undo")
+    assert db.call("tidy_run", apply=True)["rows"] == 0
+
+
+def test_scan_leads_to_the_last_five_checkpoints_of_each_thread(keyed):
+    before = keyed.script(CHECKPOINTS).snapshot()
+    ((step, command),) = keyed.rows("SELECT next, command FROM tidy_scan WHERE table_name = 'checkpoints'")
+    assert json.loads(keyed.one(step))["rows"] == 45
+    assert json.loads(command)[:5] == ["prune", "--table", "checkpoints", "--keep-last", "5"]
+    keyed.apply("tidy_prune", "checkpoints", {"keep_last": 5, "per": ["thread_id"]})
+    for table in ("checkpoints", "writes"):
+        assert keyed.column(f"SELECT checkpoint_id FROM {table} ORDER BY 1") == [f"{n:03}" for n in range(45, 60)]
+    keyed.call("tidy_undo")
+    assert keyed.snapshot() == before
+
+
+def test_scan_offers_to_prune_only_a_big_transcript(db):
+    step = "SELECT ifnull(next, '') FROM tidy_scan WHERE table_name = 'messages'"
+    assert "tidy_prune" not in db.script(CHATS).one(step)
+    db.script("UPDATE messages SET content = hex(zeroblob(200000))")
+    assert json.loads(db.one(db.one(step)))["ids"] == ["empty", "over"]
