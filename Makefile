@@ -67,7 +67,9 @@ lint: .venv/ready tests/node_modules/ready
 	$(NODE_BIN)/tsc --project tests
 
 stress: hosts
-	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/hosts tests/reliability tests/bindings/test_triage_command.py
+	$(VENV)/pip install --quiet -r tests/applications/requirements.txt
+	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/applications tests/hosts tests/reliability tests/upkeep \
+		tests/review/test_page.py tests/bindings/test_triage_command.py
 
 FUZZ_SECONDS ?= 30
 fuzz:

@@ -222,6 +222,13 @@ fn dup_pairs(db: &Db, args: &Arguments) -> Result<Rows> {
 fn dup_review(db: &Db, args: &Arguments) -> Result<Rows> {
     let ReviewOptions { finder, limit } = args.options(1)?;
     let options = finder.for_pairs()?;
+    let Settings { mode, min_length, max_pairs, .. } = &options.settings;
+    if mode.is_some() || min_length.is_some() || max_pairs.is_some() {
+        fail!(
+            Invalid,
+            "\"mode\", \"min_length\" and \"max_pairs\" would be ignored here; drop them, or give \"limit\""
+        );
+    }
     options.search(db, args, |source| {
         review::queue(source, &options.settings, limit.unwrap_or(REVIEWED_PAIRS)).map(Rows::of)
     })

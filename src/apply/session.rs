@@ -105,8 +105,10 @@ impl<'a> Session<'a> {
         let token = sink::new_token();
         let mut restoration = Restoration::swap(catalog, |trigger, statement| {
             let write = statement.write.as_ref();
-            let is_for_search =
-                write.is_some_and(|write| catalog.module(&write.target).is_some_and(|m| m.is_full_text()));
+            let is_index = |name: &str| {
+                name == crate::store::MATCH_PENDING || catalog.module(name).is_some_and(|m| m.is_full_text())
+            };
+            let is_for_search = write.is_some_and(|write| is_index(&write.target));
             let is_taken_over = write.is_some_and(|write| keepers.iter().any(|keeper| keeper.replaces(trigger, write)));
             // A trigger on an index's own storage would run our working triggers in the middle of a flush, which
             // overflows the stack of SQLite 3.40. `sqlite-utils enable-counts` makes such triggers.

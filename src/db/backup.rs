@@ -29,16 +29,16 @@ pub fn write(db: &Db, chosen: Option<&str>) -> Result<Option<PathBuf>> {
     if db.connection.is_readonly(rusqlite::MAIN_DB)? || db.number("PRAGMA query_only", NO_PARAMS)? != 0 {
         return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_READONLY), None).into());
     }
-    let target = chosen.map_or_else(|| unused_name(&source), PathBuf::from);
-    copy(db, &source, &target).map_err(|mut error| {
+    let name = || chosen.map_or_else(|| unused_name(&source), PathBuf::from);
+    let target = name();
+    copy(db, &source, &name).map(Some).map_err(|mut error| {
         if error.is_lasting() {
             error.kind = ErrorKind::BackupFailed;
         }
         error
             .within(format!("cannot write the backup {}", target.display()))
             .advise("give another path as \"backup\", or \"backup\":false to go without")
-    })?;
-    Ok(Some(target))
+    })
 }
 
 pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
@@ -81,12 +81,14 @@ fn open(path: &Path, flags: c_int) -> Result<Connection> {
     }
 }
 
-fn copy(db: &Db, source: &Path, target: &Path) -> Result<()> {
+/// `name` is asked again when the copy is whole, since another process may have taken the first meanwhile.
+fn copy(db: &Db, source: &Path, name: &dyn Fn() -> PathBuf) -> Result<PathBuf> {
+    let mut named = name();
     let io = |error: std::io::Error| Error::new(ErrorKind::Io, error.to_string());
-    let target = std::path::absolute(target).map_err(io)?;
+    let target = std::path::absolute(&named).map_err(io)?;
     let folder = target.parent().unwrap_or(&target).canonicalize().map_err(io)?;
     let target = folder.join(target.file_name().unwrap_or_default());
-    if target.symlink_metadata().is_ok() {
+    if target.symlink_metadata().is_ok() && name() == named {
         fail!(Io, "the file exists, and a backup never overwrites");
     }
     if ["-journal", "-wal", "-shm"].iter().any(|suffix| suffixed(source, suffix) == target) {
@@ -94,7 +96,7 @@ fn copy(db: &Db, source: &Path, target: &Path) -> Result<()> {
     }
     sweep_beside(&target);
     // The copy takes its name only when whole, so a crash leaves nothing that passes for a backup.
-    let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(&folder).map_err(io)?;
+    let mut partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(&folder).map_err(io)?;
     // Elsewhere this lock would keep SQLite out too. Where it fails, a sweep cannot take it either.
     #[cfg(target_os = "linux")]
     let _ = partial.as_file().try_lock();
@@ -108,7 +110,15 @@ fn copy(db: &Db, source: &Path, target: &Path) -> Result<()> {
     }
     fs::set_permissions(&partial, original.permissions()).map_err(io)?;
     partial.as_file().sync_all().map_err(io)?;
-    partial.persist_noclobber(&target).map(drop).map_err(|error| io(error.error))
+    loop {
+        match partial.persist_noclobber(&named) {
+            Ok(_) => return Ok(named),
+            Err(failed) if failed.error.kind() == std::io::ErrorKind::AlreadyExists && name() != named => {
+                (partial, named) = (failed.file, name());
+            }
+            Err(failed) => return Err(io(failed.error)),
+        }
+    }
 }
 
 fn copy_pages(db: &Db, source: &Path, target: &Path) -> Result<()> {

@@ -20,14 +20,13 @@ use crate::json;
 use crate::ledger::Ledger;
 use crate::profile::{Profile, Term};
 use crate::schema::{Catalog, Object};
+use crate::store::MATCH_PENDING as PENDING;
 
 /// A search at a lower threshold scans.
 const LOWEST: Threshold = Threshold(0.6);
 const SLOTS: usize = 1 << 16;
 const SAMPLED_ROWS: usize = 20_000;
 const KEYS_PER_PART: usize = 256;
-
-pub const PENDING: &str = "tidy_match_pending";
 
 /// A row of `tidy_match_parts`. Rows are numbered in the order in which they were listed.
 #[derive(Clone, Copy)]

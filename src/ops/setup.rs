@@ -390,9 +390,11 @@ pub fn set_up(db: &Db, name: &str, options: &SetupOptions, warnings: &mut Warnin
 /// Lists the rows that each match index has pending.
 pub fn refresh_match_indexes(catalog: &Catalog) -> Result<()> {
     let (survey, sql) = (Survey::new(catalog, None), "SELECT DISTINCT table_name FROM main.tidy_match_pending");
-    for name in
-        if catalog.has_table(match_index::PENDING) { catalog.db.all(sql, crate::db::NO_PARAMS)? } else { Vec::new() }
-    {
+    for name in if catalog.has_table(crate::store::MATCH_PENDING) {
+        catalog.db.all(sql, crate::db::NO_PARAMS)?
+    } else {
+        Vec::new()
+    } {
         let refresh = || {
             let table = catalog.table(&name.string(0))?;
             let index = MatchIndex { catalog, profile: &*survey.profile(&table)?, ledger: &survey.ledger(&table)? };

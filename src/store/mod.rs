@@ -130,3 +130,6 @@ fn create(db: &Db, script: &'static str) -> Result<()> {
     missing_tables(db, "main", script)?;
     db.run_script(script)
 }
+
+/// Where triggers note the rows that a match index has not listed yet.
+pub const MATCH_PENDING: &str = "tidy_match_pending";

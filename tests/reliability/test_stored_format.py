@@ -139,3 +139,23 @@ def test_a_kill_at_any_point_of_the_migration_leaves_the_database_whole(stored):
     assert fatal > 50
     assert (stored_format(stored), stored.one("PRAGMA integrity_check")) == (2, "ok")
     assert stored.ids("notes") == [1, 3, 4, 5]
+
+
+def test_format_2_keeps_its_meaning_and_undoes_to_its_first_state(db):
+    db.another(load=False).script((ROOT / "tests/formats/2.sql").read_text()).raw.close()
+    assert db.rows("SELECT id, tidy_state FROM notes_audit WHERE tidy_state IS NOT NULL") == [(6, "noise")]
+    assert db.rows("SELECT name, last_rows FROM tidy_policies") == [("copies", 1)]
+    # Rows 3 and 4 are decided to be distinct, and 7 was restored.
+    assert (db.groups("notes"), db.call("tidy_run")["rows"]) == ([(5, [7])], 0)
+    assert db.column("SELECT id FROM dup_matches('notes', 'likes green tea')") == [1]
+    assert db.column("SELECT id FROM dup_matches('notes', 'written later on')") == [8]
+    assert [db.call("tidy_undo")["operation"] for _ in range(6)] == [
+        "dedupe",
+        "relabel",
+        "decide",
+        "restore",
+        "retire",
+        "retire",
+    ]
+    assert db.rows("SELECT id, project FROM notes_active WHERE id < 3") == [(1, "App"), (2, "app")]
+    assert (db.one("SELECT count(*) FROM notes_active"), db.column("SELECT note FROM links")) == (8, [2])

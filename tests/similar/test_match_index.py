@@ -31,7 +31,9 @@ def agree(db, texts):
     return total
 
 
-@pytest.mark.parametrize("key", ["id INTEGER, PRIMARY KEY (id)", "id TEXT, PRIMARY KEY (id)", "id, PRIMARY KEY (id, n)"])
+@pytest.mark.parametrize(
+    "key", ["id INTEGER, PRIMARY KEY (id)", "id TEXT, PRIMARY KEY (id)", "id, PRIMARY KEY (id, n)"]
+)
 def test_answers_are_the_scans_whatever_was_written_since(db, key):
     texts = sentences(1, 420)
     db.script(f"CREATE TABLE m (text, n DEFAULT 0, {key})")

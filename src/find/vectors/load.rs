@@ -80,7 +80,7 @@ fn vector_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
 }
 
 impl Place {
-    /// `None` where the table has no vectors, or has several kinds and none is named.
+    /// `None` where the table has no vectors.
     pub fn of(source: &Source) -> Result<Option<Self>> {
         let (survey, table) = (source.survey, &source.profile.table);
         let own = |column| Self { table: table.clone(), column, keys: table.key.clone(), targets: table.key.clone() };
@@ -110,7 +110,17 @@ impl Place {
                         places.extend(vector_columns(survey.catalog, child)?.into_iter().map(place));
                     }
                 }
-                Ok(places.pop().filter(|_| places.is_empty()))
+                if places.len() > 1 {
+                    let names = places
+                        .iter()
+                        .map(|place| format!("{}.{}", place.table.name, place.table.columns[place.column].name));
+                    fail!(
+                        Ambiguous,
+                        "there are vectors in {}; name one in \"vectors\", or give false to compare words",
+                        Vec::from_iter(names).join(" and ")
+                    );
+                }
+                Ok(places.pop())
             }
         }
     }
