@@ -69,6 +69,8 @@ pub struct Held {
     pub veto: Veto,
 }
 
+type KeyTest = fn(&[u8]) -> bool;
+
 pub struct Vetoes<'a> {
     source: &'a Source<'a>,
     settings: &'a Settings,
@@ -132,7 +134,7 @@ impl<'a> Vetoes<'a> {
     }
 
     /// The key's last column, with the test for a value that says nothing, if a copy's key could be what it is known by.
-    fn name_test(&self) -> Option<(usize, fn(&[u8]) -> bool)> {
+    fn name_test(&self) -> Option<(usize, KeyTest)> {
         let profile = self.source.profile;
         let at = *profile.table.key.last().filter(|&&at| profile.role(at) == Role::Key)?;
         if infer::is_chosen_name(&profile.table.columns[at].name) && (self.settings.is_strict() || !profile.chosen.text)

@@ -90,8 +90,8 @@ pub fn decide(db: &Db, table: &str, decisions: &Json, options: &DecideOptions) -
 fn choose(survey: &Survey, decisions: &Json, treatments: [Treatment; 3]) -> Result<Vec<Choice>> {
     let profile = survey.focus_profile()?;
     let (table, reader) = (&profile.table, RowReader::new(survey, &profile)?);
-    let [mut same, mut superseded, mut distinguished] =
-        treatments.map(|treatment| Choice::new(table, treatment, Selected::default()));
+    let [mut same, mut superseded, mut distinguished] = treatments
+        .map(|treatment| Choice { pins_survivors: true, ..Choice::new(table, treatment, Selected::default()) });
     let (decided, mut standing) = (Distinct::read(survey.catalog, table)?, Vec::new());
     let (mut losers, mut apart) = (HashSet::default(), HashSet::default());
     for Decision { loser, winner, verdict } in read(table, decisions)? {

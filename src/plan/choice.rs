@@ -52,6 +52,8 @@ pub struct Choice {
     pub combine: Vec<(usize, Combine)>,
     /// True leaves out a row whose removal would lose something that points at it.
     pub is_strict: bool,
+    /// True where somebody chose the survivors by reading them, so that their content is part of the `plan`.
+    pub pins_survivors: bool,
     /// A predicate that the rows were chosen by, and that may depend on other rows.
     pub condition: Option<String>,
     pub newer: Rc<Newer>,
@@ -68,6 +70,7 @@ impl Choice {
             survivors: Vec::new(),
             combine: Vec::new(),
             is_strict: false,
+            pins_survivors: false,
             condition: selected.condition,
             newer: selected.newer,
             skipped: selected.skipped,

@@ -31,6 +31,9 @@ impl Digest {
     }
 
     pub(super) fn add_choice(&mut self, choice: &Choice) {
+        for survivor in choice.survivors.iter().filter(|_| choice.pins_survivors) {
+            self.add(&["survivor", &choice.table.name], &[Some(&survivor.values)]);
+        }
         let (treatment, by) = match &choice.treatment {
             Treatment::Retire { state, by } => (state.name(), by.as_ref()),
             Treatment::Restore => ("restore", None),

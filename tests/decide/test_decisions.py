@@ -95,3 +95,10 @@ def test_scan_says_that_there_are_pairs_to_review(facts):
     note, step = facts.rows("SELECT note, next FROM tidy_scan WHERE table_name = 'm'")[0]
     assert "pairs to review" in note
     assert len(facts.rows(step)) == 3
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_plan_is_stale_once_the_row_that_stays_is_edited(facts, purge):
+    plan = facts.call("tidy_decide", "m", [[3, 4, "same"]], purge=purge)["plan"]
+    facts.script("UPDATE m SET text = 'The user has no allergy' WHERE id = 3")
+    facts.refuses('"plan"', "tidy_decide", "m", [[3, 4, "same"]], purge=purge, plan=plan, apply=True)

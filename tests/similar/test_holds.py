@@ -65,3 +65,10 @@ def test_subsets_lets_a_row_that_leaves_words_out_join(db):
     texts = FRAME.format("we buy stocks in India"), FRAME.format("we buy stocks")
     assert verdicts(db, *texts) == [("hold", "word: lacks in, india"), ("hold", "word: in, india")]
     assert verdicts(db, *texts, subsets=True) == [("retire", "similar"), ("hold", "word: in, india")]
+
+
+def test_a_flood_that_differs_in_numbers_is_held_and_its_typo_still_joins(db):
+    line = "Retrying the upload of the nightly report to the archive server, attempt {}"
+    db.texts(*map(line.format, range(3000)), line.format(7).replace("nightly", "nihgtly"))
+    assert db.groups(mode="similar") == [(8, [3001])]
+    assert db.one("SELECT count(*) FROM dup_rows('m', ?) WHERE action = 'hold'", {"mode": "similar"}) > 2900
