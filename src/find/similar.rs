@@ -23,7 +23,8 @@ use crate::text::hold::{Rule, Wording, cased_words};
 
 const DEFAULT_MIN_LENGTH: usize = 8;
 
-const KEPT_WORDINGS: usize = 4_096;
+const KEPT_WORDINGS: usize = 256;
+const ROWS_PER_TASK: usize = 256;
 
 /// The items' folded texts. Each thread writes its own into one buffer, and notes where each starts and ends.
 pub struct Folded(Vec<(String, Vec<usize>)>);
@@ -96,16 +97,13 @@ struct Texts<'a> {
 }
 
 impl Texts<'_> {
-    fn read_wording(&self, text: u32) -> Wording {
-        Wording::of(&self.rows[text as usize].text(self.scope_width), self.rule)
-    }
-
     fn wording(&self, text: u32) -> Rc<Wording> {
         let mut wordings = self.wordings.borrow_mut();
         if wordings.len() > KEPT_WORDINGS {
             wordings.clear();
         }
-        wordings.entry(text).or_insert_with(|| Rc::new(self.read_wording(text))).clone()
+        let read = || Rc::new(Wording::of(&self.rows[text as usize].text(self.scope_width), self.rule));
+        wordings.entry(text).or_insert_with(read).clone()
     }
 
     fn may_join(&self, text: u32, survivor: u32) -> bool {
@@ -195,19 +193,22 @@ impl Neighbours<'_> {
 }
 
 /// `None` for a text that is alone with its outline.
-fn fact_buckets(db: &crate::db::Db, texts: &Texts) -> Result<Vec<Option<u64>>> {
-    let hasher = foldhash::quality::RandomState::default();
-    let mut sizes: HashMap<u64, usize> = HashMap::default();
-    let mut buckets = Vec::new();
-    for (text, scope) in (0..).zip(&texts.scopes).filter(|_| texts.hold) {
-        db.tick()?;
-        let mut hasher = hasher.build_hasher();
+fn fact_buckets(db: &crate::db::Db, threads: usize, texts: &Texts) -> Result<Vec<Option<u64>>> {
+    let (state, &Texts { scope_width, rule, hold, .. }) = (foldhash::quality::RandomState::default(), texts);
+    let bucket = |(row, scope): (&&Item, &u32)| {
+        let mut hasher = state.build_hasher();
         scope.hash(&mut hasher);
-        texts.read_wording(text).hash_outline(&mut hasher);
+        Wording::of(&row.text(scope_width), rule).hash_outline(&mut hasher);
         // The top bit keeps these apart from the scopes' own buckets.
-        buckets.push(hasher.finish() | 1 << 63);
-        *sizes.entry(buckets[buckets.len() - 1]).or_default() += 1;
-    }
+        hasher.finish() | 1 << 63
+    };
+    let chunks = texts.rows.chunks(ROWS_PER_TASK).zip(texts.scopes.chunks(ROWS_PER_TASK)).filter(|_| hold).collect();
+    let buckets = parallel::map(&|| db.pace(), threads, chunks, |(rows, scopes), _| {
+        Vec::from_iter(rows.iter().zip(scopes).map(bucket))
+    })?
+    .concat();
+    let mut sizes: HashMap<u64, usize> = HashMap::default();
+    buckets.iter().for_each(|&bucket| *sizes.entry(bucket).or_default() += 1);
     Ok(buckets.into_iter().map(|bucket| (sizes[&bucket] > 1).then_some(bucket)).collect())
 }
 
@@ -267,7 +268,9 @@ fn cluster(
             pairs.sort_unstable_by_key(|(text, (other, _))| (*text, *other));
             Neighbours::Listed(pairs)
         }
-        None => Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_buckets: fact_buckets(db, &texts)? },
+        None => {
+            Neighbours::Indexed { survivors: Survivors::new(&corpus), fact_buckets: fact_buckets(db, threads, &texts)? }
+        }
     };
 
     let mut groups: Vec<Option<Group>> = (0..count).map(|_| None).collect();

@@ -6,6 +6,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 use regex::bytes::Regex;
 use unicode_general_category::{GeneralCategory, get_general_category};
@@ -51,7 +52,7 @@ pub enum Kind {
 
 pub struct Word {
     /// Folded.
-    pub text: String,
+    pub text: CompactString,
     pub kind: Kind,
     /// True for a name, or a part of a path or an address, in which one letter matters.
     is_exact: bool,
@@ -81,22 +82,24 @@ impl Wording {
             if text.is_ascii() { text.to_owned() } else { text.nfkc().filter(|&c| c != '\u{feff}').collect() };
         let is_shouted = !text.contains(char::is_lowercase);
         let word = |written: &str| {
-            let folded =
-                if written.is_ascii() { written.to_ascii_lowercase() } else { fold(written).replace('’', "'") };
+            let mut folded = CompactString::new(written);
+            if !written.is_ascii() {
+                folded = fold(written).replace('’', "'").into();
+            }
+            folded.make_ascii_lowercase();
             // Only the Thai negation is no slice of the text.
             let before = (written.as_ptr() as usize)
                 .checked_sub(text.as_ptr() as usize)
                 .and_then(|at| text.get(..at))
                 .unwrap_or("");
             let after = text.get(before.len() + written.len()..).unwrap_or("");
-            let is_joined = before.ends_with(['/', '\\', '@', '.', '=', '`'])
-                || after.starts_with(['/', '\\', '@', '=', '`', '('])
-                || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
-            Word {
-                kind: kind_of(&folded),
-                text: folded,
-                is_exact: is_joined || (!is_shouted && written.contains(char::is_uppercase)),
-            }
+            let is_alone = before.ends_with(' ') && after.starts_with(' ');
+            let is_joined = !is_alone
+                && (before.ends_with(['/', '\\', '@', '.', '=', '`'])
+                    || after.starts_with(['/', '\\', '@', '=', '`', '('])
+                    || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphanumeric)));
+            let has_capital = folded != written && written.contains(char::is_uppercase);
+            Word { kind: kind_of(&folded), text: folded, is_exact: is_joined || (!is_shouted && has_capital) }
         };
         let mut words: Vec<Word> = split(&text).into_iter().map(word).collect();
         // `a` is a name in `plan a` and `node a is down`, and turns `few` into its opposite.
@@ -175,18 +178,26 @@ impl Wording {
     }
 
     /// The first few words of a kind that this text has more often than the other, typos aside.
-    pub fn surplus(&self, other: &Self, kind: Kind) -> Vec<&str> {
+    pub fn surplus<'a>(&'a self, other: &'a Self, kind: Kind) -> Vec<&'a str> {
+        // Similar texts mostly begin and end alike, and those words cancel out.
+        let is_equal = |(ours, theirs): &(&Word, &Word)| ours.text == theirs.text;
+        let start = self.words.iter().zip(&other.words).take_while(is_equal).count();
+        let (ours, theirs) = (&self.words[start..], &other.words[start..]);
+        let end = ours.iter().rev().zip(theirs.iter().rev()).take_while(is_equal).count();
+        let [ours, theirs] =
+            [ours, theirs].map(|words| words[..words.len() - end].iter().filter(move |word| word.kind == kind));
+
         let mut stock: HashMap<&str, isize> = HashMap::default();
-        other.of_kind(kind).for_each(|word| *stock.entry(&word.text).or_default() += 1);
+        theirs.clone().for_each(|word| *stock.entry(&word.text).or_default() += 1);
         let mut extra = Vec::new();
-        for word in self.of_kind(kind) {
+        for word in ours {
             let left = stock.entry(&word.text).or_default();
             *left -= 1;
             if *left < 0 && extra.len() < 4 * MOST_NAMED {
                 extra.push(word);
             }
         }
-        let unmatched: Vec<&Word> = other.of_kind(kind).filter(|word| stock[&*word.text] > 0).collect();
+        let unmatched: Vec<&Word> = theirs.filter(|word| stock[&*word.text] > 0).collect();
         extra.retain(|word| !unmatched.iter().any(|near| word.is_typo_of(near)));
         extra.into_iter().take(MOST_NAMED).map(|word| &*word.text).collect()
     }
@@ -218,10 +229,20 @@ fn split(text: &str) -> Vec<&str> {
         !is_unspaced(c)
             && (c.is_alphanumeric() || c == '_' || matches!(get_general_category(c), NonspacingMark | SpacingMark))
     };
-    let mut words = Vec::new();
+    let mut words = Vec::with_capacity(text.len() / 4);
     let mut start = None;
     let mut previous = ' ';
     for (at, c) in text.char_indices() {
+        // Most characters are these, and need none of the tests below.
+        if c.is_ascii_alphanumeric() || c == ' ' {
+            if c == ' ' {
+                words.extend(start.take().map(|start| &text[start..at]));
+            } else {
+                start.get_or_insert(at);
+            }
+            previous = c;
+            continue;
+        }
         let end = at + c.len_utf8();
         let next = text[end..].chars().next().unwrap_or(' ');
         if c == 'ไ' && text[at..].starts_with(THAI_NOT) {

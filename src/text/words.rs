@@ -26,7 +26,8 @@ pub fn is_negation(word: &str) -> bool {
         | "ни" | "никогда" | "без" | "ні" | "ніколи" | "δεν" | "μην" | "لا" | "لم" | "لن" | "ليس" | "לא" | "אין"
         | "नहीं" | "không" | "chưa" | "tidak" | "bukan" | "belum" | THAI_NOT | "不" | "没" | "沒" | "无" | "無" | "未"
         | "非" | "别" | "勿" | "莫" | "否" | "禁" | "な" | "ず" | "ん" | "안" | "못" | "≠" | "¬" | "!")
-        || ["n't", "miyor", "mıyor", "muyor", "müyor"].iter().any(|ending| word.ends_with(ending))
+        || word.ends_with("n't")
+        || word.strip_suffix("yor").is_some_and(|stem| ["mi", "mı", "mu", "mü"].iter().any(|part| stem.ends_with(part)))
         || word.starts_with(['않', '없'])
 }
 

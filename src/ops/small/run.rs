@@ -117,7 +117,7 @@ impl Runner<'_> {
 
     fn take_rows(&self, task: &Task, run: &mut PolicyRun) -> Result<()> {
         (run.verb, run.table) = (Some(task.verb), Some(task.table.clone()));
-        let parts = task.with_choice(self.db, |survey, choice| {
+        let chosen = task.with_choice(self.db, |survey, choice| {
             let (rows, total) = (choice.rows.len(), choice.table.count(self.db)?);
             if rows as f64 > task.max_fraction * total as f64 {
                 let why = format!(
@@ -127,14 +127,31 @@ impl Runner<'_> {
                 (run.outcome, run.why) = (Outcome::Braked, Some(why));
             } else if self.applies() {
                 run.warnings.append(&choice.warnings);
-                return Ok(choice.split(self.options.batch_rows.map_or(BATCH_ROWS, NonZeroUsize::get)));
+                return Ok(Some(choice));
             } else {
                 let plan = policy::preview(survey, choice)?;
                 (run.rows, run.warnings) = (plan.rows(), plan.warnings);
             }
-            Ok(Vec::new())
+            Ok(None)
         })?;
+        let Some(mut choice) = chosen else { return Ok(()) };
+        // A batch can change rows of a later one, by emptying their references. Those are chosen afresh.
+        loop {
+            let (keys, before) = (choice.keys(), (run.rows, run.batches.len()));
+            self.in_batches(task, choice, run)?;
+            if run.rows - before.0 >= keys.len() || run.batches.len() == before.1 || keys.len() <= self.batch_rows() {
+                return Ok(());
+            }
+            choice = task.with_choice(self.db, |_, again| Ok(again))?;
+            choice.rows.retain(|chosen| keys.binary_search(&chosen.row.key).is_ok());
+        }
+    }
 
+    fn batch_rows(&self) -> usize {
+        self.options.batch_rows.map_or(BATCH_ROWS, NonZeroUsize::get)
+    }
+
+    fn in_batches(&self, task: &Task, choice: Choice, run: &mut PolicyRun) -> Result<()> {
         let reason = task.common.reason.clone().or(Some(format!("policy {}", run.name)));
         let actor = self.options.actor.clone().or(task.common.actor.clone());
         let options = BatchOptions { apply: Some(true), reason, actor, ..BatchOptions::default() };
@@ -142,8 +159,8 @@ impl Runner<'_> {
         let backup = if task.common.backup == Some(false) { &no_backup } else { &self.backup };
         let focus = Some((task.table.as_str(), &task.common.profile));
         let batch = Batch { db: self.db, operation: task.verb.name(), options: &options, backup, focus };
-        for (position, choice) in parts.into_iter().enumerate() {
-            if position > 0 && !self.db.is_in_transaction() {
+        for (position, choice) in choice.split(self.batch_rows()).into_iter().enumerate() {
+            if !run.batches.is_empty() && !self.db.is_in_transaction() {
                 std::thread::sleep(PAUSE);
             }
             let (report, _) = batch.run(|survey| {
