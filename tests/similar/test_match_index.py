@@ -71,7 +71,7 @@ def test_our_own_writes_and_a_lost_trigger_keep_the_answers_true(db):
 def test_a_search_does_not_read_the_table(db):
     def steps():
         counted = []
-        db.raw.set_progress_handler(lambda: counted.append(1) and 0, 10)
+        db.raw.set_progress_handler(lambda: bool(counted.append(1)), 10)
         assert db.rows("SELECT id FROM dup_matches('m', ?)", texts[7]) == [(8,)]
         db.raw.set_progress_handler(None, 0)
         return len(counted)
