@@ -85,7 +85,9 @@ pub fn mark_undone(db: &Db, batch: i64) -> Result<()> {
     stamp(db, "undone_at", batch)
 }
 
+/// Only an undo reports a batch's keys, so they go too.
 pub fn mark_forgotten(db: &Db, batch: i64) -> Result<()> {
+    db.run("UPDATE main.tidy_batches SET ids = '[]' WHERE batch = ?", [ValueRef::Integer(batch)])?;
     stamp(db, "forgotten_at", batch)
 }
 
