@@ -53,7 +53,7 @@ def mean_pooled(repository: str, encoder: Callable[[Tokens], Vectors], texts: Se
 
 def minilm(texts: Sequence[str]) -> Vectors:
     """all-MiniLM-L6-v2, quantised, on one thread."""
-    from onnxruntime import InferenceSession, SessionOptions  # type: ignore[import-untyped]
+    from onnxruntime import InferenceSession, SessionOptions
 
     repository, options = "Xenova/all-MiniLM-L6-v2", SessionOptions()
     options.intra_op_num_threads = 1
