@@ -76,7 +76,7 @@ fn read(
     let is_tied =
         is_named || !own.is_empty() || content.is_some_and(|content| content.eq_ignore_ascii_case(&host.name));
     if !is_tied {
-        let view = content.and_then(|content| catalog.object(content)).filter(|object| object.kind == "view");
+        let view = content.and_then(|content| catalog.object(content)).filter(|object| object.is_view());
         if others.is_empty() && view.is_some_and(|view| lex(&view.sql).iter().any(|token| token.names(&host.name))) {
             fail!(
                 Refused,

@@ -224,7 +224,7 @@ fn installed(catalog: &Catalog, table: &str) -> Vec<Object> {
 
 /// The tables that are gone, but still have our views.
 pub fn left_over(catalog: &Catalog) -> Vec<String> {
-    let views = catalog.objects.iter().filter(|object| object.kind == "view" && object.is_ours());
+    let views = catalog.objects.iter().filter(|object| object.is_view() && object.is_ours());
     views
         .filter_map(|view| view.name.strip_suffix("_active"))
         .filter(|table| !catalog.has_table(table))
@@ -241,17 +241,16 @@ fn keeps_search(catalog: &Catalog, object: &Object) -> bool {
 /// Drops and creates only what differs, so that repeating a set-up writes nothing.
 pub fn replace(catalog: &Catalog, old: &[Object], new: &[Object]) -> Result<()> {
     for object in old.iter().filter(|object| !new.contains(object)) {
-        if object.kind == "index" {
+        if object.is_index() {
             catalog.db.drop_index(&object.drop_sql())
         } else {
             catalog.db.define(&object.drop_sql())
         }?;
     }
     for object in new.iter().filter(|object| !old.contains(object)) {
-        let clashes =
-            |other: &&Object| other.is_named(&object.name) && (other.kind == "trigger") == (object.kind == "trigger");
+        let clashes = |other: &&Object| other.is_named(&object.name) && other.is_trigger() == object.is_trigger();
         if let Some(theirs) = catalog.objects.iter().filter(|other| !old.contains(other)).find(clashes) {
-            let option = if object.kind == "view" { "views" } else { "triggers" };
+            let option = if object.is_view() { "views" } else { "triggers" };
             fail!(
                 NameTaken,
                 "the database has its own {} named \"{}\"; rename it, or pass \"{option}\":false",
@@ -410,7 +409,7 @@ pub fn refresh_match_indexes(catalog: &Catalog) -> Result<()> {
 fn own_search_triggers(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Object>> {
     let catalog = survey.catalog;
     let is_ours = |name: &str| {
-        catalog.objects.iter().any(|object| object.kind == "trigger" && object.name == name && object.is_ours())
+        catalog.objects.iter().any(|object| object.is_trigger() && object.name == name && object.is_ours())
     };
     let mut triggers = Vec::new();
     if installed(catalog, &table.name).iter().any(|object| keeps_search(catalog, object)) {

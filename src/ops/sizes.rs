@@ -44,7 +44,7 @@ impl<'a> Sizes<'a> {
         let indexes = catalog
             .objects
             .iter()
-            .filter(|object| object.kind == "index" && !object.is_temp && object.table.eq_ignore_ascii_case(name));
+            .filter(|object| object.is_index() && !object.is_temp && object.table.eq_ignore_ascii_case(name));
         let indexes: Vec<&str> = indexes.map(|index| index.name.as_str()).collect();
         if !self.are_measured {
             return self.estimate(name, &indexes);
@@ -130,7 +130,7 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
         let ours = catalog
             .objects
             .iter()
-            .filter(|object| object.kind == "table" && object.name.starts_with("tidy_") && object.is_ours());
+            .filter(|object| object.is_table() && object.name.starts_with("tidy_") && object.is_ours());
         let bytes = ours.map(|table| sizes.of(&table.name)).sum::<Result<u64>>()?;
         let batches = super::history::all(catalog)?.iter().filter(|batch| batch.can_be_undone()).count();
         let note = format!("what undoes {batches} batch(es), with the retirements and the history");

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod change;
+mod object;
 pub mod predicate;
 pub mod shadow;
 mod table;
@@ -13,6 +14,7 @@ use foldhash::HashMap;
 
 pub use self::affinity::Affinity;
 pub use self::change::Change;
+pub use self::object::Object;
 pub use self::table::{Table, Unique};
 use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, fail, unknown};
@@ -20,42 +22,6 @@ use crate::store;
 use crate::syntax::definition::Module;
 use crate::syntax::lexer::lex;
 use crate::syntax::trigger::Trigger;
-
-/// A row of `sqlite_master`.
-#[derive(Clone, PartialEq)]
-pub struct Object {
-    pub kind: String,
-    pub name: String,
-    pub table: String,
-    pub sql: String,
-    pub is_temp: bool,
-}
-
-impl Object {
-    /// One of our own, as `sqlite_master` will hold it. `{name}` and `{table}` are filled in for the template.
-    pub fn ours(kind: &str, name: &str, table: &Table, template: &str, slots: &[(&str, &str)]) -> Self {
-        let (quoted, table_sql) = (quote::name(name), quote::name(&table.name));
-        let definition = quote::fill(template, &[slots, &[("name", &quoted), ("table", &table_sql)]].concat());
-        let owner = if kind == "view" { name } else { &table.name };
-        let sql = format!("CREATE {} {definition}", kind.to_uppercase());
-        Self { kind: kind.into(), name: name.into(), table: owner.into(), sql, is_temp: false }
-    }
-    pub fn is_ours(&self) -> bool {
-        self.sql.contains(store::MARK)
-    }
-
-    pub fn schema(&self) -> &'static str {
-        if self.is_temp { "temp" } else { "main" }
-    }
-
-    pub fn drop_sql(&self) -> String {
-        format!("DROP {} {}", self.kind, quote::qualified(self.schema(), &self.name))
-    }
-
-    pub fn is_named(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-    }
-}
 
 pub struct ForeignKey {
     pub child: String,
@@ -102,7 +68,7 @@ impl<'db> Catalog<'db> {
             }));
         }
         let stored = || objects.iter().enumerate().filter(|(_, object): &(usize, &Object)| !object.is_temp);
-        let tables = || stored().filter(|(_, object)| object.kind == "table");
+        let tables = || stored().filter(|(_, object)| object.is_table());
         let modules: Vec<_> =
             tables().filter_map(|(_, table)| Some((table.name.clone(), Module::parse(&table.sql)?))).collect();
         let shadows = shadow::names(db, schema, &modules)?;
@@ -112,7 +78,7 @@ impl<'db> Catalog<'db> {
                 || shadows.iter().any(|shadow| table.is_named(shadow))
                 || modules.iter().any(|(name, _)| *name == table.name)
         };
-        let named = stored().filter(|(_, object)| object.kind == "table" || object.kind == "view");
+        let named = stored().filter(|(_, object)| object.is_table() || object.is_view());
         Ok(Self {
             db,
             schema: schema.to_owned(),
@@ -176,7 +142,7 @@ impl<'db> Catalog<'db> {
     }
 
     pub fn has_table(&self, name: &str) -> bool {
-        self.object(name).is_some_and(|object| object.kind == "table")
+        self.object(name).is_some_and(|object| object.is_table())
     }
 
     pub fn table(&self, name: &str) -> Result<Rc<Table>> {
@@ -187,7 +153,7 @@ impl<'db> Catalog<'db> {
             let place = if self.schema == "main" { "" } else { &self.schema };
             return Err(unknown("table", name, place, self.user_tables().map(|table| table.name.as_str())));
         };
-        if object.kind == "view" {
+        if object.is_view() {
             fail!(Invalid, "\"{name}\" is a view; name the table that it reads, and narrow it with \"where\"");
         }
         let table = Rc::new(Table::read(self.db, &self.schema, object)?);
@@ -213,12 +179,12 @@ impl<'db> Catalog<'db> {
         self.user_tables.iter().map(|&at| &self.objects[at])
     }
 
-    /// The virtual tables, by name.
     /// True for a table in which a virtual table keeps its data.
     pub fn is_shadow(&self, table: &str) -> bool {
         self.shadows.iter().any(|shadow| shadow.eq_ignore_ascii_case(table))
     }
 
+    /// The virtual tables, by name.
     pub fn modules(&self) -> &[(String, Module)] {
         &self.modules
     }
@@ -233,7 +199,7 @@ impl<'db> Catalog<'db> {
         }
         let mut keys = Vec::new();
         // Even a table that a module keeps could hold a foreign key, so none is passed over.
-        let tables = self.objects.iter().filter(|object| object.kind == "table" && !object.is_temp);
+        let tables = self.objects.iter().filter(|object| object.is_table() && !object.is_temp);
         for child in tables.filter(|table| table.sql.to_ascii_lowercase().contains("references")) {
             keys.extend(self.read_foreign_keys(&child.name)?);
         }
@@ -264,7 +230,7 @@ impl<'db> Catalog<'db> {
             return Ok(triggers);
         }
         let mut triggers = Vec::new();
-        for object in self.objects.iter().filter(|object| object.kind == "trigger") {
+        for object in self.objects.iter().filter(|object| object.is_trigger()) {
             let Some(trigger) = Trigger::parse(&object.sql) else {
                 fail!(
                     Unsupported,

@@ -311,7 +311,7 @@ impl Table {
         }
         for index in catalog.db.pragma(&catalog.schema, "index_list", &self.name)?.iter().filter(|row| row.flag(2)) {
             let name = index.string(1);
-            let object = catalog.objects.iter().find(|object| object.kind == "index" && object.name == name);
+            let object = catalog.objects.iter().find(|object| object.is_index() && object.name == name);
             let (written, condition) = object.and_then(|o| definition::index_terms(&o.sql)).unwrap_or_default();
             let parts = catalog.db.pragma(&catalog.schema, "index_xinfo", &name)?;
             let parts: Vec<&Record> = parts.iter().filter(|part| part.flag(5)).collect();

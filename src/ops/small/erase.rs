@@ -181,9 +181,7 @@ impl Eraser<'_> {
         for (name, _) in catalog.modules().iter().filter(|(_, module)| module.option("content").is_none()) {
             self.erase_in(name)?;
         }
-        for object in
-            catalog.objects.iter().filter(|object| object.kind == "table" && object.is_ours() && !object.is_temp)
-        {
+        for object in catalog.objects.iter().filter(|object| object.is_table() && object.is_ours() && !object.is_temp) {
             if object.name != "tidy_journal" && catalog.module(&object.name).is_none() {
                 self.erase_in(&object.name)?;
             }
