@@ -6,7 +6,6 @@ pub mod clean;
 pub mod decide;
 pub mod dedupe;
 pub mod doctor;
-mod guard;
 pub mod history;
 pub mod labels;
 pub mod look;
@@ -19,7 +18,6 @@ pub mod setup;
 mod sizes;
 pub mod small;
 mod upgrade;
-mod views;
 
 use std::rc::Rc;
 

@@ -180,7 +180,7 @@ impl Work for Faults {
         let db = survey.catalog.db;
         setup::replace(&Catalog::open(db, "main")?, &[], &self.triggers)?;
         self.lost_set_ups.iter().try_for_each(|table| {
-            setup::set_up(db, table, &SetupOptions::default(), &mut Warnings::default()).map(drop)
+            setup::set_up_table(db, table, &SetupOptions::default(), &mut Warnings::default()).map(drop)
         })
     }
 }

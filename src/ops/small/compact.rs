@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::vacuum::{FileSize, Vacuum};
-use crate::db::{Db, backup};
+use crate::db::{Db, NO_PARAMS, backup};
 use crate::error::{Result, lasting};
+use crate::find::match_index::MatchIndex;
 use crate::fts;
 use crate::ops::{history, on_main};
 use crate::schema::Catalog;
+use crate::store::MATCH_PENDING;
 use crate::store::backups::{self, Backup};
 use crate::survey::Survey;
 use crate::time::Span;
@@ -66,7 +68,7 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
         let bytes = history::journal_bytes(db, &batches)?;
         if applies {
             history::erase_batches(db, &batches)?;
-            crate::ops::setup::refresh_match_indexes(catalog)?;
+            refresh_match_indexes(catalog)?;
         }
         Ok((batches, bytes, merge_indexes(catalog, applies, &mut warnings)?))
     })?;
@@ -110,6 +112,24 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
             warnings,
         })
     })
+}
+
+/// Lists the rows that each match index has pending.
+fn refresh_match_indexes(catalog: &Catalog) -> Result<()> {
+    if !catalog.has_table(MATCH_PENDING) {
+        return Ok(());
+    }
+    let survey = Survey::new(catalog, None);
+    for name in catalog.db.all("SELECT DISTINCT table_name FROM main.tidy_match_pending", NO_PARAMS)? {
+        let refresh = || {
+            let table = catalog.table(&name.string(0))?;
+            let index = MatchIndex { catalog, profile: &*survey.profile(&table)?, ledger: &survey.ledger(&table)? };
+            if index.is_current()? { index.refresh() } else { Ok(()) }
+        };
+        // An index that cannot be refreshed still gives the right answers.
+        lasting(catalog.db.attempt(&refresh))?.ok();
+    }
+    Ok(())
 }
 
 /// Returns their names. One that cannot be opened is no reason to leave the others.

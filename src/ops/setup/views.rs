@@ -37,7 +37,7 @@ pub fn seconds_sql(field: &str, format: Option<TimeFormat>, must_be_sure: bool) 
             format!("{field} / (CASE {}{units} ELSE 1e9 END)", quote::join(unsure, ""))
         }
     };
-    fill(include_str!("../../sql/seconds.sql"), &[("time", field), ("count", &count)])
+    fill(include_str!("../../../sql/seconds.sql"), &[("time", field), ("count", &count)])
 }
 
 pub fn views(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut Warnings) -> Result<Vec<Object>> {
@@ -49,14 +49,14 @@ pub fn views(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut
             "view",
             &names[0],
             table,
-            include_str!("../../sql/views/active.sql"),
+            include_str!("../../../sql/views/active.sql"),
             &[("is_live", &ledger.is_live_sql(false))],
         ),
         Object::ours(
             "view",
             &names[1],
             table,
-            include_str!("../../sql/views/audit.sql"),
+            include_str!("../../../sql/views/audit.sql"),
             &[("state", &state), ("holds", &ledger.holds_sql(row))],
         ),
     ];
@@ -64,7 +64,7 @@ pub fn views(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut
         let time = profile.time.map(|at| time_order(survey, table, at, warnings)).transpose()?;
         let order = quote::join(time.into_iter().chain(table.fields(row, &table.key)).map(|term| term + " DESC"), ", ");
         let slots = [("is_shown", &*ledger.is_live_sql(true)), ("newest_first", &order)];
-        views.push(Object::ours("view", name, table, include_str!("../../sql/views/orient.sql"), &slots));
+        views.push(Object::ours("view", name, table, include_str!("../../../sql/views/orient.sql"), &slots));
     }
     Ok(views)
 }
@@ -151,7 +151,7 @@ pub fn delete_trigger(survey: &Survey, profile: &Profile, ledger: &Ledger, warni
         "trigger",
         &format!("tidy_{}_deleted", table.name),
         table,
-        include_str!("../../sql/triggers/deleted.sql"),
+        include_str!("../../../sql/triggers/deleted.sql"),
         &slots,
     ))
 }

@@ -116,7 +116,7 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
     } else {
         let earlier_key = if table.key.len() == 1 { ledger.key_sql(EARLIER) } else { "NULL".to_owned() };
         fill(
-            include_str!("../../sql/triggers/guard_retire.sql"),
+            include_str!("../../../sql/triggers/guard_retire.sql"),
             &[
                 ("table", &ledger.row()),
                 ("table_name", &quote::string(&table.name)),
@@ -144,7 +144,7 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
         "trigger",
         &format!("tidy_{}_guard", table.name),
         table,
-        include_str!("../../sql/triggers/guard.sql"),
+        include_str!("../../../sql/triggers/guard.sql"),
         &[
             ("has_text", &quote::join(has_text, " OR ")),
             ("is_new_row", &format!("{is_new_row} AND {}", quote::join(has_key, " AND "))),

@@ -1,0 +1,52 @@
+//! What is remembered of a table's last set-up or teardown.
+
+use serde::{Deserialize, Serialize};
+
+use super::parts::Parts;
+use crate::error::Result;
+use crate::profile::stored::{self, Field};
+use crate::schema::Catalog;
+
+/// What `tidy_tables.installed` holds.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Installed {
+    #[serde(rename = "+parts", skip_serializing)]
+    pub parts: Parts,
+    /// The names of the stored views, triggers and indexes.
+    pub objects: Option<Vec<String>>,
+    /// The search indexes that held every row in full.
+    pub whole: Option<Vec<String>>,
+    pub torn_down: Option<bool>,
+    /// AUTOINCREMENT's counter at the teardown.
+    pub sequence: Option<i64>,
+}
+
+impl Installed {
+    pub fn read(catalog: &Catalog, table: &str) -> Result<Option<Self>> {
+        stored::get(catalog, table, Field::Installed)
+    }
+
+    pub fn store(&self, catalog: &Catalog, table: &str) -> Result<()> {
+        #[derive(Serialize)]
+        struct Flat<'a> {
+            #[serde(flatten)]
+            parts: &'a Parts,
+            #[serde(flatten)]
+            rest: &'a Installed,
+        }
+        stored::set(catalog, table, Field::Installed, &Flat { parts: &self.parts, rest: self })
+    }
+}
+
+/// True unless the table was never set up, or has been torn down since.
+pub fn is_set_up(catalog: &Catalog, table: &str) -> Result<bool> {
+    Ok(Installed::read(catalog, table)?.is_some_and(|installed| installed.torn_down.is_none()))
+}
+
+/// The names of the stored views and triggers that a table's set-up made and that are gone.
+pub fn lost_objects(catalog: &Catalog, table: &str) -> Result<Vec<String>> {
+    let installed = Installed::read(catalog, table)?.filter(|installed| installed.torn_down.is_none());
+    let mut names = installed.and_then(|installed| installed.objects).unwrap_or_default();
+    names.retain(|name| !catalog.objects.iter().any(|object| object.is_named(name)));
+    Ok(names)
+}

@@ -1,0 +1,198 @@
+//! Set-up and teardown: stores a table's profile, and makes its views and triggers match what was asked for.
+
+mod guard;
+mod installed;
+mod objects;
+mod parts;
+mod search;
+mod views;
+
+use rusqlite::types::ValueRef;
+use serde::{Deserialize, Serialize};
+
+use self::guard::GuardOption;
+use self::installed::Installed;
+pub use self::installed::{is_set_up, lost_objects};
+pub use self::objects::{left_over, replace};
+use self::parts::{Indexes, Parts, Views};
+pub use self::search::renew_search_triggers;
+use super::report::{Report, With};
+use super::{main_table, on_main};
+use crate::db::Db;
+use crate::error::{Result, fail};
+use crate::find::match_index::{self, MatchIndex};
+use crate::fts;
+use crate::ledger::Ledger;
+use crate::profile::{Layer, Profile, preset};
+use crate::schema::predicate::holds_sql;
+use crate::schema::{Catalog, Object, Table};
+use crate::survey::Survey;
+use crate::warning::{Warnings, caution};
+
+#[derive(Default, Deserialize)]
+pub struct SetupOptions {
+    #[serde(rename = "+profile")]
+    profile: Layer,
+    #[serde(rename = "+parts")]
+    parts: Parts,
+}
+
+holds_sql!(SetupOptions: profile);
+
+#[derive(Default, Serialize)]
+pub struct Made {
+    views: Vec<String>,
+    triggers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tables: Vec<String>,
+}
+
+fn report(objects: &[Object], tables: Vec<String>, warnings: Warnings) -> With<Made> {
+    let names = |is_kind: fn(&Object) -> bool| {
+        objects.iter().filter(|object| is_kind(object)).map(|object| object.name.clone()).collect()
+    };
+    Report::done(warnings).with(Made { views: names(Object::is_view), triggers: names(Object::is_trigger), tables })
+}
+
+pub fn setup(db: &Db, name: &str, options: &SetupOptions) -> Result<With<Made>> {
+    on_main(db, true, |catalog| {
+        let mut warnings = Warnings::default();
+        let objects = set_up_table(db, &main_table(catalog, name)?.name, options, &mut warnings)?;
+        Ok(report(&objects, Vec::new(), warnings))
+    })
+}
+
+pub fn preset(db: &Db, name: &str, options: &SetupOptions) -> Result<With<Made>> {
+    let preset = preset::named(name)?;
+    on_main(db, true, |catalog| {
+        let (mut objects, mut warnings) = (Vec::new(), Warnings::default());
+        let tables: Vec<String> = preset.set_up.iter().filter(|table| catalog.has_table(table)).cloned().collect();
+        if preset.set_up.is_empty() && preset.fits(catalog)? {
+            caution!(warnings, NothingToDo, "{} needs no set-up; its preset applies as it is", preset.name);
+        } else if tables.is_empty() {
+            let expected =
+                if preset.set_up.is_empty() { preset.tables.keys().cloned().collect() } else { preset.set_up.clone() };
+            fail!(
+                NotFound,
+                "this is not a {} database: it has none of {}; use tidy_setup on its own tables",
+                preset.name,
+                expected.join(", ")
+            );
+        }
+        for name in &tables {
+            let table = catalog.writable_table(name)?;
+            // Storing it makes the preset count even where the application is not recognised. What was stored stays on top.
+            Profile::with_presets(catalog, &table, &[preset], &Layer::default())?.store(catalog)?;
+            objects.extend(set_up_table(db, &table.name, options, &mut warnings)?);
+        }
+        Ok(report(&objects, tables, warnings))
+    })
+}
+
+pub fn teardown(db: &Db, name: &str) -> Result<With<Made>> {
+    on_main(db, true, |catalog| {
+        // A migration may have dropped the table already, and left our views in its way.
+        let is_left_over = !catalog.has_table(name) && !objects::of_table(catalog, name).is_empty();
+        let name = if is_left_over { name.to_owned() } else { main_table(catalog, name)?.name.clone() };
+        let (objects, mut warnings) = (objects::of_table(catalog, &name), Warnings::default());
+        if let Some(trigger) = objects.iter().find(|object| search::keeps_search(catalog, object)) {
+            caution!(
+                warnings,
+                SetUp,
+                "{} kept a search index, which now goes stale until set-up runs again",
+                trigger.name
+            );
+        }
+        replace(catalog, &objects, &[])?;
+        match_index::drop_index(catalog, &name)?;
+        if let Some(installed) = Installed::read(catalog, &name)? {
+            Installed { torn_down: Some(true), sequence: Some(sequence(catalog, &name)?), ..installed }
+                .store(catalog, &name)?;
+        }
+        Ok(report(&objects, Vec::new(), warnings))
+    })
+}
+
+/// The highest key that AUTOINCREMENT has given a table.
+fn sequence(catalog: &Catalog, table: &str) -> Result<i64> {
+    let sql = "SELECT seq FROM main.sqlite_sequence WHERE name = ?";
+    if catalog.has_table("sqlite_sequence") { catalog.db.number(sql, [table.into()]) } else { Ok(0) }
+}
+
+/// A rebuild since the teardown has lowered the sequence to the highest key left. New rows would then take the keys of
+/// purged ones, and block their undo.
+fn restore_sequence(catalog: &Catalog, table: &Table, highest: i64) -> Result<()> {
+    if table.autoincrements && sequence(catalog, &table.name)? < highest {
+        let name = table.name.as_str().into();
+        catalog.db.run("DELETE FROM main.sqlite_sequence WHERE name = ?", [name])?;
+        catalog.db.run("INSERT INTO main.sqlite_sequence VALUES (?, ?)", [name, ValueRef::Integer(highest)])?;
+    }
+    Ok(())
+}
+
+/// Sets up one table, and returns the objects of ours that it now has.
+pub fn set_up_table(db: &Db, name: &str, options: &SetupOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    let mut catalog = Catalog::open(db, "main")?;
+    let earlier = Installed::read(&catalog, name)?.unwrap_or_default();
+    let parts = options.parts.settle(&catalog, name, earlier.parts)?;
+    let indexes = parts.kept_indexes(name);
+    let given = Profile::of(&catalog, &catalog.table(name)?, &options.profile)?;
+    given.store(&catalog)?;
+    warnings.append(&given.warnings);
+    for index in &indexes {
+        if catalog.object(index).is_none() {
+            given.require_text()?;
+            db.define(&fts::triggers::create_index_sql(&given.table, &given.text_columns(), index)?)?;
+            catalog = Catalog::open(db, "main")?;
+        }
+    }
+
+    // From here on the profile is the stored one, whose SQL is vetted as it is read.
+    let (catalog, no_options) = (&catalog, Layer::default());
+    let table = catalog.table(name)?;
+    let survey = Survey::new(catalog, Some((table.clone(), &no_options)));
+    let profile = survey.profile(&table)?;
+    // Fails on a named reference that does not fit the schema, even where no trigger would use it.
+    survey.known(&table)?;
+    restore_sequence(catalog, &table, earlier.sequence.unwrap_or(0))?;
+    let ledger = Ledger::renew(catalog, &profile)?;
+
+    let (mut new, mut whole) = (Vec::new(), earlier.whole.unwrap_or_default());
+    if parts.views != Some(Views::None) {
+        let is_temp = parts.views == Some(Views::Temporary);
+        new.extend(
+            views::views(&survey, &profile, &ledger, warnings)?.into_iter().map(|view| Object { is_temp, ..view }),
+        );
+    }
+    if parts.views == Some(Views::Stored) {
+        caution!(
+            warnings,
+            SetUp,
+            "stored views block a migration that rebuilds {name}; run tidy_teardown before one and tidy_setup after, or use \"views\":\"temp\""
+        );
+    }
+    if parts.triggers == Some(true) {
+        new.push(views::delete_trigger(&survey, &profile, &ledger, warnings)?);
+        if let Some(GuardOption(Some(guard))) = &parts.guard {
+            new.extend(guard::objects(&survey, &profile, &ledger, guard)?);
+        }
+        if !matches!(options.parts.fts, Some(Indexes::Usual(false))) {
+            new.extend(search::own_triggers(&survey, &table)?);
+        }
+        for index in &indexes {
+            new.extend(search::missing_triggers(&survey, &fts::named(catalog, &table, index)?, &mut whole)?);
+        }
+    }
+    if parts.triggers == Some(true) && parts.match_index == Some(true) {
+        let index = MatchIndex { catalog, profile: &profile, ledger: &ledger };
+        new.extend(index.triggers()?);
+        index.refresh()?;
+    } else {
+        match_index::drop_index(catalog, &table.name)?;
+    }
+    replace(catalog, &objects::of_table(catalog, name), &new)?;
+    let objects = new.iter().filter(|object| !object.is_temp).map(|object| object.name.clone()).collect();
+    Installed { parts, objects: Some(objects), whole: Some(whole), torn_down: None, sequence: None }
+        .store(catalog, name)?;
+    Ok(new)
+}

@@ -1,0 +1,62 @@
+//! Decides which triggers of ours a table needs to keep its search indexes true. `fts::triggers` writes their SQL.
+
+use std::rc::Rc;
+
+use super::objects;
+use crate::error::Result;
+use crate::fts::{self, SearchIndex};
+use crate::schema::{Catalog, Object, Table};
+use crate::survey::Survey;
+use crate::syntax::trigger::Event;
+
+/// True for a trigger that writes to a virtual table, or notes rows for one that does.
+pub fn keeps_search(catalog: &Catalog, object: &Object) -> bool {
+    let trigger = catalog.triggers().ok().and_then(|all| all.iter().find(|(other, _)| other == object));
+    let is_for_search = |target: &str| catalog.module(target).is_some() || target == fts::triggers::DISPLACED;
+    trigger.is_some_and(|(_, trigger)| trigger.writes().any(|write| is_for_search(&write.target)))
+}
+
+/// The index triggers that we have made for a table, as we would write them now.
+pub fn own_triggers(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Object>> {
+    let catalog = survey.catalog;
+    let is_ours = |name: &str| {
+        catalog.objects.iter().any(|object| object.is_trigger() && object.name == name && object.is_ours())
+    };
+    let mut triggers = Vec::new();
+    if objects::of_table(catalog, &table.name).iter().any(|object| keeps_search(catalog, object)) {
+        for index in fts::indexes_of(catalog, table, &[])? {
+            for event in Event::ALL {
+                if let Some(effect) = index.on(event).find(|effect| is_ours(&effect.trigger.name)) {
+                    triggers.extend(fts::triggers::keeping(catalog, &index, event, effect.trigger.when.is_some())?);
+                }
+            }
+        }
+    }
+    Ok(triggers)
+}
+
+/// Rewrites the index triggers that we have made for a table, where we would now write them otherwise.
+pub fn renew_search_triggers(survey: &Survey, name: &str) -> Result<()> {
+    let catalog = survey.catalog;
+    let mut old = objects::of_table(catalog, name);
+    old.retain(|object| keeps_search(catalog, object));
+    if old.is_empty() { Ok(()) } else { objects::replace(catalog, &old, &own_triggers(survey, &catalog.table(name)?)?) }
+}
+
+/// Brings an index into step, and returns triggers for the events that have none. If it holds every row in full,
+/// its name is added to `whole`.
+pub fn missing_triggers(survey: &Survey, index: &Rc<SearchIndex>, whole: &mut Vec<String>) -> Result<Vec<Object>> {
+    let mut triggers = Vec::new();
+    if index.unhandled().is_empty() {
+        return Ok(triggers);
+    }
+    let health = survey.health(index, index.effects.is_empty())?;
+    health.mend(survey.catalog.db)?;
+    if health.is_whole() && !whole.contains(&index.fts.name) {
+        whole.push(index.fts.name.clone());
+    }
+    for event in index.unhandled() {
+        triggers.extend(fts::triggers::keeping(survey.catalog, index, event, health.is_partial)?);
+    }
+    Ok(triggers)
+}
