@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compact::Allowance;
 use super::prune;
-use crate::db::{Db, NO_PARAMS};
+use crate::db::Db;
 use crate::error::{Result, excerpt, fail};
 use crate::find::Source;
 use crate::find::settings::Settings;
@@ -18,6 +18,7 @@ use crate::plan::{self, Choice, Treatment};
 use crate::profile::Layer;
 use crate::schema::Catalog;
 use crate::selection::{Filter, Selection};
+use crate::store::policies::{self, Listed};
 use crate::store::spared::Spared;
 use crate::survey::Survey;
 use crate::{apply, store};
@@ -222,37 +223,12 @@ pub fn preview(survey: &Survey, choice: Choice) -> Result<plan::Plan> {
     apply::check(survey, &plan).map(|()| plan)
 }
 
-/// A row of `tidy_policies`.
-#[derive(Serialize)]
-pub struct Listed {
-    pub name: String,
-    pub spec: String,
-    last_run: Option<String>,
-    last_rows: Option<i64>,
-    last_why: Option<String>,
-}
-
 pub fn list(db: &Db) -> Result<Vec<Listed>> {
     on_main(db, false, stored)
 }
 
-pub(super) fn remove(db: &Db, name: &str) -> Result<()> {
-    db.run("DELETE FROM main.tidy_stored_policies WHERE name = ?", [name.into()]).map(drop)
-}
-
 pub(super) fn stored(catalog: &Catalog) -> Result<Vec<Listed>> {
-    if !catalog.has_current_store()? {
-        return Ok(Vec::new());
-    }
-    let sql = "SELECT name, spec, last_run, last_rows, last_why FROM main.tidy_stored_policies ORDER BY name";
-    let listed = |row: &crate::db::Record| Listed {
-        name: row.string(0),
-        spec: row.string(1),
-        last_run: row.text(2),
-        last_rows: row.integer(3),
-        last_why: row.text(4),
-    };
-    Ok(catalog.db.all(sql, NO_PARAMS)?.iter().map(listed).collect())
+    if catalog.has_current_store()? { policies::all(catalog.db) } else { Ok(Vec::new()) }
 }
 
 #[derive(Serialize)]
@@ -275,7 +251,7 @@ pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
         if !list(db)?.iter().any(|policy| policy.name == name) {
             fail!(NotFound, "there is no policy \"{}\"; tidy_policies lists them", excerpt(name));
         }
-        writing(db, || remove(db, name))?;
+        writing(db, || policies::remove(db, name))?;
     } else {
         let check = || match Policy::read(db, spec)? {
             Policy::Rows(task) => task.with_choice(db, preview).map(drop),
@@ -284,10 +260,7 @@ pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
         check().map_err(|error| error.within(format!("policy \"{}\"", excerpt(name))))?;
         writing(db, || {
             store::CORE.install(db)?;
-            db.run(
-                "REPLACE INTO main.tidy_stored_policies (name, spec) VALUES (?, ?)",
-                [name.into(), json::write(spec).as_str().into()],
-            )
+            policies::put(db, name, &json::write(spec))
         })?;
     }
     Ok(Stored { applied: true, name: name.to_owned(), stored: !spec.is_null() })

@@ -3,13 +3,11 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
 use super::compact::{self, Allowance, CompactOptions, Compacted};
 use super::policy::{self, Policy, Task, Verb};
 use crate::db::Db;
-use crate::db::value::optional_text;
 use crate::error::{Result, lasting};
 use crate::ops::batch::{self, Backup, BackupOption, Batch, BatchOptions, Work};
 use crate::ops::writing;
@@ -17,7 +15,7 @@ use crate::plan::{self, Choice, Plan};
 use crate::selection::{Row, RowReader};
 use crate::survey::Survey;
 use crate::warning::Warnings;
-use crate::{json, time};
+use crate::{json, store, time};
 
 const BATCH_ROWS: usize = 5_000;
 /// SQLite's busy handler tries again every 100 ms at the least, so a waiting writer gets its turn in this time.
@@ -85,11 +83,8 @@ pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
             (run.outcome, run.why) = (Outcome::Failed, Some(error.to_string()));
         }
         if runner.applies() {
-            let sql = "UPDATE main.tidy_stored_policies SET last_run = ?, last_rows = ?, last_why = ? WHERE name = ?";
-            let (now, rows) = (time::iso_now(), ValueRef::Integer(run.rows as i64));
-            writing(db, || {
-                db.run(sql, [now.as_str().into(), rows, optional_text(run.why.as_deref()), run.name.as_str().into()])
-            })?;
+            let now = time::iso_now();
+            writing(db, || store::policies::note_run(db, &run.name, &now, run.rows, run.why.as_deref()))?;
         }
         policies.push(run);
     }
@@ -137,9 +132,13 @@ impl Runner<'_> {
         let Some(mut choice) = chosen else { return Ok(()) };
         // A batch can change rows of a later one, by emptying their references. Those are chosen afresh.
         loop {
-            let (keys, before) = (choice.keys(), (run.rows, run.batches.len()));
+            let keys = choice.keys();
+            let (rows_before, batches_before) = (run.rows, run.batches.len());
             self.in_batches(task, choice, run)?;
-            if run.rows - before.0 >= keys.len() || run.batches.len() == before.1 || keys.len() <= self.batch_rows() {
+            let took_all = run.rows - rows_before >= keys.len();
+            let took_none = run.batches.len() == batches_before;
+            let was_one_batch = keys.len() <= self.batch_rows();
+            if took_all || took_none || was_one_batch {
                 return Ok(());
             }
             choice = task.with_choice(self.db, |_, again| Ok(again))?;

@@ -1,0 +1,263 @@
+//! Replaces a text in the rows of one table after another, wherever that changes no key and breaks no constraint.
+
+use std::rc::Rc;
+
+use rusqlite::ErrorCode;
+use rusqlite::types::ValueRef;
+
+use super::places::Places;
+use crate::apply;
+use crate::db::value::to_bytes;
+use crate::db::{Db, NO_PARAMS, Record, quote};
+use crate::error::{Result, lasting};
+use crate::ledger::Standing;
+use crate::ops::small::leftovers::COMPRESSED;
+use crate::ops::small::needle::Needle;
+use crate::schema::{Change, Table};
+use crate::store::policies;
+use crate::survey::Survey;
+use crate::text::identifier::is_among;
+
+/// The columns of our tables that say what to do, and are not data. `[erased]` in a pattern would match most rows.
+const INSTRUCTIONS: &str = "profile installed witness pattern";
+/// Those that we find things by, or read as a time or a state.
+const STRUCTURE: &str = "table_name by_table by_key a_key b_key columns index_name link mark_column state operation \
+    at undone_at forgotten_at last_run path proof position previous severity";
+
+/// One pass over some tables. Unless it `applies`, it only counts.
+pub struct Eraser<'a> {
+    survey: &'a Survey<'a>,
+    needle: &'a Needle,
+    replacement: &'a str,
+    applies: bool,
+    places: Places<'a>,
+}
+
+impl<'a> Eraser<'a> {
+    pub fn new(survey: &'a Survey<'a>, needle: &'a Needle, replacement: &'a str, applies: bool) -> Self {
+        Self { survey, needle, replacement, applies, places: Places::new(needle, replacement) }
+    }
+
+    pub fn erase_application_rows(mut self) -> Result<Places<'a>> {
+        for table in self.survey.catalog.user_tables().filter(|table| !table.is_ours()) {
+            self.erase_or_report(&table.name)?;
+        }
+        Ok(self.places)
+    }
+
+    /// The virtual tables that hold text of their own, and all of our tables but the journal.
+    pub fn erase_copies(mut self) -> Result<Places<'a>> {
+        let catalog = self.survey.catalog;
+        for (name, _) in catalog.modules().iter().filter(|(_, module)| module.option("content").is_none()) {
+            self.erase_or_report(name)?;
+        }
+        for object in catalog.objects.iter().filter(|object| object.is_table() && object.is_ours() && !object.is_temp) {
+            if object.name != "tidy_journal" && catalog.module(&object.name).is_none() {
+                self.erase_or_report(&object.name)?;
+            }
+        }
+        Ok(self.places)
+    }
+
+    /// A table that cannot be opened is reported, and stops no other.
+    fn erase_or_report(&mut self, name: &str) -> Result<()> {
+        if let Err(error) = lasting(self.erase_in(name))? {
+            self.places.add_unreached(name, None, &format!("it was not searched: {error}"), 0);
+        }
+        Ok(())
+    }
+
+    fn erase_in(&mut self, name: &str) -> Result<()> {
+        let catalog = self.survey.catalog;
+        let table = catalog.table(name)?;
+        let changes = self.changes(&table)?;
+        if self.applies && !self.is_written_directly(&table) {
+            // Only an index that is in step can lose the text, and one that is not may hold it for no row.
+            lasting(self.mend_indexes(&table))?.ok();
+        }
+        let may_have_ledger = catalog.has_store()? && !self.is_ours(&table) && table.module.is_none();
+        if !self.applies || !may_have_ledger || changes.is_empty() {
+            return self.write(&table, &changes);
+        }
+        let Ok(ledger) = lasting(self.survey.ledger(&table))? else { return self.write(&table, &changes) };
+
+        // A retired copy knows its survivor by a digest of the text, and must still know it afterwards.
+        let mut followers = ledger.followers(catalog.db)?;
+        followers.retain(|follower| follower.standing == Standing::Intact);
+        self.write(&table, &changes)?;
+        if !followers.is_empty() {
+            ledger.redescribe(catalog.db, &followers)?;
+        }
+        Ok(())
+    }
+
+    /// True for a table that has no search index or ledger of its own for `apply` to keep true.
+    fn is_written_directly(&self, table: &Table) -> bool {
+        table.module.is_some() || (table.name.starts_with("tidy_") && self.is_ours(table))
+    }
+
+    fn is_ours(&self, table: &Table) -> bool {
+        self.survey.catalog.object(&table.name).is_some_and(|object| object.is_ours())
+    }
+
+    /// Why a column is never changed, if it is not.
+    fn why_fixed(&self, table: &Table, keys: &[usize], at: usize) -> Option<&'static str> {
+        let is_one_of = |list| self.is_ours(table) && is_among(&table.columns[at].name, list);
+        if keys.contains(&at) || is_one_of(STRUCTURE) {
+            Some("it is a key, which other rows may be found by")
+        } else if is_one_of(INSTRUCTIONS) {
+            Some("it is in a stored profile or rule, whose meaning would change; store that again without it")
+        } else {
+            None
+        }
+    }
+
+    fn mend_indexes(&self, table: &Rc<Table>) -> Result<()> {
+        let db = self.survey.catalog.db;
+        for index in self.survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
+            lasting(db.attempt(&|| self.survey.health(index, false)?.mend(db)))?.ok();
+        }
+        Ok(())
+    }
+
+    /// The columns that rows are found by.
+    fn keys(&self, table: &Rc<Table>) -> Result<Vec<usize>> {
+        let mut keys = table.key.clone();
+        if !self.is_written_directly(table) {
+            let (incoming, outgoing) = (lasting(self.survey.known(table))?, lasting(self.survey.outgoing(table))?);
+            keys.extend(incoming.iter().flat_map(|known| &known.references).flat_map(|reference| &reference.targets));
+            let plain = outgoing.iter().flat_map(|all| all.iter()).filter(|reference| reference.json.is_none());
+            keys.extend(plain.flat_map(|reference| &reference.columns));
+        }
+        Ok(keys)
+    }
+
+    fn changes(&mut self, table: &Rc<Table>) -> Result<Vec<Change>> {
+        let mut stored = table.declared();
+        stored.retain(|&at| !table.columns[at].is_generated);
+        let rows = self.search(table, &stored)?;
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys = self.keys(table)?;
+        let mut changes = Vec::new();
+        for before in rows {
+            let mut after = before.clone();
+            for &at in stored.iter().filter(|&&at| self.needle.is_in(&to_bytes(before.get(at)))) {
+                let erased = match self.why_fixed(table, &keys, at) {
+                    Some(why) => Err(why),
+                    None => self.without_it(before.get(at)),
+                };
+                match erased {
+                    Ok(value) => after = after.with(at, value.get(0)),
+                    Err(why) => self.places.add_unreached(&table.name, Some(&table.columns[at].name), why, 1),
+                }
+            }
+            if after != before {
+                changes.push(Change::update(table, before, after));
+            }
+        }
+        Ok(changes)
+    }
+
+    /// The rows that hold the text in one of these columns. Compressed values are counted as unreached.
+    fn search(&mut self, table: &Table, columns: &[usize]) -> Result<Vec<Record>> {
+        let db = self.survey.catalog.db;
+        let holds_text = |value: ValueRef| self.needle.is_in(&to_bytes(value));
+        // Any bytes can begin a vector.
+        let is_compressed = |bytes: &[u8]| {
+            table.module.is_none()
+                && COMPRESSED.iter().any(|start| bytes.starts_with(start))
+                && as_text(bytes).is_none()
+        };
+        // A policy that is dropped is counted by `drop_policies`.
+        let policy_spec = if table.name == policies::TABLE && self.is_ours(table) { table.find("spec") } else { None };
+        let (mut rows, mut compressed) = (Vec::new(), vec![0; table.columns.len()]);
+        db.prepare(&table.select("1"))?.each(NO_PARAMS, |row| {
+            for &at in columns {
+                compressed[at] += usize::from(row[at].as_blob().is_ok_and(is_compressed));
+            }
+            let is_dropped = policy_spec.is_some_and(|at| holds_text(row[at]));
+            if !is_dropped && columns.iter().any(|&at| holds_text(row[at])) {
+                db.tick_growing(rows.len())?;
+                rows.push(Record::of(row));
+            }
+            Ok(())
+        })?;
+        for (column, &count) in table.columns.iter().zip(&compressed).filter(|(_, count)| **count > 0) {
+            let why = "its values seem to be compressed, and were not searched";
+            self.places.add_unreached(&table.name, Some(&column.name), why, count);
+        }
+        Ok(rows)
+    }
+
+    /// The value with the text replaced, or why it cannot be.
+    fn without_it(&self, value: ValueRef) -> std::result::Result<Record, &'static str> {
+        let text = match value {
+            ValueRef::Text(bytes) => str::from_utf8(bytes).ok(),
+            ValueRef::Blob(bytes) => as_text(bytes),
+            _ => return Err("it is part of a number"),
+        };
+        let erased =
+            self.needle.replace(text.ok_or("it is inside binary data, which a change could damage")?, self.replacement);
+        if self.needle.is_in(erased.as_bytes()) {
+            return Err("it spans several values of a JSON document; erase each by itself");
+        }
+        Ok(Record::one(if value.as_blob().is_ok() {
+            ValueRef::Blob(erased.as_bytes())
+        } else {
+            erased.as_str().into()
+        }))
+    }
+
+    /// Where a constraint refuses, the rows are halved until those at fault are found.
+    fn write(&mut self, table: &Table, changes: &[Change]) -> Result<()> {
+        let db = self.survey.catalog.db;
+        let overwrite = || {
+            if self.is_written_directly(table) {
+                changes.iter().try_for_each(|change| update(db, change))
+            } else {
+                apply::overwrite(self.survey, changes.to_vec())
+            }
+        };
+        let refusal = if self.applies && !changes.is_empty() { lasting(db.attempt(&overwrite))?.err() } else { None };
+        if changes.len() > 1 && refusal.as_ref().is_some_and(|error| error.code == Some(ErrorCode::ConstraintViolation))
+        {
+            let (first, second) = changes.split_at(changes.len() / 2);
+            self.write(table, first)?;
+            return self.write(table, second);
+        }
+        let why = refusal.map(|error| error.to_string());
+        if why.is_none() {
+            self.places.rows += changes.len();
+        }
+        for at in changes.iter().flat_map(Change::updated_columns) {
+            let column = &table.columns[at].name;
+            match &why {
+                None => self.places.add_found(&table.name, column, 1),
+                Some(why) => self.places.add_unreached(&table.name, Some(column), why, 1),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A blob's text, if that is all it holds.
+fn as_text(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace() && c != '\x1b'))
+}
+
+fn update(db: &Db, change: &Change) -> Result<()> {
+    let (table, columns) = (&change.table, change.updated_columns());
+    let assignments = quote::join(table.quoted(&columns).iter().map(|column| format!("{column} = ?")), ", ");
+    let condition = quote::join(table.quoted(&table.locator).iter().map(|column| format!("{column} = ?")), " AND ");
+    let (values, locator) =
+        (change.after.as_ref().unwrap_or(change.row()).pick(&columns), change.row().pick(&table.locator));
+    db.run(
+        &format!("UPDATE {} SET {assignments} WHERE {condition}", table.sql_name),
+        values.values().chain(locator.values()),
+    )
+    .map(drop)
+}

@@ -1,0 +1,69 @@
+//! Counts where a text was erased, and where it could not be.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::ops::small::needle::Needle;
+
+#[derive(Serialize)]
+pub struct Place {
+    table: String,
+    column: Option<String>,
+    rows: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why: Option<String>,
+}
+
+pub struct Places<'a> {
+    needle: &'a Needle,
+    replacement: &'a str,
+    /// The rows that are changed, each counted once however many of its columns are.
+    pub rows: usize,
+    /// By table and column.
+    found: IndexMap<(String, String), usize>,
+    /// By table, column and reason.
+    unreached: IndexMap<(String, Option<String>, String), usize>,
+}
+
+impl<'a> Places<'a> {
+    pub fn new(needle: &'a Needle, replacement: &'a str) -> Self {
+        Self { needle, replacement, rows: 0, found: IndexMap::new(), unreached: IndexMap::new() }
+    }
+
+    /// A name or an error can hold the text too, and the report must not repeat it.
+    pub fn hide(&self, text: &str) -> String {
+        self.needle.replace(text, self.replacement)
+    }
+
+    pub fn add_found(&mut self, table: &str, column: &str, rows: usize) {
+        let place = (self.hide(table), self.hide(column));
+        *self.found.entry(place).or_default() += rows;
+    }
+
+    pub fn add_unreached(&mut self, table: &str, column: Option<&str>, why: &str, rows: usize) {
+        let place = (self.hide(table), column.map(|column| self.hide(column)), self.hide(why));
+        *self.unreached.entry(place).or_default() += rows;
+    }
+
+    /// Replaces what was not reached with what a later pass over the same tables did not reach.
+    pub fn take_unreached_from(&mut self, later: Self) {
+        self.unreached = later.unreached;
+    }
+
+    /// Adds the places of other tables.
+    pub fn append(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.found.extend(other.found);
+        self.unreached.extend(other.unreached);
+    }
+
+    pub fn found(&self) -> Vec<Place> {
+        let place = |((table, column), rows)| Place { table, column: Some(column), rows, why: None };
+        self.found.clone().into_iter().map(place).collect()
+    }
+
+    pub fn unreached(&self) -> Vec<Place> {
+        let place = |((table, column, why), rows)| Place { table, column, rows, why: Some(why) };
+        self.unreached.clone().into_iter().map(place).collect()
+    }
+}
