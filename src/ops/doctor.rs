@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde_json::json;
 
+use super::next_step::call;
 use super::repair::{self, Check};
 use super::{open_main, setup, sizes};
 use crate::db::value::key_json;
@@ -64,12 +65,6 @@ impl Finding {
     fn of_rows(self, rows: usize) -> Self {
         Self { rows: Some(rows), ..self }
     }
-}
-
-/// The statement that calls a writer.
-pub fn call(function: &str, table: Option<&str>, options: &Json) -> String {
-    let arguments = table.map(quote::string).into_iter().chain([quote::string(&options.to_string())]);
-    format!("SELECT {function}({});", quote::join(arguments, ", "))
 }
 
 fn repair_sql(table: &Table, check: Check) -> String {

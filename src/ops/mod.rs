@@ -10,6 +10,7 @@ pub mod history;
 pub mod labels;
 pub mod look;
 pub mod merge;
+mod next_step;
 pub mod repair;
 pub mod report;
 pub mod rows;

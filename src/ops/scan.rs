@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 use serde_json::json;
 
-use super::doctor::call;
+use super::next_step::call;
 use super::sizes::{self, Sizes};
 use super::small::prune;
 use super::{dedupe, labels, open_main};

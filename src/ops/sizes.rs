@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::doctor::call;
+use super::next_step::call;
 use crate::db::{NO_PARAMS, quote};
 use crate::error::{Result, lasting};
 use crate::fts;
