@@ -25,7 +25,10 @@ use crate::store::{self, spared};
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 use crate::warning::Warnings;
-use crate::{limits, time};
+use crate::{limits, memory, time};
+
+/// Watching, checking and journaling each hold a few words for each row, and a copy of its short values.
+const BYTES_PER_CHANGE: usize = 512;
 
 pub struct Applied {
     pub batch: i64,
@@ -39,8 +42,7 @@ pub fn check(survey: &Survey, plan: &Plan) -> Result<()> {
 
 pub fn commit(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied> {
     let db = survey.catalog.db;
-    // Watching, checking and journaling each hold a few words for each row, and a copy of its short values.
-    crate::memory::require(plan.writes.changes.len() * 512)?;
+    memory::require(plan.writes.changes.len() * BYTES_PER_CHANGE)?;
     if !survey.catalog.has_store()? {
         store::CORE.install(db)?;
     }

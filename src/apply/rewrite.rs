@@ -3,7 +3,7 @@
 //! No other connection ever sees the swap, and a rollback undoes it. Triggers fire in the reverse order of their
 //! creation, so those after a changed one are made again too.
 
-use crate::db::{Db, NO_PARAMS};
+use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::schema::{Catalog, Object};
 use crate::syntax::trigger::{Statement, Trigger};
@@ -37,7 +37,7 @@ impl Restoration {
             }
             let stored =
                 format!("SELECT sql FROM {}.sqlite_master WHERE type = 'trigger' AND name = ?", object.schema());
-            let is_exact = |row: crate::db::Record| row.get(0) == object.sql.as_str().into();
+            let is_exact = |row: Record| row.get(0) == object.sql.as_str().into();
             if object.sql.contains('\u{fffd}')
                 && !catalog.db.first(&stored, [object.name.as_str().into()])?.is_some_and(is_exact)
             {

@@ -9,13 +9,13 @@ use rusqlite::ErrorCode;
 
 use super::rewrite::Restoration;
 use super::statements;
-
 use super::watch::{Reach, Tracker};
-use crate::db::{Db, sink};
+use crate::db::{Db, Record, sink};
 use crate::error::{Error, Result, fail};
 use crate::fts::upkeep::{Exposure, Keeper, Note};
 use crate::plan::Writes;
 use crate::schema::{Change, Table};
+use crate::store::MATCH_PENDING;
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 
@@ -105,9 +105,7 @@ impl<'a> Session<'a> {
         let token = sink::new_token();
         let mut restoration = Restoration::swap(catalog, |trigger, statement| {
             let write = statement.write.as_ref();
-            let is_index = |name: &str| {
-                name == crate::store::MATCH_PENDING || catalog.module(name).is_some_and(|m| m.is_full_text())
-            };
+            let is_index = |name: &str| name == MATCH_PENDING || catalog.module(name).is_some_and(|m| m.is_full_text());
             let is_for_search = write.is_some_and(|write| is_index(&write.target));
             let is_taken_over = write.is_some_and(|write| keepers.iter().any(|keeper| keeper.replaces(trigger, write)));
             // A trigger on an index's own storage would run our working triggers in the middle of a flush, which
@@ -177,7 +175,7 @@ impl<'a> Session<'a> {
             }
             .map_err(|error| explain(error, table, event))?;
             for change in run.iter().filter(|_| event == Event::Update && !reach.watches(&table.name)) {
-                let place = |row: &crate::db::Record| row.pick(&table.locator);
+                let place = |row: &Record| row.pick(&table.locator);
                 if let Some(to) = change.after.as_ref().map(place).filter(|to| *to != place(change.row())) {
                     tracker.borrow_mut().moved(table, place(change.row()), to);
                 }
@@ -222,7 +220,7 @@ fn check(planned: &Change, actual: &Change, is_reinserted: bool) -> Result<()> {
         (None, after) => after.is_none() || (is_reinserted && *after != actual.before),
         (Some(_), None) => false,
         (Some(wanted), Some(after)) => {
-            let comparable = |row: &crate::db::Record, at| table.comparable(&[at], [row.get(at)]);
+            let comparable = |row: &Record, at| table.comparable(&[at], [row.get(at)]);
             let columns = planned.updated_columns();
             columns.is_empty()
                 || columns.iter().any(|&at| {

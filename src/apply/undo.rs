@@ -8,16 +8,16 @@ use rusqlite::types::ValueRef;
 use super::journal::{self, Rows};
 use super::reversal::Reversal;
 use super::session::Session;
-use super::{parents, tally, while_our_triggers_rest};
+use super::{BYTES_PER_CHANGE, parents, tally, while_our_triggers_rest};
 use crate::db::Record;
-use crate::error::{Result, fail};
-use crate::ledger;
+use crate::error::{Result, fail, lasting};
 use crate::plan::{Tally, Writes};
 use crate::references::dangling;
 use crate::schema::{Change, Table};
 use crate::store::{batches, spared};
 use crate::survey::Survey;
 use crate::warning::{Warnings, caution};
+use crate::{ledger, memory};
 
 pub struct Undone {
     pub side_effects: Vec<Tally>,
@@ -48,7 +48,7 @@ pub fn run(survey: &Survey, batch: i64, trusts_parents: bool) -> Result<Undone> 
     if !trusts_parents {
         journal.parents.iter().try_for_each(|noted| parents::check(survey, noted))?;
     }
-    crate::memory::require(reversal.writes.changes.len() * 512)?;
+    memory::require(reversal.writes.changes.len() * BYTES_PER_CHANGE)?;
 
     let Reversal { writes, omitted, mut warnings, left_to_triggers, .. } = reversal;
     let effects = while_our_triggers_rest(db, || {
@@ -106,7 +106,7 @@ fn spare_retired(survey: &Survey, batch: i64) -> Result<()> {
     let (catalog, id) = (survey.catalog, [ValueRef::Integer(batch)]);
     let sql = "SELECT DISTINCT table_name FROM main.tidy_ledger WHERE written_by = ?1 AND batch = ?1";
     for name in catalog.db.all(sql, id)?.iter().map(|row| row.string(0)) {
-        let Ok(ledger) = crate::error::lasting(catalog.table(&name).and_then(|table| survey.ledger(&table)))? else {
+        let Ok(ledger) = lasting(catalog.table(&name).and_then(|table| survey.ledger(&table)))? else {
             continue;
         };
         if let Some(sql) =

@@ -57,7 +57,10 @@ impl Backup {
 
     /// Notes the file in the database, in the transaction of the first batch that needs it.
     pub fn record(&self, db: &Db) -> Result<()> {
-        self.file().filter(|_| !self.is_kept.get()).map_or(Ok(()), |path| backups::record(db, path))
+        match self.file() {
+            Some(path) if !self.is_kept.get() => backups::record(db, path),
+            _ => Ok(()),
+        }
     }
 
     pub fn keep(&self) {
@@ -71,7 +74,9 @@ impl Backup {
 
 impl Drop for Backup {
     fn drop(&mut self) {
-        if let Some(path) = self.file().filter(|_| !self.is_kept.get()) {
+        if let Some(path) = self.file()
+            && !self.is_kept.get()
+        {
             // The call's own outcome is what its caller must hear of.
             let _ = std::fs::remove_file(path);
         }

@@ -84,7 +84,10 @@ impl<T> Work for Choices<T> {
     }
 
     fn recheck(&mut self, survey: &Survey) -> Result<bool> {
-        self.choices.iter_mut().try_for_each(|choice| recheck(survey, choice)).map(|()| true)
+        for choice in &mut self.choices {
+            recheck(survey, choice)?;
+        }
+        Ok(true)
     }
 
     fn release(&mut self) {
@@ -140,8 +143,12 @@ impl<'a> Batch<'a> {
         } else {
             on_main(self.db, self.options.applies(), |catalog| self.all_at_once(catalog, &search, &is_committing))
         };
-        // An interrupt can be reported by a commit that has already happened.
-        if is_committing.get() && outcome.as_ref().map_or_else(|error| error.kind == ErrorKind::Interrupted, |_| true) {
+        let may_have_committed = match &outcome {
+            Ok(_) => true,
+            // An interrupt can be reported by a commit that has already happened.
+            Err(error) => error.kind == ErrorKind::Interrupted,
+        };
+        if is_committing.get() && may_have_committed {
             self.backup.keep();
         }
         let (mut report, work) = outcome?;

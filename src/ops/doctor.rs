@@ -12,14 +12,14 @@ use super::repair::{self, Check};
 use super::{open_main, setup, sizes};
 use crate::db::value::key_json;
 use crate::db::{Db, quote};
-use crate::error::{Result, lasting};
+use crate::error::{Error, Result, lasting};
 use crate::find::settings::Settings;
 use crate::find::{self, Source};
 use crate::fts::{SearchIndex, Storage};
 use crate::json::{self, Json};
 use crate::ledger::{Standing, State};
 use crate::plan;
-use crate::profile::{Action, Kind, preset};
+use crate::profile::{Action, Basis, Kind, preset};
 use crate::references::{Reference, dangling};
 use crate::schema::Table;
 use crate::survey::Survey;
@@ -88,7 +88,7 @@ pub fn examine(db: &Db) -> Findings {
         let _snapshot = db.snapshot("main")?;
         for check in checks {
             // What stops one check becomes a finding, and the others go on.
-            let not_checked = |error: crate::error::Error| {
+            let not_checked = |error: Error| {
                 vec![Finding::new(Severity::Warning, "not_checked", name, error.to_string(), AS_THE_MESSAGE_SAYS)]
             };
             for finding in
@@ -205,8 +205,8 @@ fn dangling_rows(db: &Db, reference: &Reference) -> Result<Option<Finding>> {
         options["references"] = json!([reference.deleting_orphans()]);
     }
     // Where not one row bears a named reference out, it is likelier to be wrong than all the rows are.
-    let is_doubted = repair::is_unproven(reference, &census)
-        || (census.sound_rows == 0 && reference.basis == crate::profile::Basis::Stored);
+    let is_doubted =
+        repair::is_unproven(reference, &census) || (census.sound_rows == 0 && reference.basis == Basis::Stored);
     let severity = if is_doubted {
         message += ", and neither does any other, so check that it is a reference";
         Severity::Warning

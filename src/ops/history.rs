@@ -145,13 +145,16 @@ pub fn journal_bytes(db: &Db, batches: &[i64]) -> Result<i64> {
     batches.iter().map(|&batch| db.number(sql, [ValueRef::Integer(batch)])).sum()
 }
 
-/// Erased means overwritten.
+/// Forgets the batches, and overwrites the room that they took in the file.
 pub fn erase_batches(db: &Db, batches: &[i64]) -> Result<()> {
     if batches.is_empty() {
         return Ok(());
     }
     db.erasing(|| {
-        batches.iter().try_for_each(|&batch| apply::forget(db, batch)).and_then(|()| ledger::drop_unused_texts(db))
+        for &batch in batches {
+            apply::forget(db, batch)?;
+        }
+        ledger::drop_unused_texts(db)
     })
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::json::{self, Json};
 use crate::plan::removal::chain_ends;
 use crate::plan::{Choice, Treatment};
 use crate::schema::{Catalog, Table};
-use crate::selection::{RowReader, Selected};
+use crate::selection::{Row, RowReader, Selected};
 use crate::survey::Survey;
 use crate::text::label::{self, Likeness};
 use crate::warning::caution;
@@ -150,12 +150,12 @@ pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> R
             let sites = sites(survey.catalog, column, &options.labels)?;
             let mut choices =
                 sites.iter().map(|site| choose(survey, site, &labels)).collect::<Result<Vec<Choice>>>()?;
-            let mut used = foldhash::HashSet::default();
+            let mut used = HashSet::default();
             for (choice, (_, at)) in choices.iter().zip(&sites) {
                 used.extend(choice.rows.iter().map(|chosen| chosen.row.values.pick(&[*at])));
             }
             for old in labels.keys().filter(|old| !used.contains(*old)) {
-                let label = json::write(&excerpt(&old.string(0)).to_string());
+                let label = json::write(&excerpt(&old.string(0)));
                 caution!(
                     choices[0].warnings,
                     NothingToDo,
@@ -207,9 +207,11 @@ fn choose(survey: &Survey, (table, column): &Site, labels: &IndexMap<Record, Rec
     for olds in olds.chunks(survey.catalog.db.most_params()) {
         let condition = format!("{} IN ({})", table.list(&[*column]), quote::placeholders(olds.len()));
         // The column's collation may let in other spellings.
-        let is_exact = |row: &crate::selection::Row| labels.contains_key(&row.values.pick(&[*column]));
+        let is_exact = |row: &Row| labels.contains_key(&row.values.pick(&[*column]));
         reader.each_where(&condition, olds.iter().map(|old| old.get(0)), |row| {
-            selected.rows.extend(Some(row).filter(is_exact))
+            if is_exact(&row) {
+                selected.rows.push(row);
+            }
         })?;
     }
     selected.rows.sort_by(|a, b| a.key.cmp(&b.key));

@@ -109,7 +109,7 @@ fn fillable(profile: &Profile) -> impl Iterator<Item = usize> {
 }
 
 /// Adds each alias that exists, with the canonical at the end of its chain as its survivor.
-pub fn add_aliases(choice: &mut Choice, reader: &RowReader, given: &[(Record, Record)]) -> Result<()> {
+fn add_aliases(choice: &mut Choice, reader: &RowReader, given: &[(Record, Record)]) -> Result<()> {
     let table = choice.table.clone();
     let comparable = |key: &Record| table.comparable(&table.key, key.values());
     let mut found: HashMap<Record, Row> = HashMap::default();
@@ -147,7 +147,8 @@ pub fn add_aliases(choice: &mut Choice, reader: &RowReader, given: &[(Record, Re
                 key_name(&canonical.key)
             );
         }
-        if !State::is_live(canonical.state) && !std::mem::replace(&mut has_warned, true) {
+        if !State::is_live(canonical.state) && !has_warned {
+            has_warned = true;
             caution!(
                 choice.warnings,
                 AlreadyRetired,

@@ -4,13 +4,13 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::db::Record;
+use crate::db::{NO_PARAMS, Record};
 use crate::error::Result;
 use crate::ledger::State;
 use crate::profile::Combine;
-use crate::schema::Table;
+use crate::schema::{Table, predicate};
 use crate::selection::{Newer, Row, RowReader, Selected, Skipped};
 use crate::survey::Survey;
 use crate::warning::Warnings;
@@ -106,7 +106,11 @@ impl Choice {
 
     /// Leaves out the rows for which `why` gives a reason.
     pub fn skip(&mut self, mut why: impl FnMut(&Chosen) -> Option<String>) {
-        self.rows.retain(|chosen| why(chosen).map(|why| self.skipped.push(&chosen.row.key, &why)).is_none());
+        self.rows.retain(|chosen| {
+            let Some(why) = why(chosen) else { return true };
+            self.skipped.push(&chosen.row.key, &why);
+            false
+        });
     }
 
     /// Leaves out each row that is no longer as it was chosen, or whose survivor is not.
@@ -131,9 +135,9 @@ impl Choice {
                 table.matching(&table.key)
             );
             // A subquery would be worked out again for each row, so such a predicate is run once, over the table.
-            let is_met: Vec<bool> = if crate::syntax::lexer::lex(condition).iter().any(|token| token.is("select")) {
+            let is_met: Vec<bool> = if predicate::has_subquery(condition) {
                 let sql = format!("SELECT {} FROM {} WHERE {condition}", table.list(&table.key), table.sql_name);
-                let keys = foldhash::HashSet::from_iter(survey.catalog.db.all(&sql, crate::db::NO_PARAMS)?);
+                let keys = HashSet::from_iter(survey.catalog.db.all(&sql, NO_PARAMS)?);
                 self.rows.iter().map(|chosen| keys.contains(&chosen.row.key)).collect()
             } else {
                 let mut lookup = survey.catalog.db.prepare(&sql)?;

@@ -80,7 +80,7 @@ impl Plan {
 
 /// One plan for choices in any number of tables. A row that cannot be taken moves to its choice's `skipped`.
 ///
-/// The digest is worked out only if it is `needed`.
+/// The digest is worked out only if `is_digest_needed`.
 pub fn plan(survey: &Survey, choices: &mut [Choice], is_digest_needed: bool) -> Result<Plan> {
     let mut plan = Plan::default();
     removal::add(survey, choices, &mut plan)?;

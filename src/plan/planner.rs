@@ -73,7 +73,7 @@ impl Graph<'_> {
         Ok(())
     }
 
-    /// The canonical that `fill` has given this alias's pointer.
+    /// The survivor that `fill` has given this alias's pointer.
     fn survivor_filled_from(&self, alias: NodeId, columns: &[usize]) -> Option<NodeId> {
         self.nodes[alias].survivor.filter(|&survivor| {
             let Node { row, filled, .. } = &self.nodes[survivor];

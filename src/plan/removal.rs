@@ -13,7 +13,7 @@ use crate::error::{Result, fail};
 use crate::ledger::{Entry, Follower, Standing, State};
 use crate::schema::Table;
 use crate::survey::Survey;
-use crate::warning::Warnings;
+use crate::warning::{WarningKind, Warnings};
 
 pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> Result<()> {
     for choice in choices.iter_mut() {
@@ -114,7 +114,7 @@ fn add_removals(
         follower.standing != Standing::Intact && going.contains(&follower.key) && !next.contains_key(&follower.key)
     };
     if let Some(message) = cautions::last_copies(duplicates().filter(is_stranded)) {
-        warnings.add(crate::warning::WarningKind::LastCopy, message);
+        warnings.add(WarningKind::LastCopy, message);
     }
     for follower in
         duplicates().filter(|follower| follower.standing != Standing::Lost && !named.contains_key(&follower.key))

@@ -128,6 +128,10 @@ pub fn own_function_in(sql: &str) -> Option<String> {
     calls.map(|three| three[1].name().to_ascii_lowercase()).find(is_ours)
 }
 
+pub fn has_subquery(sql: &str) -> bool {
+    lex(sql).iter().any(|token| token.is("select"))
+}
+
 /// True for SQL that reads JSON without first asking whether it is any.
 pub fn may_fail(sql: &str) -> bool {
     let tokens = lex(sql);

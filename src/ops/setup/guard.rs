@@ -12,7 +12,7 @@ use crate::json;
 use crate::ledger::{ENTRY, Ledger};
 use crate::profile::clock::Need;
 use crate::profile::{Kind, Profile, Term};
-use crate::schema::Object;
+use crate::schema::{Object, predicate};
 use crate::store;
 use crate::survey::Survey;
 use crate::time::{SECOND, Span};
@@ -159,9 +159,7 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
         ],
     );
     // An expression that fails on some row would fail the application's write, wherever it is stored.
-    if let Some(term) =
-        compared.iter().find(|term| term.column().is_none() && crate::schema::predicate::may_fail(&term.sql(table)))
-    {
+    if let Some(term) = compared.iter().find(|term| term.column().is_none() && predicate::may_fail(&term.sql(table))) {
         fail!(
             Refused,
             "the guard would run {} on each row that the application inserts, and fail the insert where that is not JSON; \
@@ -169,9 +167,7 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
             term.name(table)
         );
     }
-    let indexed = compared
-        .iter()
-        .filter(|term| !crate::syntax::lexer::lex(&term.sql(table)).iter().any(|token| token.is("select")));
+    let indexed = compared.iter().filter(|term| !predicate::has_subquery(&term.sql(table)));
     let terms =
         quote::join(indexed.map(|term| term.sql(table) + collation(term)).chain(table.quoted(&time_order)), ", ");
     let index_name = format!("tidy_{}_guard_index", table.name);

@@ -88,10 +88,13 @@ fn time_order(survey: &Survey, table: &Table, at: usize, warnings: &mut Warnings
     if db.number(&sql, NO_PARAMS)? < 2 {
         return Ok(field.clone());
     }
-    warnings.add(crate::warning::WarningKind::SetUp, format!(
+    caution!(
+        warnings,
+        SetUp,
         "{}.{} spells its times in several ways, so orient_events sorts without its index; rewrite them alike and set up again",
-        table.name, table.columns[at].name
-    ));
+        table.name,
+        table.columns[at].name
+    );
     Ok(seconds_sql(field, None, false))
 }
 

@@ -89,7 +89,11 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
         let goes = file.is_ours && surplus > 0;
         surplus -= usize::from(goes);
         let is_deleted = goes && (!applies || delete_backup(db, file, &mut warnings)?);
-        (if is_deleted { &mut backups_deleted } else { &mut backups_kept }).push(File::from(file));
+        if is_deleted {
+            backups_deleted.push(File::from(file));
+        } else {
+            backups_kept.push(File::from(file));
+        }
     }
     if applies && let Some(path) = db.path()? {
         backup::sweep_beside(&path);
@@ -132,7 +136,7 @@ fn refresh_match_indexes(catalog: &Catalog) -> Result<()> {
     Ok(())
 }
 
-/// Returns their names. One that cannot be opened is no reason to leave the others.
+/// Merges each search index, and returns their names. One that cannot be opened is no reason to leave the others.
 pub(super) fn merge_indexes(catalog: &Catalog, applies: bool, warnings: &mut Warnings) -> Result<Vec<String>> {
     let mut merged = Vec::new();
     for (name, _) in catalog.modules().iter().filter(|(_, module)| module.is_full_text()) {

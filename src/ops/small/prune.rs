@@ -8,14 +8,14 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::db::{Db, Record};
+use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, fail, lasting};
 use crate::json::Json;
-use crate::ops::batch::{Backup, Batch, Choices};
+use crate::ops::batch::{Backup, Batch, Choices, Work};
 use crate::ops::reading;
 use crate::ops::report::With;
 use crate::ops::rows::PurgeOptions;
-use crate::plan::Choice;
+use crate::plan::{Choice, Plan};
 use crate::profile::clock::{Clock, Need};
 use crate::profile::{Action, Kind, Layer};
 use crate::references::Reference;
@@ -58,8 +58,8 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> 
 /// A conversation can gain a line while its own row stays as it was, so only a new search tells that it is still old.
 struct Pruning(Choices<Pruned>);
 
-impl crate::ops::batch::Work for Pruning {
-    fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<crate::plan::Plan> {
+impl Work for Pruning {
+    fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<Plan> {
         self.0.plan(survey, is_digest_needed)
     }
 
@@ -152,8 +152,8 @@ fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) ->
         let known = latest.entry(key).or_insert(Micros::MIN);
         *known = at.unwrap_or(UNKNOWN).max(*known);
     };
-    let (mut own_times, mut is_activity_known) =
-        (Vec::from_iter(table.find("updated_at").or(table.find("updatedAt"))), false);
+    let mut own_times = Vec::from_iter(table.find("updated_at").or(table.find("updatedAt")));
+    let mut is_activity_known = false;
     for reference in lines {
         let (child, lines) = (&reference.child, survey.profile(&reference.child)?);
         own_times.extend(lines.known().and_then(|known| table.find(known.conversation.as_ref()?.time.as_ref()?)));
@@ -167,7 +167,7 @@ fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) ->
         let columns = [child.fields("line", &[time]), table.fields("whole", &table.key)].concat().join(", ");
         let sql =
             format!("SELECT {columns} FROM {} AS line JOIN {} AS whole ON {joined}", child.sql_name, table.sql_name);
-        db.prepare(&sql)?.each(crate::db::NO_PARAMS, |row| {
+        db.prepare(&sql)?.each(NO_PARAMS, |row| {
             note(Record::of(&row[1..]), clock.read_date(row[0]));
             Ok(())
         })?;
@@ -188,7 +188,7 @@ fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) ->
             table.list(&table.key),
             table.sql_name
         );
-        db.prepare(&sql)?.each(crate::db::NO_PARAMS, |row| {
+        db.prepare(&sql)?.each(NO_PARAMS, |row| {
             note(Record::of(&row[1..]), clock.read_date(row[0]));
             Ok(())
         })?;
