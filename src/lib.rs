@@ -74,6 +74,9 @@ pub unsafe extern "C" fn sqlite3_extension_init(
 }
 
 /// The entry points share this private function, since a call to an exported one could bind to another library's.
+///
+/// # Safety
+/// As for [`sqlite3_tidy_init`].
 #[allow(unsafe_code)]
 unsafe fn start(db: *mut ffi::sqlite3, message: *mut *mut c_char, routines: *mut ffi::sqlite3_api_routines) -> c_int {
     if routines.is_null() {

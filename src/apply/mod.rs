@@ -1,4 +1,5 @@
-//! Commits a [`Plan`] and journals what happened. Only this layer writes the host's rows, always inside `Db::write`.
+//! Commits a [`Plan`] and journals what happened. Only this layer writes rows of the host's ordinary tables, and always
+//! inside `Db::write`.
 
 mod journal;
 mod parents;
