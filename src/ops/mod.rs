@@ -6,11 +6,11 @@ pub mod clean;
 pub mod decide;
 pub mod dedupe;
 pub mod doctor;
-mod guard;
 pub mod history;
 pub mod labels;
 pub mod look;
 pub mod merge;
+mod next_step;
 pub mod repair;
 pub mod report;
 pub mod rows;
@@ -19,7 +19,6 @@ pub mod setup;
 mod sizes;
 pub mod small;
 mod upgrade;
-mod views;
 
 use std::rc::Rc;
 
