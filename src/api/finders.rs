@@ -144,6 +144,10 @@ fn dup_groups(db: &Db, args: &Arguments) -> Result<Rows> {
         let scope: Vec<String> = source.profile.scope.iter().map(|term| term.name(source.table())).collect();
         let count = groups.len();
         let fill = move |row: usize, column: usize, cell: Cell| {
+            if row.is_multiple_of(find::GROUPS_PER_WARMING) && column == DupIds as usize {
+                let next = groups[row..].iter().take(find::GROUPS_PER_WARMING);
+                find::warm(&items, next.flat_map(|group| group.copies.iter().take(2)).map(|(copy, _)| *copy));
+            }
             let group: &find::Group = &groups[row];
             let keep = &items[group.keep];
             match [KeepId, N, DupIds, MinScore, Text, Scope, FirstAt, LastAt][column] {

@@ -92,6 +92,12 @@ impl Record {
         self.long.is_some()
     }
 
+    /// Reads both ends, to bring a short record into the cache.
+    #[inline]
+    pub fn touch(&self) -> u8 {
+        self.packed.first().zip(self.packed.last()).map_or(0, |(first, last)| first ^ last)
+    }
+
     pub fn clear(&mut self) {
         self.packed.clear();
         self.long = None;

@@ -10,8 +10,9 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
 
-use super::item::{Class, Item};
+use super::item::{Class, GROUPS_PER_WARMING, Item, warm};
 use super::settings::Mode;
+use super::sieve::Sieve;
 use super::{Source, learn};
 use crate::db::value::{to_bytes, whole};
 use crate::db::{NO_PARAMS, Record};
@@ -20,6 +21,7 @@ use crate::schema::Affinity;
 use crate::text::{self, normalize};
 
 const ROWS_PER_FETCH: usize = 900;
+const SLOTS_PER_HASH: usize = 8;
 
 /// Hashes values where they lie, without building their form.
 struct FormHasher<'a> {
@@ -93,9 +95,10 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
         Ok(())
     })?;
 
-    let (mut wanted, mut values) = (Vec::new(), locators.values());
-    for is_repeated in repeats(&hashes) {
-        wanted.extend(values.by_ref().take(width).filter(|_| is_repeated));
+    let (mut wanted, mut values, mut next) = (Vec::new(), locators.values(), 0);
+    for row in repeats(&hashes) {
+        wanted.extend(values.by_ref().skip((row - next) * width).take(width));
+        next = row + 1;
     }
     drop(hashes);
     crate::memory::require(wanted.len() * size_of::<Item>())?;
@@ -106,28 +109,16 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
     Ok(items)
 }
 
-/// Marks each hash that occurs more than once, and one in a few hundred of the others. Each of two sieves keeps the
-/// hashes that share a slot with another.
-fn repeats(hashes: &[u64]) -> Vec<bool> {
-    const SLOTS_PER_HASH: usize = 8;
-    let slots = (hashes.len() * SLOTS_PER_HASH).next_power_of_two().max(64);
-    let mut is_repeated = vec![true; hashes.len()];
-    for turn in [0, 32] {
-        let place = |hash: u64| {
-            let slot = hash.rotate_left(turn) as usize & (slots - 1);
-            (slot / 64, 1u64 << (slot % 64))
-        };
-        let mut seen = vec![[0u64; 2]; slots / 64];
-        for (word, bit) in hashes.iter().zip(&is_repeated).filter(|(_, is)| **is).map(|(hash, _)| place(*hash)) {
-            let [once, twice] = &mut seen[word];
-            *twice |= *once & bit;
-            *once |= bit;
-        }
-        for (is_repeated, (word, bit)) in is_repeated.iter_mut().zip(hashes.iter().map(|hash| place(*hash))) {
-            *is_repeated = *is_repeated && seen[word][1] & bit != 0;
-        }
-    }
-    is_repeated
+/// The positions of the hashes that occur more than once, and of one in a few hundred of the others.
+fn repeats(hashes: &[u64]) -> Vec<usize> {
+    let first = sift(0..hashes.len(), |at| hashes[at]);
+    sift(first.iter().copied(), |at| hashes[at].rotate_left(32))
+}
+
+fn sift(rows: impl ExactSizeIterator<Item = usize> + Clone, hash: impl Fn(usize) -> u64) -> Vec<usize> {
+    let mut sieve = Sieve::with_slots(rows.len() * SLOTS_PER_HASH);
+    rows.clone().for_each(|row| sieve.add(hash(row)));
+    rows.filter(|&row| sieve.may_repeat(hash(row))).collect()
 }
 
 /// Rows whose scopes and forms are equal in full.
@@ -154,24 +145,38 @@ pub fn classes(source: &Source, mode: Mode, items: &[Item]) -> Result<Vec<Class>
     Ok(classes.into_values().collect())
 }
 
-/// The usual case, in which no form has to be built.
+/// The usual case, in which no form has to be built. Rows are put together by their hashes, and then compared.
 fn stored_classes(source: &Source, items: &[Item]) -> Result<Vec<Class>> {
     let mut hasher = FormHasher::new(source, Mode::Exact, true);
-    let mut positions: HashMap<u64, usize> = HashMap::with_capacity_and_hasher(items.len() / 2, Default::default());
-    let mut classes: Vec<Class> = Vec::new();
-    for (id, item) in items.iter().enumerate() {
-        source.db.tick()?;
-        let is_equal = |class: &Class| items[class[0]].compared().map(whole).eq(item.compared().map(whole));
-        // A hash that unequal rows have taken gives way to the next number.
-        for hash in std::iter::successors(Some(hasher.hash(item.compared())?), |hash| Some(hash.wrapping_add(1))) {
-            let position = *positions.entry(hash).or_insert(classes.len());
-            match classes.get_mut(position) {
-                Some(class) if is_equal(class) => class.push(id),
-                Some(_) => continue,
-                None => classes.push(Class::from_slice(&[id])),
-            }
-            break;
+    let hashes = items.iter().map(|item| source.db.tick().and_then(|()| hasher.hash(item.compared())));
+    let hashes = hashes.collect::<Result<Vec<u64>>>()?;
+    let mut firsts: HashMap<u64, u32> = HashMap::with_capacity_and_hasher(items.len() / 2, Default::default());
+    let new_position = |firsts: &mut HashMap<u64, u32>, hash: u64| {
+        let next = firsts.len() as u32;
+        *firsts.entry(hash).or_insert(next)
+    };
+    let positions = Vec::from_iter(hashes.into_iter().map(|hash| new_position(&mut firsts, hash)));
+    let mut classes = vec![Class::new(); firsts.len()];
+    positions.into_iter().enumerate().for_each(|(id, position)| classes[position as usize].push(id));
+
+    // Rows that only share a hash make a further class, which is checked in its turn.
+    let mut at = 0;
+    while at < classes.len() {
+        if at.is_multiple_of(GROUPS_PER_WARMING) {
+            warm(items, classes[at..].iter().take(GROUPS_PER_WARMING).filter_map(|class| class.get(1).copied()));
         }
+        let (first, mut others) = (classes[at][0], Class::new());
+        for &id in &classes[at][1..] {
+            source.db.tick()?;
+            if !items[first].compared().map(whole).eq(items[id].compared().map(whole)) {
+                others.push(id);
+            }
+        }
+        if !others.is_empty() {
+            classes[at].retain(|id| others.binary_search(id).is_err());
+            classes.push(others);
+        }
+        at += 1;
     }
     Ok(classes)
 }

@@ -72,6 +72,19 @@ impl Item {
     }
 }
 
+/// So many groups are worked on together, after [`warm`] has fetched their rows.
+pub const GROUPS_PER_WARMING: usize = 64;
+
+/// Reads a little of each item in one tight loop. A copy lies anywhere among the items, and here the misses of the cache
+/// overlap, which later would come one after another.
+pub fn warm(items: &[Item], ids: impl Iterator<Item = ItemId>) {
+    std::hint::black_box(
+        ids.fold(0, |all, id| {
+            all ^ u8::from(items[id].is_protected) ^ items[id].key.touch() ^ items[id].values.touch()
+        }),
+    );
+}
+
 pub fn shown<'v>(texts: impl Iterator<Item = ValueRef<'v>>) -> String {
     let mut shown = Vec::new();
     show(texts, &mut shown);

@@ -11,8 +11,8 @@
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
-use super::source::push_folded;
-use super::tokens::corpus::Threshold;
+use super::folded::push_folded;
+use super::tokens::threshold::Threshold;
 use crate::db::value::to_bytes;
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, fail};

@@ -6,6 +6,7 @@
 
 pub mod aliases;
 mod exact;
+mod folded;
 mod item;
 mod learn;
 pub mod match_index;
@@ -14,13 +15,14 @@ pub mod pairs;
 pub mod review;
 mod runs;
 pub mod settings;
+mod sieve;
 mod similar;
 mod source;
 mod tokens;
 mod vectors;
 pub mod vetoes;
 
-pub use self::item::{Group, Item, ItemId, shown};
+pub use self::item::{GROUPS_PER_WARMING, Group, Item, ItemId, shown, warm};
 use self::runs::Splitter;
 use self::settings::{Mode, Settings};
 pub use self::source::Source;
@@ -59,9 +61,14 @@ pub fn duplicates(source: &Source, settings: &Settings, items: &[Item]) -> Resul
     if settings.mode() == Mode::Similar {
         (alike, held) = similar::groups(source, settings, items, &splitter)?;
     } else {
-        for class in exact::classes(source, settings.mode(), items)?.into_iter().filter(|class| class.len() > 1) {
+        let mut classes = exact::classes(source, settings.mode(), items)?;
+        classes.retain(|class| class.len() > 1);
+        for at in 0..classes.len() {
             source.db.tick()?;
-            for run in splitter.runs(class) {
+            if at.is_multiple_of(GROUPS_PER_WARMING) {
+                warm(items, classes[at..].iter().take(GROUPS_PER_WARMING).map(|class| class[1]));
+            }
+            for run in splitter.runs(std::mem::take(&mut classes[at])) {
                 alike.push(Group { keep: run[0], copies: run[1..].iter().map(|&copy| (copy, 1.0)).collect() });
             }
         }

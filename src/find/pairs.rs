@@ -2,16 +2,20 @@
 
 use std::ops::ControlFlow;
 
+use foldhash::HashMap;
+
 use super::vectors::join::Join;
 use super::vectors::load::Place;
 use crate::ledger::decisions::Distinct;
 
+use super::folded::{Folded, ROWS_PER_PART, push_folded};
 use super::match_index::MatchIndex;
 use super::settings::Settings;
-use super::similar::{Folded, is_long_enough};
-use super::source::{self, Source};
-use super::tokens::corpus::{Corpus, Threshold};
+use super::similar::is_long_enough;
+use super::source::{Scopes, Source};
+use super::tokens::corpus::Corpus;
 use super::tokens::join::{self, Pair};
+use super::tokens::threshold::Threshold;
 use crate::db::value::key_json;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
@@ -27,13 +31,11 @@ pub enum Metric {
     Cosine,
 }
 
-/// The keys in order, and the pairs by their positions. Those that are decided to be distinct are left out.
+/// The keys, and the pairs by their positions, in the order of their keys. Those decided to be distinct are left out.
 pub fn all(source: &Source, settings: &Settings, metric: Metric) -> Result<(Vec<Record>, Vec<Pair>)> {
-    let mut items = source.all()?;
-    items.sort_by(|a, b| a.key.cmp(&b.key));
     let (keys, pairs) = match metric {
-        Metric::Jaccard => by_tokens(source, settings, items)?,
-        Metric::Cosine => by_vectors(source, settings, items)?,
+        Metric::Jaccard => by_tokens(source, settings)?,
+        Metric::Cosine => by_vectors(source, settings)?,
     };
     let Some(mut pairs) = pairs else {
         fail!(
@@ -44,14 +46,24 @@ pub fn all(source: &Source, settings: &Settings, metric: Metric) -> Result<(Vec<
     };
     let distinct = Distinct::read(source.survey.catalog, source.table())?;
     pairs.retain(|pair| distinct.is_empty() || !distinct.separates(&keys[pair.a as usize], &keys[pair.b as usize]));
-    pairs.sort_unstable_by_key(|pair| (pair.a, pair.b));
+    if keys.is_sorted() {
+        pairs.sort_unstable_by_key(|pair| (pair.a, pair.b));
+    } else {
+        let key = |at: u32| &keys[at as usize];
+        for pair in pairs.iter_mut().filter(|pair| key(pair.a) > key(pair.b)) {
+            (pair.a, pair.b) = (pair.b, pair.a);
+        }
+        pairs.sort_unstable_by_key(|pair| (key(pair.a), key(pair.b)));
+    }
     Ok((keys, pairs))
 }
 
 /// The keys, and the pairs unless there are too many.
 type Found = (Vec<Record>, Option<Vec<Pair>>);
 
-fn by_vectors(source: &Source, settings: &Settings, items: Vec<super::Item>) -> Result<Found> {
+fn by_vectors(source: &Source, settings: &Settings) -> Result<Found> {
+    let mut items = source.all()?;
+    items.sort_by(|a, b| a.key.cmp(&b.key));
     let Some(place) = Place::of(source)? else {
         fail!(
             Ambiguous,
@@ -79,25 +91,35 @@ fn by_vectors(source: &Source, settings: &Settings, items: Vec<super::Item>) -> 
     Ok((keys, Some(Vec::from_iter(found.into_iter().flatten())).filter(|pairs| pairs.len() <= most)))
 }
 
-fn by_tokens(source: &Source, settings: &Settings, items: Vec<super::Item>) -> Result<Found> {
-    let (folded, scopes) = (Folded::of(source, settings, &items)?, source.scope_ids(&items)?);
-    let keys: Vec<Record> = items.into_iter().map(|item| item.key).collect();
+fn by_tokens(source: &Source, settings: &Settings) -> Result<Found> {
+    source.profile.require_text()?;
+    // Items would take an allocation for each row, and twice the memory.
+    let (mut keys, mut scope_ids, mut packed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut scopes, mut rows) = (Scopes::default(), Record::default());
+    source.each_row(Vec::new(), source.condition_sql(), NO_PARAMS, |key, compared| {
+        keys.push(Record::of(key));
+        scope_ids.push(scopes.number(source, || compared.iter().copied())?);
+        compared[source.profile.scope.len()..].iter().for_each(|text| rows.push(*text));
+        if keys.len().is_multiple_of(ROWS_PER_PART) {
+            packed.push(rows.clone());
+            rows.clear();
+        }
+        Ok(())
+    })?;
+    packed.push(rows);
+
+    let (watch, threads) = (&|| source.db.pace(), settings.threads_for(keys.len()));
+    let folded = Folded::of_packed(source, threads, packed)?;
     let texts = folded.texts();
-    let threads = settings.threads_for(texts.len());
-    let corpus =
-        Corpus::build(&|| source.db.pace(), threads, &texts, settings.tokens(), Threshold(settings.threshold()))?;
-    let accept = |a: u32, b: u32| may_match(texts[a as usize], texts[b as usize], settings);
-    Ok((
-        keys,
-        join::pairs(
-            &|| source.db.pace(),
-            threads,
-            &corpus,
-            &scopes,
-            join::Budget::of_pairs(settings.max_pairs()),
-            &accept,
-        )?,
-    ))
+    let corpus = Corpus::build(watch, threads, &texts, settings.tokens(), Threshold(settings.threshold()))?;
+    // A text under `min_length` pairs only with its equals.
+    let is_short = |text: &str| settings.min_length.is_some_and(|least| !is_long_enough(text, least));
+    let short: HashMap<u32, String> =
+        (0..).zip(texts).filter(|(_, text)| is_short(text)).map(|(at, text)| (at, text.to_owned())).collect();
+    drop(folded);
+    let accept = |a: u32, b: u32| short.get(&a) == short.get(&b);
+    let budget = join::Budget::of_pairs(settings.max_pairs());
+    Ok((keys, join::pairs(watch, threads, &corpus, &scope_ids, budget, &accept)?))
 }
 
 fn may_match(a: &str, b: &str, settings: &Settings) -> bool {
@@ -120,7 +142,7 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
     let (table, profile) = (source.table(), source.profile);
     profile.require_text()?;
     let mut folded = String::new();
-    source::push_folded(query.values(), &mut folded)?;
+    push_folded(query.values(), &mut folded)?;
     let query = folded.clone();
     let wanted = settings.tokens().set(&query);
     let threshold = Threshold(settings.threshold());
@@ -132,7 +154,7 @@ pub fn like(source: &Source, settings: &Settings, query: &Record) -> Result<Vec<
     let mut weigh = |values: &[rusqlite::types::ValueRef]| {
         let (key, texts) = values.split_at(table.key.len());
         folded.clear();
-        source::push_folded(texts.iter().copied(), &mut folded)?;
+        push_folded(texts.iter().copied(), &mut folded)?;
         if nominees.as_ref().is_some_and(|nominees| !nominees.may_match(&folded)) {
             return Ok(());
         }

@@ -10,9 +10,10 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::settings::{Mode, Settings};
-use super::tokens::corpus::{Corpus, Threshold};
+use super::tokens::corpus::Corpus;
 use super::tokens::join::{self, Pair};
 use super::tokens::survivors::{Next, Survivors};
+use super::tokens::threshold::Threshold;
 use super::vectors::join::Join;
 use super::vectors::load::{Embeddings, Place};
 use super::{Item, Source};

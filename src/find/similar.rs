@@ -7,12 +7,14 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::folded::Folded;
 use super::runs::Splitter;
 use super::settings::Settings;
-use super::source::push_folded;
-use super::tokens::corpus::{Corpus, Threshold};
+
+use super::tokens::corpus::Corpus;
 use super::tokens::join;
 use super::tokens::survivors::{Next, Survivors};
+use super::tokens::threshold::Threshold;
 use super::vetoes::{Held, Veto};
 use super::{Group, Item, ItemId, Source};
 use crate::db::value::to_bytes;
@@ -26,29 +28,6 @@ const DEFAULT_MIN_LENGTH: usize = 8;
 const KEPT_WORDINGS: usize = 256;
 const ROWS_PER_TASK: usize = 256;
 
-/// The items' folded texts. Each thread writes its own into one buffer, and notes where each starts and ends.
-pub struct Folded(Vec<(String, Vec<usize>)>);
-
-impl Folded {
-    pub fn of(source: &Source, settings: &Settings, items: &[Item]) -> Result<Self> {
-        let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
-        let chunks: Vec<&[Item]> = items.chunks(items.len().div_ceil(threads).max(1)).collect();
-        let buffers = parallel::map(&|| source.db.pace(), threads, chunks, |items, tasks| {
-            let (mut buffer, mut bounds) = (String::new(), vec![0]);
-            for item in items.iter().take_while(|_| !tasks.is_stopped()) {
-                push_folded(item.compared().skip(scope_width), &mut buffer)?;
-                bounds.push(buffer.len());
-            }
-            Ok((buffer, bounds))
-        })?;
-        buffers.into_iter().collect::<Result<_>>().map(Self)
-    }
-
-    pub fn texts(&self) -> Vec<&str> {
-        self.0.iter().flat_map(|(buffer, bounds)| bounds.windows(2).map(|span| &buffer[span[0]..span[1]])).collect()
-    }
-}
-
 pub fn is_long_enough(text: &str, min_length: usize) -> bool {
     text.len() >= 4 * min_length.min(usize::MAX / 4) || text.chars().count() >= min_length
 }
@@ -59,7 +38,7 @@ pub fn groups(
     items: &[Item],
     splitter: &Splitter,
 ) -> Result<(Vec<Group>, Vec<Held>)> {
-    let (folded, scopes) = (Folded::of(source, settings, items)?, source.scope_ids(items)?);
+    let (folded, scopes) = (Folded::of_items(source, settings, items)?, source.scope_ids(items)?);
     let folded = folded.texts();
     let mut rows: Vec<ItemId> = (0..items.len()).collect();
     splitter.sort_for_keeping(&mut rows);

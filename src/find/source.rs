@@ -14,25 +14,8 @@ use crate::profile::{Profile, Role, Term, term};
 use crate::schema::{Affinity, Table};
 use crate::store::spared::Spared;
 use crate::survey::Survey;
-use crate::text::normalize::{fold_into, normalize};
+use crate::text::normalize::normalize;
 use crate::text::{self, template::template};
-
-/// Appends the text as `similar` compares it: its columns folded, with a space between.
-pub fn push_folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>, folded: &mut String) -> Result<()> {
-    let first = folded.len();
-    for part in texts.map(to_bytes) {
-        let length = folded.len();
-        if length > first {
-            folded.push(' ');
-        }
-        let start = folded.len();
-        fold_into(&text::decode(&part)?, folded);
-        if folded.len() == start {
-            folded.truncate(length);
-        }
-    }
-    Ok(())
-}
 
 pub struct Source<'a> {
     pub db: &'a Db,
@@ -107,27 +90,42 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// Visits the eligible rows that have some text and meet a condition.
+    /// Visits the eligible rows that have some text and meet a condition: the key, and the values of `columns` followed
+    /// by the scope and the text.
+    pub fn each_row<'v>(
+        &self,
+        columns: Vec<String>,
+        condition: &str,
+        params: impl IntoIterator<Item = ValueRef<'v>>,
+        mut visit: impl FnMut(&[ValueRef], &[ValueRef]) -> Result<()>,
+    ) -> Result<()> {
+        let table = self.table();
+        let columns = [table.quoted(&table.key), columns, self.compared_sql()].concat();
+        self.db.scan(&columns, &table.sql_name, &format!("{condition} AND {}", self.eligible_sql()), params, |values| {
+            let (key, values) = values.split_at(table.key.len());
+            if Self::has_text(&values[values.len() - self.profile.text.len()..]) && !key.contains(&ValueRef::Null) {
+                visit(key, values)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The same rows as items.
     pub fn each<'v>(
         &self,
         condition: &str,
         params: impl IntoIterator<Item = ValueRef<'v>>,
         mut visit: impl FnMut(Item),
     ) -> Result<()> {
-        let table = self.table();
         let head = vec![self.profile.protected_sql().to_owned(), self.time_sql()];
-        let columns = [table.quoted(&table.key), head, table.quoted(&self.guarded), self.compared_sql()].concat();
-        self.db.scan(&columns, &table.sql_name, &format!("{condition} AND {}", self.eligible_sql()), params, |values| {
-            let (key, values) = values.split_at(table.key.len());
-            if Self::has_text(&values[values.len() - self.profile.text.len()..]) && !key.contains(&ValueRef::Null) {
-                visit(Item {
-                    key: Record::of(key),
-                    values: Record::of(&values[1..]),
-                    guarded_width: self.guarded.len() as u16,
-                    at: self.read_time(values[1]),
-                    is_protected: values[0] == ValueRef::Integer(1),
-                });
-            }
+        self.each_row([head, self.table().quoted(&self.guarded)].concat(), condition, params, |key, values| {
+            visit(Item {
+                key: Record::of(key),
+                values: Record::of(&values[1..]),
+                guarded_width: self.guarded.len() as u16,
+                at: self.read_time(values[1]),
+                is_protected: values[0] == ValueRef::Integer(1),
+            });
             Ok(())
         })
     }
@@ -161,17 +159,31 @@ impl<'a> Source<'a> {
 
     /// A number for each item's scope.
     pub fn scope_ids(&self, items: &[Item]) -> Result<Vec<u32>> {
-        if self.profile.scope.is_empty() {
-            return Ok(vec![0; items.len()]);
+        let mut scopes = Scopes::default();
+        items.iter().map(|item| self.db.tick().and_then(|()| scopes.number(self, || item.compared()))).collect()
+    }
+}
+
+/// Numbers scopes as they come.
+#[derive(Default)]
+pub struct Scopes {
+    numbers: HashMap<Record, u32>,
+    form: Record,
+}
+
+impl Scopes {
+    /// `compared` gives a row's scope and text. It is not called if the table has no scope.
+    #[inline]
+    pub fn number<'v, V: Iterator<Item = ValueRef<'v>>>(
+        &mut self,
+        source: &Source,
+        compared: impl Fn() -> V,
+    ) -> Result<u32> {
+        if source.profile.scope.is_empty() {
+            return Ok(0);
         }
-        let mut ids: HashMap<Record, u32> = HashMap::default();
-        let mut scope = Record::default();
-        let id = |item: &Item| {
-            self.db.tick()?;
-            self.write_form(Mode::Exact, item.compared().take(self.profile.scope.len()), &mut scope)?;
-            let next = ids.len() as u32;
-            Ok(ids.get(&scope).copied().unwrap_or_else(|| *ids.entry(scope.clone()).or_insert(next)))
-        };
-        items.iter().map(id).collect()
+        source.write_form(Mode::Exact, compared().take(source.profile.scope.len()), &mut self.form)?;
+        let (known, next) = (self.numbers.get(&self.form).copied(), self.numbers.len() as u32);
+        Ok(known.unwrap_or_else(|| *self.numbers.entry(self.form.clone()).or_insert(next)))
     }
 }

@@ -18,6 +18,9 @@ pub fn fold_into(text: &str, out: &mut String) {
     if is_single_spaced_ascii(text.as_bytes()) {
         out.push_str(text.trim_ascii());
         out[start..].make_ascii_lowercase();
+    } else if text.chars().all(|c| c.is_ascii_graphic() || is_stable(c)) {
+        out.push_str(text);
+        out[start..].make_ascii_lowercase();
     } else if text.chars().all(|c| c.is_ascii() || is_stable(c)) {
         push_spaced(text.chars().map(|c| c.to_ascii_lowercase()), out);
     } else {

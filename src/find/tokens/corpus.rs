@@ -1,68 +1,35 @@
 //! Texts as sets of token numbers, laid out for exact similarity search.
 //!
 //! Tokens are numbered from the rarest. Two sets with a score of `t` or more must share one of the first
-//! `n - ⌈t·n⌉ + 1` tokens of each, so only that prefix is sorted. Each set also has a bitmap in which every token flips
-//! one bit: two bitmaps cannot differ in more bits than their sets differ in tokens.
+//! `n - ⌈t·n⌉ + 1` tokens of each, so only that prefix is sorted. A token that no other text has would come first, and
+//! is only counted. Each set also has a bitmap in which every token flips one bit: two bitmaps cannot differ in more
+//! bits than their sets differ in tokens.
 
 use std::hash::Hash;
 
 use foldhash::HashMap;
 
-use super::numbering::Numbering;
+use super::numbering::{End, LoneGrams, Numbering};
+use super::threshold::Threshold;
 use crate::error::Result;
 use crate::parallel::{self, Tasks, Watch};
 use crate::text::tokens::{Tokens, score};
 
-/// Keeps rounding from ever tightening a filter.
-const SLACK: f64 = 1e-7;
-const MOST_BITMAP_WORDS: usize = 256;
-
-/// The arithmetic of one threshold. These are filters and may admit too much; [`Threshold::admits`] decides.
-#[derive(Clone, Copy)]
-pub struct Threshold(pub f64);
-
-impl Threshold {
-    pub fn admits(self, shared: usize, size_sum: usize) -> bool {
-        score(shared, size_sum) >= self.0
-    }
-
-    pub fn smallest_partner(self, size: usize) -> usize {
-        (self.0 * size as f64 - SLACK).ceil().max(1.0) as usize
-    }
-
-    /// The share of two sizes' sum that must be common to both.
-    pub fn overlap_share(self) -> f64 {
-        self.0 / (1.0 + self.0) - SLACK * 1e-3
-    }
-
-    /// The share of two sizes' sum by which the sets may differ.
-    pub fn difference_share(self) -> f64 {
-        1.0 - 2.0 * self.overlap_share()
-    }
-
-    pub fn prefix(self, size: usize) -> usize {
-        (size + 1).saturating_sub(self.smallest_partner(size))
-    }
-
-    /// The shorter prefix that is enough against sets of this size or larger.
-    pub fn prefix_for_larger(self, size: usize) -> usize {
-        (size + 1).saturating_sub(((2.0 * self.overlap_share() * size as f64).ceil() as usize).max(1))
-    }
-
-    /// Unrelated sets differ in about half of a full bitmap's bits, which must be well above the allowed difference.
-    pub fn bitmap_words(self, size: usize) -> usize {
-        let bits = 2.0 * size as f64 * self.difference_share() * 3.0 + 12.0;
-        ((bits / 64.0).ceil() as usize).next_power_of_two().min(MOST_BITMAP_WORDS)
-    }
-}
+/// Enough bitmap for texts of a few lines.
+pub const FEWEST_BITMAP_WORDS: usize = 4;
+/// In place of a rank, for a token that is in one text only.
+const UNSHARED: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Extent {
-    part: u32,
+    part: u16,
     size: u32,
+    /// How many of its tokens some other text has too. Only those are stored.
+    shared: u32,
+    shared_prefix: u32,
     tokens_at: usize,
     bitmap_at: usize,
-    words: u32,
+    words: u16,
 }
 
 /// What one thread made.
@@ -77,9 +44,8 @@ pub struct Corpus {
     parts: Vec<Part>,
     extents: Vec<Extent>,
     pub threshold: Threshold,
+    /// Of those that are in more than one text.
     pub token_count: usize,
-    /// Tokens below this number are in one text only.
-    pub first_shared: u32,
 }
 
 impl Corpus {
@@ -89,7 +55,10 @@ impl Corpus {
                 tokens.each(text, |word| numbers.add(word))
             }),
             Some(width) => {
-                Self::build_with(watch, threads, texts, threshold, |text, numbers| numbers.add_grams(text, width))
+                let lone = LoneGrams::of(watch, threads, texts, width)?;
+                Self::build_with(watch, threads, texts, threshold, |text, numbers| {
+                    numbers.add_grams(text, width, &lone, threshold)
+                })
             }
         }
     }
@@ -125,22 +94,22 @@ impl Corpus {
                 counts[shared as usize] += uses[number as usize].texts;
                 shared
             };
-            parts.push((parts.len() as u32, keys.into_iter().map(shared_number).collect::<Vec<u32>>(), tokens, ends));
+            parts.push((parts.len() as u16, keys.into_iter().map(shared_number).collect::<Vec<u32>>(), tokens, ends));
             watch()?;
         }
         drop(all);
-        let mut by_rarity: Vec<u32> = (0..counts.len() as u32).collect();
+        let mut by_rarity = Vec::from_iter((0..counts.len() as u32).filter(|&token| counts[token as usize] > 1));
         by_rarity.sort_by_key(|&token| counts[token as usize]);
-        let mut ranks = vec![0; counts.len()];
+        let mut ranks = vec![UNSHARED; counts.len()];
         by_rarity.iter().enumerate().for_each(|(rank, &token)| ranks[token as usize] = rank as u32);
 
         let mut parts = parallel::map(watch, threads, parts, |(part, numbers, tokens, ends), tasks| {
             let ranks: Vec<u32> = numbers.iter().map(|&number| ranks[number as usize]).collect();
             lay_out(part, tokens, &ends, &ranks, threshold, tasks)
         })?;
-        let extents = parts.iter_mut().flat_map(|part| std::mem::take(&mut part.extents)).collect();
-        let first_shared = counts.iter().filter(|&&count| count == 1).count() as u32;
-        Ok(Self { parts, extents, threshold, token_count: counts.len(), first_shared })
+        let mut extents = Vec::with_capacity(texts.len());
+        parts.iter_mut().for_each(|part| extents.extend(std::mem::take(&mut part.extents)));
+        Ok(Self { parts, extents, threshold, token_count: by_rarity.len() })
     }
 
     pub fn len(&self) -> usize {
@@ -152,13 +121,29 @@ impl Corpus {
     }
 
     #[inline]
-    pub fn tokens(&self, text: u32) -> &[u32] {
-        let Extent { part, size, tokens_at, .. } = self.extents[text as usize];
-        &self.parts[part as usize].tokens[tokens_at..][..size as usize]
+    fn shared_tokens(&self, text: u32) -> &[u32] {
+        let Extent { part, shared, tokens_at, .. } = self.extents[text as usize];
+        &self.parts[part as usize].tokens[tokens_at..][..shared as usize]
     }
 
-    pub fn prefix(&self, text: u32) -> &[u32] {
-        &self.tokens(text)[..self.threshold.prefix(self.size(text))]
+    /// Those of a text's prefix that some other text has, in order.
+    #[inline]
+    pub fn prefix_tokens(&self, text: u32) -> &[u32] {
+        &self.shared_tokens(text)[..self.extents[text as usize].shared_prefix as usize]
+    }
+
+    /// The same, each after its position in the prefix.
+    #[inline]
+    pub fn prefix(&self, text: u32) -> impl Iterator<Item = (u32, u32)> {
+        let Extent { size, shared, .. } = self.extents[text as usize];
+        (size - shared..).zip(self.prefix_tokens(text).iter().copied())
+    }
+
+    /// Reads the start of each text's tokens in one tight loop, in which the misses of the cache overlap.
+    pub fn warm(&self, texts: impl Iterator<Item = u32>) {
+        std::hint::black_box(
+            texts.filter_map(|text| self.shared_tokens(text).first()).fold(0, |all, token| all ^ token),
+        );
     }
 
     /// A text's bitmap, folded to the length of `folded`: a power of two, and no more than its largest partner needs.
@@ -177,34 +162,35 @@ pub fn fold(bitmap: &[u64], folded: &mut [u64]) {
     bitmap.iter().enumerate().for_each(|(at, word)| folded[at & mask] ^= word);
 }
 
-fn lay_out(
-    part: u32,
-    mut tokens: Vec<u32>,
-    ends: &[usize],
-    ranks: &[u32],
-    threshold: Threshold,
-    tasks: &Tasks,
-) -> Part {
+fn lay_out(part: u16, mut tokens: Vec<u32>, ends: &[End], ranks: &[u32], threshold: Threshold, tasks: &Tasks) -> Part {
     let (mut bitmaps, mut extents, mut tokens_at) = (Vec::new(), Vec::with_capacity(ends.len()), 0);
-    for &end in ends.iter().take_while(|_| !tasks.is_stopped()) {
-        let set = &mut tokens[tokens_at..end];
-        let words = threshold.bitmap_words((set.len() as f64 / threshold.0).min(1e9) as usize + 1).max(2);
+    for end in ends.iter().take_while(|_| !tasks.is_stopped()) {
+        let set = &mut tokens[tokens_at..end.at];
+        let size = set.len() + end.lone as usize;
+        let words = threshold.bitmap_words((size as f64 / threshold.0).min(1e9) as usize + 1).max(FEWEST_BITMAP_WORDS);
+        let mut shared = 0;
+        for at in 0..set.len() {
+            set[shared] = ranks[set[at] as usize];
+            shared += usize::from(set[shared] != UNSHARED);
+        }
         let bitmap_at = bitmaps.len();
         bitmaps.resize(bitmap_at + words, 0);
         let bitmap = &mut bitmaps[bitmap_at..];
-        for token in set.iter_mut() {
-            *token = ranks[*token as usize];
-            bitmap[(*token as usize / 64) & (words - 1)] ^= 1 << (*token % 64);
-        }
-        sort_prefix(set, threshold.prefix(set.len()));
-        extents.push(Extent { part, size: set.len() as u32, tokens_at, bitmap_at, words: words as u32 });
-        tokens_at = end;
+        let mut flip = |bit: usize| bitmap[(bit / 64) & (words - 1)] ^= 1 << (bit % 64);
+        set[..shared].iter().for_each(|&token| flip(token as usize));
+        // An unshared token is a difference from every other set, so it may flip any bit.
+        (tokens_at..).take(size - shared).for_each(|seed| flip(seed.wrapping_mul(0x9e37_79b1) >> 8));
+        let shared_prefix = threshold.prefix(size).saturating_sub(size - shared);
+        sort_prefix(&mut set[..shared], shared_prefix);
+        let (size, shared, shared_prefix) = (size as u32, shared as u32, shared_prefix as u32);
+        extents.push(Extent { part, size, shared, shared_prefix, tokens_at, bitmap_at, words: words as u16 });
+        tokens_at = end.at;
     }
     Part { tokens, bitmaps, extents }
 }
 
 fn sort_prefix(set: &mut [u32], length: usize) {
-    if length < set.len() {
+    if (1..set.len()).contains(&length) {
         set.select_nth_unstable(length);
     }
     set[..length].sort_unstable();
@@ -226,10 +212,11 @@ impl<'a> Overlap<'a> {
     pub fn score(&mut self, text: u32, other: u32) -> Option<f64> {
         if self.text != Some(text) {
             for (text, flag) in self.text.replace(text).map(|previous| (previous, 0)).into_iter().chain([(text, 1)]) {
-                self.corpus.tokens(text).iter().for_each(|&token| self.is_in_text[token as usize] = flag);
+                self.corpus.shared_tokens(text).iter().for_each(|&token| self.is_in_text[token as usize] = flag);
             }
         }
-        let shared = self.corpus.tokens(other).iter().map(|&token| usize::from(self.is_in_text[token as usize])).sum();
+        let shared =
+            self.corpus.shared_tokens(other).iter().map(|&token| usize::from(self.is_in_text[token as usize])).sum();
         let size_sum = self.corpus.size(text) + self.corpus.size(other);
         self.corpus.threshold.admits(shared, size_sum).then(|| score(shared, size_sum))
     }

@@ -2,5 +2,9 @@
 
 pub mod corpus;
 pub mod join;
+mod kernel;
+mod lists;
 mod numbering;
+mod partners;
 pub mod survivors;
+pub mod threshold;

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::corpus::{Corpus, Overlap, Threshold};
+use super::corpus::{Corpus, Overlap};
+use super::threshold::Threshold;
 
 /// The texts of a list that a glance looks at, and the scores that it works out.
 const GLANCED_POSTINGS: usize = 64;
@@ -69,16 +70,14 @@ impl<'a> Survivors<'a> {
     fn add_up_to(&mut self, most: usize, bucket: u64, text: u32) {
         let (corpus, bitmap) = (self.corpus, self.bitmap(text));
         let size = corpus.size(text) as u32;
-        for (position, &token) in
-            corpus.prefix(text).iter().enumerate().filter(|(_, token)| **token >= corpus.first_shared)
-        {
+        for (position, token) in corpus.prefix(text) {
             let list = self
                 .lists
                 .entry((bucket, token))
                 .or_insert_with(|| List { postings: Vec::with_capacity(1), smallest: size });
             if list.postings.len() < most {
                 list.smallest = list.smallest.min(size);
-                list.postings.push(Posting { bitmap, text, size, remaining: size - position as u32 });
+                list.postings.push(Posting { bitmap, text, size, remaining: size - position });
             }
         }
     }
@@ -106,8 +105,8 @@ fn search(
     let size = corpus.size(text) as u32;
     let mut share = corpus.threshold.overlap_share();
     survivors.search += 1;
-    for (position, &token) in corpus.prefix(text).iter().enumerate() {
-        let remaining = size - position as u32;
+    for (position, token) in corpus.prefix(text) {
+        let remaining = size - position;
         let Some(list) = survivors.lists.get(&(bucket, token)) else { continue };
         for posting in &list.postings {
             if f64::from(remaining) < f64::from(size + list.smallest) * share {

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::super::corpus::Threshold;
+use super::super::threshold::Threshold;
 use super::*;
 use crate::text::tokens::{Tokens, jaccard};
 
