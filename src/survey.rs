@@ -21,7 +21,7 @@ pub type References = Rc<Vec<Rc<Reference>>>;
 
 pub struct Survey<'a> {
     pub catalog: &'a Catalog<'a>,
-    /// The table that the call names, and the options that apply to it alone.
+    /// The table that the call works on, and the options, which apply only to the table that it names.
     focus: Option<(Rc<Table>, &'a Layer)>,
     profiles: PerTable<Profile>,
     known: PerTable<Known>,
@@ -70,6 +70,11 @@ impl<'a> Survey<'a> {
         self.focus.as_ref().map(|(table, _)| table)
     }
 
+    /// The table that the call's options are about.
+    pub fn named_table(&self) -> Option<&str> {
+        self.focus.as_ref().map(|(table, layer)| layer.named_table.as_deref().unwrap_or(&table.name))
+    }
+
     /// For an operation that always names a table.
     pub fn focus_profile(&self) -> Result<Rc<Profile>> {
         self.profile(self.focus().expect("the operation names a table"))
@@ -77,7 +82,7 @@ impl<'a> Survey<'a> {
 
     pub fn profile(&self, table: &Rc<Table>) -> Result<Rc<Profile>> {
         remember(&self.profiles, table, || match &self.focus {
-            Some((focus, layer)) if focus.name == table.name => Profile::of(self.catalog, table, layer),
+            Some((_, layer)) if self.named_table() == Some(&table.name) => Profile::of(self.catalog, table, layer),
             _ => Profile::of(self.catalog, table, &Layer::default()),
         })
     }
@@ -109,7 +114,7 @@ impl<'a> Survey<'a> {
                 let mut names = stored::tables(catalog, Field::Profile)?;
                 let known = preset::recognised(catalog)?.into_iter().flat_map(|preset| &preset.tables);
                 names.extend(known.filter(|(_, known)| known.has_references()).map(|(name, _)| name.clone()));
-                names.extend(self.focus().map(|focus| focus.name.clone()));
+                names.extend(self.named_table().map(str::to_owned));
                 Ok(names)
             })?;
             let keys = catalog.foreign_keys()?.iter().filter(|key| key.child == child.name);
@@ -144,9 +149,15 @@ impl<'a> Survey<'a> {
 
     /// The virtual tables that the batch as a whole is to leave alone.
     pub fn ignored(&self) -> Result<Vec<String>> {
-        let profile = self.focus().map(|focus| self.profile(focus)).transpose()?;
-        let named = profile.iter().flat_map(|profile| profile.ignored_tables(self.catalog));
-        Ok(named.chain(self.also_ignored.borrow().iter().cloned()).collect())
+        let mut ignored = Vec::new();
+        if let Some((focus, layer)) = &self.focus {
+            ignored = self.profile(focus)?.ignored_tables(self.catalog);
+            if let Some(named) = &layer.named_table {
+                ignored.extend(self.profile(&self.catalog.table(named)?)?.ignored_tables(self.catalog));
+            }
+        }
+        ignored.extend_from_slice(&self.also_ignored.borrow());
+        Ok(ignored)
     }
 
     /// For an undo, which must leave alone what its batch did.

@@ -13,7 +13,7 @@ use crate::error::{Result, fail};
 use crate::find::settings::Settings;
 use crate::find::{self, Source, aliases, outcomes, pairs, review};
 use crate::json;
-use crate::ops::small::policy;
+use crate::ops::upkeep::policy;
 use crate::ops::{self, doctor, history, labels, look, scan};
 use crate::profile::Layer;
 use crate::schema::predicate::holds_sql;

@@ -11,7 +11,7 @@ use crate::db::value::{to_bytes, whole};
 use crate::error::{Result, excerpt, fail};
 use crate::ops::history::{ForgetOptions, Which};
 use crate::ops::merge::Pairs;
-use crate::ops::small::{compact, erase, policy, prune, run, traces};
+use crate::ops::upkeep::{compact, erase, policy, prune, run, traces};
 use crate::ops::{self, clean, decide, dedupe, doctor, history, labels, look, merge, repair, rows, scan, setup};
 use crate::{json, selection, triage};
 

@@ -58,7 +58,7 @@ fn guarded<T>(
     let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| {
         let cause = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
         Err(Error::new(ErrorKind::Internal, format!("internal error: {}", cause.unwrap_or("unknown")))
-            .advise("nothing was changed; please report it"))
+            .advise("no batch was left half done; please report it"))
     });
     outcome.map_err(|error| {
         // Callers act on these. Passing on others, such as FULL, would make SQLite roll back the caller's transaction.

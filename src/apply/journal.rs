@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::parents::{self, Parents};
 use super::session::Effects;
 use crate::db::{Db, LONG_BYTES, Record, Values, record};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, lasting};
 use crate::fts::upkeep::Note;
 use crate::json;
 use crate::plan::Plan;
@@ -78,9 +78,14 @@ impl Writer<'_> {
     }
 }
 
-fn stand_in(value: ValueRef) -> Option<Vec<u8>> {
+pub fn stand_in(value: ValueRef) -> Option<Vec<u8>> {
     let bytes = value.as_bytes().ok().filter(|bytes| bytes.len() >= LONG_BYTES)?;
     Some([STAND_IN, &Sha256::digest(bytes)[..]].concat())
+}
+
+/// Those in a part's data.
+pub fn stand_ins(data: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memmem::find_iter(data, STAND_IN).filter_map(|at| data.get(at..at + STAND_IN.len() + Sha256::output_size()))
 }
 
 pub fn is_stand_in(value: ValueRef) -> bool {
@@ -132,7 +137,7 @@ pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_da
             let layout = Layout {
                 columns: table.all().into_iter().map(name).collect(),
                 written: written.copied().map(name).collect(),
-                rowid_is_key: is_rowid_a_key(survey, plan, table),
+                rowid_is_key: is_rowid_a_key(survey, plan, table)?,
             };
             let rows = run.iter().map(|change| abridged(change));
             writer.write(&format!("{prefix}{}", event.keyword()), &table.name, &layout, rows)?;
@@ -176,11 +181,14 @@ fn usurpers<'c>(survey: &Survey, changes: &'c [Change]) -> Result<Vec<&'c Change
 }
 
 /// Whether a rowid that no column stands for is still what something calls the row by.
-fn is_rowid_a_key(survey: &Survey, plan: &Plan, table: &Rc<Table>) -> bool {
-    let is_named = plan.parts.iter().any(|part| part.table.name == table.name);
-    let is_pointed_at =
-        || survey.incoming(table).unwrap_or_default().iter().any(|reference| reference.targets == table.locator);
-    table.has_bare_rowid && (is_named && table.is_keyless() || is_pointed_at())
+fn is_rowid_a_key(survey: &Survey, plan: &Plan, table: &Rc<Table>) -> Result<bool> {
+    if !table.has_bare_rowid {
+        return Ok(false);
+    }
+    if table.is_keyless() && plan.parts.iter().any(|part| part.table.name == table.name) {
+        return Ok(true);
+    }
+    Ok(lasting(survey.incoming(table))?.unwrap_or_default().iter().any(|reference| reference.targets == table.locator))
 }
 
 /// Rows of one table.

@@ -10,6 +10,8 @@ mod statements;
 pub mod undo;
 mod watch;
 
+pub use self::journal::{stand_in, stand_ins};
+
 use std::rc::Rc;
 
 use foldhash::HashMap;

@@ -92,6 +92,11 @@ impl Record {
         self.long.is_some()
     }
 
+    /// The bytes that it takes, apart from its long values.
+    pub fn packed_len(&self) -> usize {
+        self.packed.len()
+    }
+
     /// Reads both ends, to bring a short record into the cache.
     #[inline]
     pub fn touch(&self) -> u8 {

@@ -29,7 +29,7 @@ pub fn push_folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>, folded: &mut S
 }
 
 /// So many rows are folded in one task.
-pub const ROWS_PER_PART: usize = 2_048;
+const ROWS_PER_PART: usize = 2_048;
 
 #[derive(Default)]
 struct Part {
@@ -61,12 +61,16 @@ impl Folded {
         parts.into_iter().collect::<Result<_>>().map(Self)
     }
 
-    /// Each record holds the text columns of some rows, one row after another.
-    pub fn of_packed(source: &Source, threads: usize, packed: Vec<Record>) -> Result<Self> {
-        let width = source.profile.text.len();
-        let parts = parallel::map(&|| source.db.pace(), threads, packed, |rows, tasks| {
-            let (mut part, mut values) = (Part::default(), rows.values());
-            while !values.is_finished() && !tasks.is_stopped() {
+    /// `packed` holds the text columns of one row after another.
+    pub fn of_packed(source: &Source, threads: usize, packed: Record) -> Result<Self> {
+        let (width, mut values, mut starts) = (source.profile.text.len(), packed.values(), Vec::new());
+        while !values.is_finished() {
+            starts.push(values.clone());
+            values.nth(ROWS_PER_PART * width - 1);
+        }
+        let parts = parallel::map(&|| source.db.pace(), threads, starts, |mut values, tasks| {
+            let mut part = Part::default();
+            while part.ends.len() < ROWS_PER_PART && !values.is_finished() && !tasks.is_stopped() {
                 part.push(values.by_ref().take(width))?;
             }
             Ok(part)

@@ -8,7 +8,7 @@ use super::vectors::join::Join;
 use super::vectors::load::Place;
 use crate::ledger::decisions::Distinct;
 
-use super::folded::{Folded, ROWS_PER_PART, push_folded};
+use super::folded::{Folded, push_folded};
 use super::match_index::MatchIndex;
 use super::settings::Settings;
 use super::similar::is_long_enough;
@@ -20,8 +20,11 @@ use crate::db::value::key_json;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::json::Json;
+use crate::memory;
 use crate::profile::term;
 use crate::text::tokens::{Tokens, overlap, score};
+
+const ROWS_PER_MEMORY_CHECK: usize = 4_096;
 
 #[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -94,19 +97,18 @@ fn by_vectors(source: &Source, settings: &Settings) -> Result<Found> {
 fn by_tokens(source: &Source, settings: &Settings) -> Result<Found> {
     source.profile.require_text()?;
     // Items would take an allocation for each row, and twice the memory.
-    let (mut keys, mut scope_ids, mut packed) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut scopes, mut rows) = (Scopes::default(), Record::default());
+    let (mut keys, mut scope_ids, mut scopes) = (Vec::new(), Vec::new(), Scopes::default());
+    let mut packed = Record::default();
     source.each_row(Vec::new(), source.condition_sql(), NO_PARAMS, |key, compared| {
+        if keys.len().is_multiple_of(ROWS_PER_MEMORY_CHECK) {
+            // Room for the record to double.
+            memory::require(2 * packed.packed_len())?;
+        }
         keys.push(Record::of(key));
         scope_ids.push(scopes.number(source, || compared.iter().copied())?);
-        compared[source.profile.scope.len()..].iter().for_each(|text| rows.push(*text));
-        if keys.len().is_multiple_of(ROWS_PER_PART) {
-            packed.push(rows.clone());
-            rows.clear();
-        }
+        compared[source.profile.scope.len()..].iter().for_each(|text| packed.push(*text));
         Ok(())
     })?;
-    packed.push(rows);
 
     let (watch, threads) = (&|| source.db.pace(), settings.threads_for(keys.len()));
     let folded = Folded::of_packed(source, threads, packed)?;

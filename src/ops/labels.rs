@@ -68,8 +68,17 @@ pub fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<
         }
         for name in names {
             let table = main_table(catalog, name)?;
+            let at = table.column(column)?;
+            if table.columns[at].is_generated {
+                fail!(
+                    Invalid,
+                    "{}.{} is generated; relabel the column that it is computed from",
+                    table.name,
+                    table.columns[at].name
+                );
+            }
             if !sites.iter().any(|(known, _)| known.name == table.name) {
-                sites.push((table.clone(), table.column(column)?));
+                sites.push((table, at));
             }
         }
     } else {

@@ -17,8 +17,8 @@ pub mod rows;
 pub mod scan;
 pub mod setup;
 mod sizes;
-pub mod small;
 mod upgrade;
+pub mod upkeep;
 
 use std::rc::Rc;
 

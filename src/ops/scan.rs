@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::next_step::call;
 use super::sizes::{self, Sizes};
-use super::small::prune;
+use super::upkeep::prune;
 use super::{dedupe, labels, open_main};
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Result, excerpt, lasting};

@@ -30,7 +30,8 @@ pub fn run(db: &Db) -> Result<()> {
     }
     // tidy_repair gives index triggers to tables that were never set up.
     let catalog = Catalog::open(db, "main")?;
-    for table in catalog.user_tables().filter(|_| catalog.has_current_store().unwrap_or(false)) {
+    let has_store = catalog.has_current_store()?;
+    for table in catalog.user_tables().filter(|_| has_store) {
         attempt(&|| setup::renew_search_triggers(&Survey::new(&catalog, None), &table.name))?;
     }
     Ok(())

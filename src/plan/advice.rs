@@ -8,7 +8,7 @@ use crate::survey::Survey;
 
 /// A call's `references` are to the call's own table. Given for another, they would tie its children to the wrong rows.
 pub fn to_name(survey: &Survey, parent: &Table, references: &str) -> Result<String> {
-    if survey.focus().is_some_and(|focus| focus.name == parent.name) {
+    if survey.named_table() == Some(&parent.name) {
         return Ok(format!("add \"references\":{references}"));
     }
     let is_set_up =

@@ -26,6 +26,9 @@ pub struct Layer {
     pub prefer: Option<Sql>,
     pub combine: Option<IndexMap<String, Combine>>,
     pub vectors: Option<VectorsOption>,
+    /// The table that the caller named, where a prune works on another. The options are still about this one.
+    #[serde(skip)]
+    pub named_table: Option<String>,
 }
 
 holds_sql!(Layer: text, scope, exclude, protect, references, prefer);

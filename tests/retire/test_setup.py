@@ -1,6 +1,6 @@
 import pytest
 
-from support.hosts import ERRORS
+from support.hosts import ERRORS, warned
 
 
 def test_set_up_is_idempotent_and_teardown_keeps_history(flood):
@@ -133,3 +133,8 @@ def test_the_guard_reads_times_as_the_finders_do(db, spelling):
     db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, ts)").call("tidy_setup", "m", guard={"window": 60})
     db.insert("m", [(1, "a", 1767225600), (2, "a", spelling), (3, "b", 1767225599), (4, "b", spelling)])
     assert db.ids("m_active") == [1, 3, 4]
+
+
+def test_dropping_the_triggers_of_a_search_index_warns(db):
+    db.texts("red fox").call("tidy_setup", "m", fts=True)
+    assert "goes stale" in warned(db.call("tidy_setup", "m", triggers=False))

@@ -262,3 +262,21 @@ def test_a_short_text_is_refused(db, text):
 
 def test_a_replacement_that_holds_the_text_is_refused(db):
     db.texts(SECRET).refuses("holds the text", "tidy_erase", SECRET, replace=f"was {SECRET}", apply=True)
+
+
+def test_a_key_that_stays_is_still_known_to_the_match_index_and_the_ledger(db):
+    db.script("CREATE TABLE m (id TEXT PRIMARY KEY, text)").call("tidy_setup", "m", match_index=True)
+    db.insert("m", [(SECRET, "Bob prefers tea in the morning")])
+    db.call("tidy_retire", "m", [SECRET], apply=True)
+    assert {place["table"] for place in erase(db)["unreached"]} >= {"m", "tidy_match_pending"}
+    assert db.rows("SELECT id, state FROM dup_matches('m', 'Bob prefers tea in the morning')") == [(SECRET, "retired")]
+
+
+@pytest.mark.parametrize("length", [10, 60_000])
+def test_a_batch_that_marked_an_erased_row_is_reported_and_forgotten(db, length):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, deleted_at)")
+    db.insert("m", [(1, f"{'x' * length} {SECRET}", None), (2, "y" * length, None)])
+    for key in (1, 2):
+        db.call("tidy_retire", "m", key, apply=True)
+    assert erase(db)["batches"] == [1]
+    assert db.call("tidy_undo", 2)["rows"] == 1

@@ -145,3 +145,8 @@ def test_rival_initials_and_numbers_are_not_joined(db):
 
 def test_a_flood_of_one_name_is_no_label(db):
     assert aliases(db, *["Ada"] * 6) == [(n, 1) for n in range(2, 7)]
+
+
+def test_a_generated_column_is_refused(db):
+    db.script("CREATE TABLE t (name, project AS (trim(name))); INSERT INTO t VALUES ('Shop_API')")
+    db.refuses("t.project is generated", "tidy_relabel", "project", SHOP, tables=["t"], apply=True)

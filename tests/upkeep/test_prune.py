@@ -87,3 +87,32 @@ def test_scan_offers_to_prune_only_a_big_transcript(db):
     assert "tidy_prune" not in db.script(CHATS).one(step)
     db.script("UPDATE messages SET content = hex(zeroblob(200000))")
     assert json.loads(db.one(db.one(step)))["ids"] == ["empty", "over"]
+
+
+def test_a_table_of_another_database_is_refused(db):
+    db.script(CHATS + "ATTACH ':memory:' AS aux;" + CHATS.replace("TABLE ", "TABLE aux.").replace("INTO ", "INTO aux."))
+    selection = {"older_than": "30 days"}
+    db.refuses("writers work only on main", "tidy_prune", "aux.messages", selection, apply=True)
+    spec = {"table": "aux.messages", "do": "prune", "select": selection}
+    db.refuses("writers work only on main", "tidy_policy", "old", spec)
+
+
+@pytest.mark.parametrize("way", ["option", "stored", "policy"])
+def test_a_protected_line_keeps_its_conversation(db, way):
+    db.script(CHATS)
+    selection, protect = {"older_than": "30 days"}, {"protect": "id = 1 AND role = 'user'"}
+    assert db.one("SELECT session_id FROM messages WHERE id = 1") == "over"
+    if way == "stored":
+        db.call("tidy_setup", "messages", **protect)
+    if way == "policy":
+        db.call("tidy_policy", "old", {"table": "messages", "do": "prune", "select": selection, "options": protect})
+        report = db.call("tidy_run", apply=True)["policies"][0]
+    else:
+        report = db.apply("tidy_prune", "messages", selection, **(protect if way == "option" else {}))
+    assert db.ids("sessions") == ["new", "over", "resumed"]
+    assert "1 conversation(s) in sessions have a protected row" in warned(report)
+
+
+def test_options_describe_the_table_that_is_named(db):
+    db.script(CHATS + "ALTER TABLE messages ADD seen; UPDATE messages SET seen = datetime('now')")
+    assert db.call("tidy_prune", "messages", {"older_than": "30 days"}, time="seen")["ids"] == ["empty"]

@@ -118,8 +118,9 @@ pub struct LoneGrams(Sieve);
 impl LoneGrams {
     pub fn of(watch: Watch, threads: usize, texts: &[&str], width: usize) -> Result<Self> {
         let wide = Vec::from_iter(texts.iter().copied().filter(|text| !text.is_ascii()));
-        // Those scripts take three bytes for a character, and two slots for each keep the sieve in the cache.
-        let slots = (wide.iter().map(|text| text.len()).sum::<usize>() / 3 * 2).min(MOST_SLOTS);
+        // Those scripts take three bytes for a character, and a few slots for each keep the sieve in the cache.
+        let slots = (wide.iter().map(|text| text.len()).sum::<usize>() / 3 * 4).min(MOST_SLOTS);
+        crate::memory::require(slots / 2 * MOST_SIEVES)?;
         let chunks = wide.chunks(wide.len().div_ceil(threads.min(MOST_SIEVES)).max(1)).collect();
         let sieves = parallel::map(watch, threads, chunks, |texts: &[&str], tasks| {
             let (mut sieve, mut grams) = (Sieve::with_slots(slots), Vec::new());

@@ -95,14 +95,7 @@ pub fn teardown(db: &Db, name: &str) -> Result<With<Made>> {
         let is_left_over = !catalog.has_table(name) && !objects::of_table(catalog, name).is_empty();
         let name = if is_left_over { name.to_owned() } else { main_table(catalog, name)?.name.clone() };
         let (objects, mut warnings) = (objects::of_table(catalog, &name), Warnings::default());
-        if let Some(trigger) = objects.iter().find(|object| search::keeps_search(catalog, object)) {
-            caution!(
-                warnings,
-                SetUp,
-                "{} kept a search index, which now goes stale until set-up runs again",
-                trigger.name
-            );
-        }
+        warn_of_stale_search(catalog, &objects, &mut warnings);
         replace(catalog, &objects, &[])?;
         match_index::drop_index(catalog, &name)?;
         if let Some(installed) = Installed::read(catalog, &name)? {
@@ -111,6 +104,12 @@ pub fn teardown(db: &Db, name: &str) -> Result<With<Made>> {
         }
         Ok(report(&objects, Vec::new(), warnings))
     })
+}
+
+fn warn_of_stale_search(catalog: &Catalog, dropped: &[Object], warnings: &mut Warnings) {
+    if let Some(trigger) = dropped.iter().find(|object| search::keeps_search(catalog, object)) {
+        caution!(warnings, SetUp, "{} kept a search index, which now goes stale until set-up runs again", trigger.name);
+    }
 }
 
 /// The highest key that AUTOINCREMENT has given a table.
@@ -190,7 +189,11 @@ pub fn set_up_table(db: &Db, name: &str, options: &SetupOptions, warnings: &mut 
     } else {
         match_index::drop_index(catalog, &table.name)?;
     }
-    replace(catalog, &objects::of_table(catalog, name), &new)?;
+    let old = objects::of_table(catalog, name);
+    if parts.triggers != Some(true) {
+        warn_of_stale_search(catalog, &old, warnings);
+    }
+    replace(catalog, &old, &new)?;
     let objects = new.iter().filter(|object| !object.is_temp).map(|object| object.name.clone()).collect();
     Installed { parts, objects: Some(objects), whole: Some(whole), torn_down: None, sequence: None }
         .store(catalog, name)?;

@@ -1,9 +1,10 @@
 //! Counts where a text was erased, and where it could not be.
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::ops::small::needle::Needle;
+use crate::ops::upkeep::needle::Needle;
 
 #[derive(Serialize)]
 pub struct Place {
@@ -19,6 +20,8 @@ pub struct Places<'a> {
     replacement: &'a str,
     /// The rows that are changed, each counted once however many of its columns are.
     pub rows: usize,
+    /// What a journal would hold in place of the long values that are changed.
+    pub stand_ins: HashSet<Vec<u8>>,
     /// By table and column.
     found: IndexMap<(String, String), usize>,
     /// By table, column and reason.
@@ -27,7 +30,14 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn new(needle: &'a Needle, replacement: &'a str) -> Self {
-        Self { needle, replacement, rows: 0, found: IndexMap::new(), unreached: IndexMap::new() }
+        Self {
+            needle,
+            replacement,
+            rows: 0,
+            stand_ins: HashSet::default(),
+            found: IndexMap::new(),
+            unreached: IndexMap::new(),
+        }
     }
 
     /// A name or an error can hold the text too, and the report must not repeat it.

@@ -159,8 +159,8 @@ impl Policy {
                 (common, Finder::Selection(filter()?), removal(repoint))
             }
             Verb::Prune => {
-                let (PurgeOptions { common, repoint }, filter) = (json::read(what, &options)?, filter()?);
-                table = prune::target(db, &table, &filter)?;
+                let (PurgeOptions { mut common, repoint }, filter) = (json::read(what, &options)?, filter()?);
+                table = prune::target(db, &table, &filter, &mut common.profile)?;
                 (common, Finder::Prune(filter), removal(repoint))
             }
         };

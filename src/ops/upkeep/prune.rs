@@ -5,16 +5,16 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use crate::db::{Db, NO_PARAMS, Record};
+use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, fail, lasting};
 use crate::json::Json;
 use crate::ops::batch::{Backup, Batch, Choices, Work};
-use crate::ops::reading;
 use crate::ops::report::With;
 use crate::ops::rows::PurgeOptions;
+use crate::ops::{main_table, on_main};
 use crate::plan::{Choice, Plan};
 use crate::profile::clock::{Clock, Need};
 use crate::profile::{Action, Kind, Layer};
@@ -40,8 +40,9 @@ pub struct Pruned {
 pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> Result<With<Pruned>> {
     let mut filter = Filter::read(selection)?;
     filter.trust();
-    let table = target(db, table, &filter)?;
-    let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table.as_str(), &options.rows.profile)));
+    let mut layer = options.rows.profile.clone();
+    let table = target(db, table, &filter, &mut layer)?;
+    let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table.as_str(), &layer)));
     let (report, found) =
         Batch { db, operation: "prune", options: &options.rows.batch, backup: &backup, focus }.run(|survey| {
             let table = &survey.focus_profile()?.table;
@@ -69,10 +70,14 @@ impl Work for Pruning {
 }
 
 /// The table to purge from: that of the conversations, where the named one holds their lines.
-pub(super) fn target(db: &Db, table: &str, filter: &Filter) -> Result<String> {
-    reading(db, table, &Layer::default(), |survey, lines| {
-        for reference in survey.outgoing(lines)?.iter().filter(|_| filter.per.is_none()) {
-            if defines_conversations(survey, reference)? {
+/// The options in `layer` stay those of the named one.
+pub(super) fn target(db: &Db, table: &str, filter: &Filter, layer: &mut Layer) -> Result<String> {
+    on_main(db, false, |catalog| {
+        let (lines, no_options) = (main_table(catalog, table)?, Layer::default());
+        let survey = Survey::new(catalog, Some((lines.clone(), &no_options)));
+        for reference in survey.outgoing(&lines)?.iter().filter(|_| filter.per.is_none()) {
+            if defines_conversations(&survey, reference)? {
+                layer.named_table = Some(lines.name.clone());
                 return Ok(reference.parent.name.clone());
             }
         }
@@ -131,7 +136,18 @@ pub(super) fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
     let cutoff = filter.older_than.map(|age| age.ago());
     let surplus =
         activity.into_iter().skip(filter.keep_last.unwrap_or(0)).filter(|(at, _)| cutoff.is_none() || *at < cutoff);
-    let mut selected = Selection::Keys(surplus.map(|(_, key)| key).collect()).select(survey, &profile)?;
+    let protected = with_protected_line(survey, table, &lines)?;
+    let (kept, surplus): (Vec<Record>, _) = surplus.map(|(_, key)| key).partition(|key| protected.contains(key));
+    let mut selected = Selection::Keys(surplus).select(survey, &profile)?;
+    if !kept.is_empty() {
+        caution!(
+            selected.warnings,
+            RowsKept,
+            "{} conversation(s) in {} have a protected row, so they stay",
+            kept.len(),
+            table.name
+        );
+    }
     if undated > 0 {
         caution!(
             selected.warnings,
@@ -141,6 +157,34 @@ pub(super) fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
         );
     }
     Ok(selected)
+}
+
+/// Joins each `line` to the `whole` conversation that it belongs to.
+fn join_sql(reference: &Reference) -> String {
+    let pairs = reference
+        .parent
+        .fields("whole", &reference.targets)
+        .into_iter()
+        .zip(reference.child.fields("line", &reference.columns));
+    let condition = quote::join(pairs.map(|(target, column)| format!("{target} = {column}")), " AND ");
+    format!("JOIN {} AS whole ON {condition}", reference.parent.sql_name)
+}
+
+fn with_protected_line(survey: &Survey, table: &Table, lines: &[Rc<Reference>]) -> Result<HashSet<Record>> {
+    let mut keys = HashSet::default();
+    for reference in lines {
+        let (child, Some(rule)) = (&reference.child, &survey.profile(&reference.child)?.protect) else { continue };
+        let sql = format!(
+            "SELECT {} FROM (SELECT {} FROM {} WHERE {}) AS line {}",
+            table.fields("whole", &table.key).join(", "),
+            child.list(&reference.columns),
+            child.sql_name,
+            rule.sql,
+            join_sql(reference)
+        );
+        keys.extend(survey.catalog.db.all(&sql, NO_PARAMS)?);
+    }
+    Ok(keys)
 }
 
 /// When each conversation was last active, with its key. `None` where that cannot be told.
@@ -153,20 +197,20 @@ fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) ->
         *known = at.unwrap_or(UNKNOWN).max(*known);
     };
     let mut own_times = Vec::from_iter(table.find("updated_at").or(table.find("updatedAt")));
-    let mut is_activity_known = false;
+    let (mut is_activity_known, mut time_format) = (false, profile.time_format);
     for reference in lines {
         let (child, lines) = (&reference.child, survey.profile(&reference.child)?);
         own_times.extend(lines.known().and_then(|known| table.find(known.conversation.as_ref()?.time.as_ref()?)));
+        // A caller who names the table of lines has no other way to settle the conversations' own times.
+        time_format = time_format.or(lines.time_format);
         if lines.time.is_none() {
             continue;
         }
         is_activity_known = true;
         let (time, clock) = lines.require_clock(db, "older_than", Need::Dates)?;
-        let pairs = table.fields("whole", &reference.targets).into_iter().zip(child.fields("line", &reference.columns));
-        let joined = Vec::from_iter(pairs.map(|(target, column)| format!("{target} = {column}"))).join(" AND ");
+
         let columns = [child.fields("line", &[time]), table.fields("whole", &table.key)].concat().join(", ");
-        let sql =
-            format!("SELECT {columns} FROM {} AS line JOIN {} AS whole ON {joined}", child.sql_name, table.sql_name);
+        let sql = format!("SELECT {columns} FROM {} AS line {}", child.sql_name, join_sql(reference));
         db.prepare(&sql)?.each(NO_PARAMS, |row| {
             note(Record::of(&row[1..]), clock.read_date(row[0]));
             Ok(())
@@ -180,7 +224,7 @@ fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) ->
         );
     }
     for time in own_times.into_iter().chain(profile.time) {
-        let clock = Clock::of(db, table, time, profile.time_format)?;
+        let clock = Clock::of(db, table, time, time_format)?;
         clock.require("older_than", Need::Dates)?;
         let sql = format!(
             "SELECT {0}, {1} FROM {2} WHERE {0} IS NOT NULL",

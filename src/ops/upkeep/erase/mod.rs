@@ -17,6 +17,7 @@ use super::needle::Needle;
 use super::policy;
 use super::traces::is_in_file;
 use super::vacuum::Vacuum;
+use crate::apply;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS};
 use crate::error::{ErrorKind, Result, fail};
@@ -95,7 +96,7 @@ fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applie
     let mut copies = eraser(false).erase_copies()?;
     let mut places = eraser(applies).erase_application_rows()?;
 
-    let batches = batches_holding(catalog, needle)?;
+    let batches = batches_holding(catalog, needle, &places)?;
     if applies {
         history::erase_batches(catalog.db, &batches)?;
         if catalog.has_store()? {
@@ -137,13 +138,15 @@ fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applie
     })
 }
 
-fn batches_holding(catalog: &Catalog, needle: &Needle) -> Result<Vec<i64>> {
+/// A journal that has only the digest of a value with the text counts too: its undo would find the value changed.
+fn batches_holding(catalog: &Catalog, needle: &Needle, places: &Places) -> Result<Vec<i64>> {
+    let holds = |data: &[u8]| needle.is_in(data) || apply::stand_ins(data).any(|blob| places.stand_ins.contains(blob));
     let mut batches = Vec::new();
     if catalog.has_store()? {
         let sql = "SELECT batch, data FROM main.tidy_journal ORDER BY batch";
         catalog.db.prepare(sql)?.each(NO_PARAMS, |part| {
             if let Ok(batch) = part[0].as_i64()
-                && needle.is_in(&to_bytes(part[1]))
+                && holds(&to_bytes(part[1]))
             {
                 batches.push(batch);
             }

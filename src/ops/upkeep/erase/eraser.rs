@@ -11,8 +11,8 @@ use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, lasting};
 use crate::ledger::Standing;
-use crate::ops::small::leftovers::COMPRESSED;
-use crate::ops::small::needle::Needle;
+use crate::ops::upkeep::leftovers::COMPRESSED;
+use crate::ops::upkeep::needle::Needle;
 use crate::schema::{Change, Table};
 use crate::store::policies;
 use crate::survey::Survey;
@@ -21,8 +21,8 @@ use crate::text::identifier::is_among;
 /// The columns of our tables that say what to do, and are not data. `[erased]` in a pattern would match most rows.
 const INSTRUCTIONS: &str = "profile installed witness pattern";
 /// Those that we find things by, or read as a time or a state.
-const STRUCTURE: &str = "table_name by_table by_key a_key b_key columns index_name link mark_column state operation \
-    at undone_at forgotten_at last_run path proof position previous severity";
+const STRUCTURE: &str = "table_name row_key by_table by_key a_key b_key columns index_name link mark_column state \
+    operation at undone_at forgotten_at last_run path proof position previous severity";
 
 /// One pass over some tables. Unless it `applies`, it only counts.
 pub struct Eraser<'a> {
@@ -230,6 +230,10 @@ impl<'a> Eraser<'a> {
         let why = refusal.map(|error| error.to_string());
         if why.is_none() {
             self.places.rows += changes.len();
+            let old_values = changes.iter().flat_map(|change| {
+                change.updated_columns().into_iter().filter_map(|at| Some(change.before.as_ref()?.get(at)))
+            });
+            self.places.stand_ins.extend(old_values.filter_map(apply::stand_in));
         }
         for at in changes.iter().flat_map(Change::updated_columns) {
             let column = &table.columns[at].name;
