@@ -20,6 +20,7 @@ BENCHMARKS = {
     "inference": scan.inference,
     "writer": live.writer,
     "ledger": live.ledger,
+    "interrupts": live.interrupts,
     "growth": growth.to_100_000,
     "growth-large": growth.to_1_000_000,
     "matches": matches.at_100_000,

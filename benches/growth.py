@@ -16,7 +16,7 @@ from benches.harness import REPEATS, connect, report, scaled
 MODES = ("exact", "normalized", "template", "similar")
 LENGTHS = (20, 100, 1000)
 # A run that takes longer than this is not repeated.
-REPEAT_SECONDS = 0.2
+REPEAT_SECONDS = 4
 
 
 def flood(length: int) -> Iterator[str]:
@@ -74,9 +74,9 @@ def tenfold(count: int, patience: float) -> None:
 
 def to_100_000() -> None:
     """dup_groups on floods of 100,000 rows, against the same on a tenth of the rows"""
-    tenfold(scaled(100_000), patience=10)
+    tenfold(scaled(100_000), patience=20)
 
 
 def to_1_000_000() -> None:
     """dup_groups on floods of 1,000,000 rows, against the same on a tenth of the rows"""
-    tenfold(scaled(1_000_000), patience=60)
+    tenfold(scaled(1_000_000), patience=180)

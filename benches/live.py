@@ -5,13 +5,15 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from threading import Event
+from typing import Any
 
-from benches import events
+from benches import events, growth, texts
 from benches.events import MILLION
-from benches.harness import connect, copy_of, cost, once, query, report, scaled
+from benches.harness import connect, copy_of, cost, once, once_on_copy, query, report, scaled
 
 PAUSE = 0.01
 SMALL_BATCHES = 50
@@ -86,3 +88,30 @@ def ledger() -> None:
     for retired in (0, scaled(18_000), scaled(180_000)):
         times.append(one_row_milliseconds(retired, MILLION))
         report(f"{retired:,} rows in the ledger", f"{times[-1]:.2f} ms", cost(times[-1], times[0]))
+
+
+def longest_silence(path: Path, sql: str, *values: object) -> float:
+    """The longest time in which a progress handler is not asked. An interrupt is seen at the same moments."""
+    with closing(connect(path)) as db:
+        asked = [time.perf_counter()]
+        db.set_progress_handler(lambda: asked.append(time.perf_counter()), 10_000)
+        db.execute(sql, [json.dumps(value) for value in values]).fetchall()
+        return max(after - before for before, after in pairwise([*asked, time.perf_counter()]))
+
+
+def interrupts() -> None:
+    """the longest that an interrupt or a progress handler would wait, on 1,000,000 rows, one run each"""
+    prose, mixed = texts.corpus(texts.spliced, MILLION), texts.notes("mixed-100", growth.mixed(100), MILLION)
+    groups = "SELECT count(*) FROM dup_groups('notes', ?)"
+    jobs: dict[str, tuple[Any, ...]] = {
+        "dup_groups": (events.table(MILLION), "SELECT count(*) FROM dup_groups"),
+        "dup_pairs": (prose, "SELECT count(*) FROM dup_pairs('notes')"),
+        "a flood in prose, similar": (mixed, groups, {"mode": "similar"}),
+        "a flood in prose, template": (mixed, groups, {"mode": "template"}),
+        "dup_matches without an index": (prose, "SELECT count(*) FROM dup_matches('notes', 'a small tree')"),
+        "building match_index": (prose, "SELECT tidy_setup('notes', ?)", {"match_index": True}),
+        "tidy_clean, with a backup": (events.linked(MILLION), "SELECT tidy_clean(?)", {"apply": True}),
+    }
+    for name, (source, *call) in jobs.items():
+        run = once_on_copy(longest_silence, source, *call)
+        report(name, f"waits {run.result:.2f} s", f"takes {run.seconds:.2f} s")

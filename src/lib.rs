@@ -24,6 +24,7 @@ mod triage;
 mod ledger;
 mod references;
 
+mod conversations;
 mod selection;
 mod survey;
 

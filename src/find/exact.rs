@@ -88,7 +88,7 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
     let columns = [table.quoted(&table.locator), source.compared_sql()].concat();
     source.db.scan(&columns, &table.sql_name, source.condition_sql(), NO_PARAMS, |values| {
         let (locator, compared) = values.split_at(width);
-        if Source::has_text(&compared[scope_width..]) {
+        if source.has_text(&compared[scope_width..]) {
             hashes.push(hasher.hash(compared.iter().copied())?);
             locator.iter().for_each(|value| locators.push(*value));
         }

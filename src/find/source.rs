@@ -80,10 +80,12 @@ impl<'a> Source<'a> {
         format!("NOT {} AND {}", self.profile.excluded_sql(), self.ledger.is_live_sql(false))
     }
 
+    /// In a column that was only inferred to be the text, JSON's `null`, `[]` and `{}` are none.
     #[inline]
-    pub fn has_text(texts: &[ValueRef]) -> bool {
+    pub fn has_text(&self, texts: &[ValueRef]) -> bool {
         texts.iter().any(|value| match value {
             ValueRef::Null => false,
+            ValueRef::Text(b"null" | b"[]" | b"{}") => self.profile.chosen.text,
             ValueRef::Text(bytes) if bytes.first().is_some_and(u8::is_ascii_graphic) => true,
             ValueRef::Text(bytes) => str::from_utf8(bytes).ok().is_none_or(|text| !text.trim().is_empty()),
             other => !to_bytes(*other).is_empty(),
@@ -103,7 +105,7 @@ impl<'a> Source<'a> {
         let columns = [table.quoted(&table.key), columns, self.compared_sql()].concat();
         self.db.scan(&columns, &table.sql_name, &format!("{condition} AND {}", self.eligible_sql()), params, |values| {
             let (key, values) = values.split_at(table.key.len());
-            if Self::has_text(&values[values.len() - self.profile.text.len()..]) && !key.contains(&ValueRef::Null) {
+            if self.has_text(&values[values.len() - self.profile.text.len()..]) && !key.contains(&ValueRef::Null) {
                 visit(key, values)?;
             }
             Ok(())

@@ -12,9 +12,10 @@ use rusqlite::types::ValueRef;
 use super::Source;
 use super::item::{Group, Item, ItemId};
 use super::settings::{Mode, Settings};
+use crate::conversations;
 use crate::db::Record;
 use crate::db::value::{is_empty, whole};
-use crate::error::Result;
+use crate::error::{Result, lasting};
 use crate::ledger::decisions::Distinct;
 use crate::profile::{Kind, Profile, Role, infer};
 use crate::references::Reference;
@@ -34,6 +35,8 @@ pub enum Veto {
     Named(usize),
     /// The table is a transcript, or is derived.
     Kind,
+    /// Each row is a conversation, whose lines would be mixed with the survivor's.
+    Conversation,
     PointedAt(Rc<Reference>),
     Decided,
     Spared,
@@ -54,6 +57,12 @@ impl Veto {
                 "{} is a transcript, in which each row counts; give \"gap\", \"consecutive\" or \"scope\"",
                 table.name
             ),
+            Self::Conversation => {
+                format!(
+                    "each row of {} is a conversation, with lines of its own; give \"scope\" to join them all the same",
+                    table.name
+                )
+            }
             Self::PointedAt(reference) => format!("{} seems to point at it", reference.label()),
             Self::Decided => "decided to be distinct".to_owned(),
             Self::Spared => "it was restored, or brought back by undo".to_owned(),
@@ -99,6 +108,10 @@ impl<'a> Vetoes<'a> {
         let is_timed = self.settings.gap.is_some() || self.settings.is_consecutive();
         let is_off_limits = !profile.chosen.scope
             && (profile.kind.value == Kind::Derived || (profile.kind.value == Kind::Transcript && !is_timed));
+        let holds_conversations = !profile.chosen.scope
+            && !groups.is_empty()
+            && lasting(conversations::lines_of(self.source.survey, &profile.table))?
+                .is_ok_and(|lines| !lines.is_empty());
         let mut pointed_at = HashMap::default();
         if self.settings.is_strict() && !is_off_limits && !groups.is_empty() {
             let copies = groups.iter().flat_map(|group| &group.copies).map(|(copy, _)| &items[*copy].key);
@@ -111,6 +124,8 @@ impl<'a> Vetoes<'a> {
                 Some(Veto::Protected)
             } else if is_off_limits {
                 Some(Veto::Kind)
+            } else if holds_conversations {
+                Some(Veto::Conversation)
             } else if let Some((at, _)) =
                 name_test.filter(|(_, is_opaque)| last_key().as_str().is_ok_and(|key| !is_opaque(key.as_bytes())))
             {

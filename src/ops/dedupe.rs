@@ -66,6 +66,9 @@ pub struct Summary {
     /// Rows that the guessed owners keep from being copies.
     #[serde(skip_serializing_if = "is_zero")]
     kept_apart: usize,
+    /// For a purge: the duplicates that it leaves, since they were retired before.
+    #[serde(skip_serializing_if = "is_zero")]
+    already_retired: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     duplicates: Option<Vec<ShownGroup>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +79,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn has_news(&self) -> bool {
-        self.groups + self.held + self.wider.len() > 0
+        self.groups + self.held + self.already_retired + self.wider.len() > 0
     }
 }
 
@@ -200,6 +203,7 @@ impl Search<'_> {
             groups: found.groups.len(),
             held: found.held.len(),
             kept_apart,
+            already_retired: retired as usize,
             duplicates: has_details
                 .then(|| found.groups.iter().take(limit).map(|group| show_group(profile, &items, group)).collect()),
             holds: has_details

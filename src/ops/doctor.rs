@@ -132,8 +132,12 @@ fn whole_database(survey: &Survey) -> Findings {
         ));
     }
     for overhead in sizes::overhead(survey)?.into_iter().filter(|overhead| overhead.bytes >= NOTABLE_OVERHEAD) {
+        let flags = Vec::from_iter(
+            overhead.flags.iter().map(|word| if word.contains(' ') { quote::string(word) } else { (*word).to_owned() }),
+        );
+        let command = quote::join(["sqlite-tidy compact DB".to_owned()].into_iter().chain(flags), " ");
         let message = format!(
-            "{} in {}: {}; `sqlite-tidy compact` frees it",
+            "{} in {}: {}; `{command}` shows what can be freed",
             sizes::readable(overhead.bytes),
             overhead.name,
             overhead.note
@@ -153,8 +157,12 @@ fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
     let (name, copies) = (&table.name, found.copies());
     let is_cleaned = profile.kind.value == Kind::Facts || profile.chosen.scope && profile.chosen.text;
     Ok(if copies > 0 && is_cleaned {
-        let message =
+        let mut message =
             format!("{name} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them", found.groups.len());
+        if !setup::hides_retired_rows(survey.catalog, &profile)? {
+            message +=
+                ". The fix only retires them, so the application still sees them; add \"purge\":true to remove them";
+        }
         let fix = call("tidy_dedupe", Some(name), &json!({"strict": true, "apply": true}));
         vec![Finding::new(Severity::Info, "duplicates", name, message, fix).of_rows(copies)]
     } else if !is_cleaned && copies + found.held.len() > 0 {

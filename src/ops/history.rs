@@ -13,7 +13,7 @@ use crate::plan::Digest;
 use crate::schema::Catalog;
 use crate::store::batches::{self, PastBatch};
 use crate::survey::Survey;
-use crate::time::{self, Span};
+use crate::time::Span;
 use crate::warning::{WarningKind, Warnings, caution};
 use crate::{apply, ledger};
 
@@ -136,10 +136,6 @@ pub struct Freed {
     pub bytes: i64,
 }
 
-pub fn is_older(batch: &PastBatch, age: Span) -> bool {
-    time::parse(&batch.at).is_some_and(|at| at <= age.ago())
-}
-
 pub fn journal_bytes(db: &Db, batches: &[i64]) -> Result<i64> {
     let sql = "SELECT sum(length(data)) FROM main.tidy_journal WHERE batch = ?";
     batches.iter().map(|&batch| db.number(sql, [ValueRef::Integer(batch)])).sum()
@@ -176,7 +172,7 @@ pub fn forget(db: &Db, numbers: Option<&[i64]>, options: &ForgetOptions) -> Resu
         for number in wanted {
             let why = match all.binary_search_by_key(&number, |batch| batch.number).map(|at| &all[at]) {
                 Ok(batch) if batch.can_be_undone() => {
-                    if options.older_than.is_none_or(|age| is_older(batch, age)) {
+                    if options.older_than.is_none_or(|age| batch.is_older_than(age)) {
                         chosen.push(number);
                         digest.add(&["forget", &number.to_string(), &batch.at], &[]);
                     }

@@ -68,6 +68,18 @@ pub struct Listing {
     listed: Option<Vec<ListedRow>>,
 }
 
+impl Listing {
+    pub fn of(survey: &Survey, profile: &Profile, choice: &Choice, options: &RowOptions) -> Result<Self> {
+        Ok(Self { listed: (options.details == Some(true)).then(|| list(survey, profile, choice)).transpose()? })
+    }
+
+    /// Drops the rows that the plan skipped.
+    pub fn limited_to(mut self, ids: &[Json]) -> Self {
+        self.listed.iter_mut().for_each(|listed| listed.retain(|row| ids.contains(&row.id)));
+        self
+    }
+}
+
 #[derive(Serialize)]
 struct ListedRow {
     id: Json,
@@ -115,11 +127,10 @@ fn run(
         let selected = Selection::parse(&profile.table, selection)?.select(survey, &profile)?;
         let mut choice = Choice::new(&profile.table, treatment.clone(), selected);
         warn_of_finder_options(&options.profile, &mut choice.warnings);
-        let listed = (options.details == Some(true)).then(|| list(survey, &profile, &choice)).transpose()?;
-        Ok(Choices { choices: vec![choice], summary: Listing { listed } })
+        let summary = Listing::of(survey, &profile, &choice, options)?;
+        Ok(Choices { choices: vec![choice], summary })
     })?;
-    let mut listing = found.summary;
-    listing.listed.iter_mut().for_each(|listed| listed.retain(|row| report.ids.contains(&row.id)));
+    let listing = found.summary.limited_to(&report.ids);
     Ok(report.with(listing))
 }
 

@@ -8,18 +8,18 @@ use serde_json::json;
 
 use super::next_step::call;
 use super::sizes::{self, Sizes};
-use super::upkeep::prune;
-use super::{dedupe, labels, open_main};
+use super::{dedupe, labels, open_main, setup};
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Result, excerpt, lasting};
 use crate::find::settings::{Mode, Settings};
 use crate::find::{self, Found, Item, Source};
-use crate::json;
+use crate::ledger::State;
 use crate::plan::{self, Treatment};
 use crate::profile::clock::Need;
 use crate::profile::{Kind, Profile, Role};
 use crate::schema::Table;
 use crate::survey::Survey;
+use crate::{conversations, json};
 
 /// A smaller transcript is not worth pruning.
 const BIG_BYTES: u64 = 1_000_000;
@@ -161,8 +161,24 @@ fn examine(
             note_pairs(survey, &profile, rows, row)?;
         }
     }
+    note_retired_copies(survey, &profile, row)?;
     for (name, error) in &known.unreachable {
         row.remark(format!("{name} was not examined: {error}"));
+    }
+    Ok(())
+}
+
+/// Finders pass over retired rows, so without this a table that is still full of copies would look clean.
+fn note_retired_copies(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
+    let (name, retired) =
+        (&profile.table.name, survey.ledger(&profile.table)?.count(survey.catalog.db, State::Duplicate)?);
+    if retired > 0 && !setup::hides_retired_rows(survey.catalog, profile)? {
+        row.remark(format!("{retired} copies are retired, and the application sees them until they are purged"));
+        let selection = json!({"retired": true});
+        row.propose(
+            call("tidy_purge", Some(name), &selection),
+            &["clean", "--table", name, "--ids", &selection.to_string()],
+        );
     }
     Ok(())
 }
@@ -194,7 +210,7 @@ fn propose_pruning(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Res
         // Lines that belong to something would be cut out of it, unless that is a conversation, which goes whole.
         let mut goes_whole = profile.scope.is_empty();
         for reference in survey.outgoing(&profile.table)?.iter() {
-            goes_whole |= prune::defines_conversations(survey, reference)?;
+            goes_whole |= conversations::defines_conversations(survey, reference)?;
         }
         if !goes_whole {
             row.remark("pruning it by age would take the old rows of a conversation that still goes on");

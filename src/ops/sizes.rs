@@ -10,8 +10,12 @@ use crate::fts;
 use crate::json::Json;
 use crate::schema::{self, Catalog};
 use crate::store::backups;
+use crate::store::batches::PastBatch;
 use crate::survey::Survey;
+use crate::time::Span;
 
+/// How long the advice keeps a batch undoable, in words and as a span.
+const KEPT_FOR: (&str, Span) = ("30 days", Span(30 * 86_400 * 1_000_000));
 const SAMPLED_ROWS: usize = 100;
 /// What a row costs beside its values: its header, its rowid and its place in a page.
 const BYTES_PER_ROW: f64 = 12.0;
@@ -132,15 +136,22 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
             .iter()
             .filter(|object| object.is_table() && object.name.starts_with("tidy_") && object.is_ours());
         let bytes = ours.map(|table| sizes.of(&table.name)).sum::<Result<u64>>()?;
-        let batches = super::history::all(catalog)?.iter().filter(|batch| batch.can_be_undone()).count();
-        let note = format!("what undoes {batches} batch(es), with the retirements and the history");
+        let mut batches = super::history::all(catalog)?;
+        batches.retain(PastBatch::can_be_undone);
+        let mut note = format!("what undoes {} batch(es), with the retirements and the history", batches.len());
+        if !batches.is_empty() && !batches.iter().any(|batch| batch.is_older_than(KEPT_FOR.1)) {
+            note += &format!(
+                "; no batch is {} old yet, so freeing it now takes a shorter age, and gives up their undo",
+                KEPT_FOR.0
+            );
+        }
         add(
             "(journal)",
-            Some(batches),
+            Some(batches.len()),
             bytes,
             &note,
-            json!({"older_than": "30 days"}),
-            &["--older-than", "30 days"][..],
+            json!({"older_than": KEPT_FOR.0}),
+            &["--older-than", KEPT_FOR.0][..],
         );
     }
     let files = backups::list(db, catalog.has_current_store()?)?;
@@ -149,7 +160,11 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
         "(backups)",
         Some(files.len()),
         bytes,
-        "copies of the database, in files of their own",
+        if files.len() > 2 {
+            "copies of the database, in files of their own"
+        } else {
+            "copies of the database, in files of their own; there are no more than two, so freeing them takes keeping fewer"
+        },
         json!({"keep_backups": 2}),
         &["--keep-backups", "2"],
     );

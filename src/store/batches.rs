@@ -5,7 +5,7 @@ use rusqlite::types::ValueRef;
 use crate::db::value::optional_text;
 use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::Result;
-use crate::time;
+use crate::time::{self, Span};
 
 /// What the history says of a batch.
 pub struct Heading {
@@ -39,6 +39,10 @@ impl PastBatch {
         };
         let number = row.integer(0).unwrap_or_default();
         Self { number, at: row.string(1), heading, undone_at: row.text(8), forgotten_at: row.text(9) }
+    }
+
+    pub fn is_older_than(&self, age: Span) -> bool {
+        time::parse(&self.at).is_some_and(|at| at <= age.ago())
     }
 
     pub fn can_be_undone(&self) -> bool {

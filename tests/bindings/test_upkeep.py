@@ -321,3 +321,16 @@ def test_relabel_applies_only_clear_pairs(tidy, store, pairs):
     before = store.snapshot()
     tidy("relabel", "store.db", "project", *pairs.split(), "--apply", status=2)
     assert store.snapshot() == before
+
+
+def test_copies_that_the_doctor_retired_are_still_pointed_out(tidy, store):
+    store.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, text); INSERT INTO notes (text) VALUES ('a'), ('a')")
+    printed = tidy("doctor", "store.db").stdout
+    assert "The fix only retires them" in printed
+    fix = next(line for line in printed.splitlines() if "tidy_dedupe('notes'" in line)
+    run(*shlex.split(printed.splitlines()[-1]), fix)
+    for command in (["scan"], ["clean", "--all"], ["clean", "--table", "notes"]):
+        done = tidy(command[0], "store.db", *command[1:])
+        advice = next(line for line in done.stdout.splitlines() if "--ids" in line)
+        assert "--options" not in done.stderr
+        assert "Would purge 1 row of notes" in tidy(*shlex.split(advice)[1:]).stdout

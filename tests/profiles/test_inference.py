@@ -164,3 +164,19 @@ def test_a_likely_reference_is_listed_warned_of_and_respected(db, name):
 def test_a_name_without_matching_values_is_no_reference(db):
     db.script(NOTES + "CREATE TABLE imports (note_id); INSERT INTO imports VALUES ('evernote-71')")
     assert db.rows("SELECT * FROM tidy_references('notes')") == []
+
+
+@pytest.mark.parametrize("empty", ["null", "[]", "{}"])
+def test_empty_json_is_no_text_unless_the_column_is_named(db, empty):
+    db.texts(empty, empty, "a fact", "a fact")
+    assert [db.call("tidy_dedupe", "m", **options)["ids"] for options in ({}, {"text": "text"})] == [[4], [2, 4]]
+
+
+def test_conversations_with_one_title_are_held(db):
+    db.script("""
+        CREATE TABLE chats (id INTEGER PRIMARY KEY, title);
+        CREATE TABLE messages (id INTEGER PRIMARY KEY, chat_id REFERENCES chats ON DELETE CASCADE, role, content);
+        INSERT INTO chats VALUES (1, 'New chat'), (2, 'New chat');
+        INSERT INTO messages VALUES (1, 1, 'user', 'Hello'), (2, 2, 'user', 'Hi')""")
+    assert "is a conversation" in db.held("chats", purge=True)[2]
+    assert db.call("tidy_dedupe", "chats", scope=[])["ids"] == [2]

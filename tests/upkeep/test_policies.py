@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.hosts import ERRORS
+from support.hosts import ERRORS, warned
 
 DEDUPE = {"table": "m", "do": "dedupe"}
 
@@ -134,3 +134,20 @@ def test_a_preview_writes_nothing(db):
     assert json.loads(reader.one("SELECT spec FROM tidy_policies")) == DEDUPE
     with pytest.raises(ERRORS, match="read"):
         reader.call("tidy_run", apply=True)
+
+
+@pytest.mark.parametrize("names", [("copies", "old"), ("old", "copies")])
+@pytest.mark.parametrize("keep", ["first", "last"])
+def test_policies_that_would_age_out_a_repeated_text_are_warned_of(db, names, keep):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, created_at)")
+    db.script("INSERT INTO m VALUES (1, 'Takes insulin', '2020-01-01'), (2, 'Takes insulin', datetime('now'))")
+    specs = {
+        "copies": {**DEDUPE, "options": {"purge": True, "keep": keep}},
+        "old": {"table": "m", "do": "prune", "select": {"older_than": "90 days"}, "max_fraction": 1},
+    }
+    first, second = (db.call("tidy_policy", name, specs[name]) for name in names)
+    assert not warned(first)
+    assert ('"copies" keeps the first copy' in warned(second)) == (keep == "first")
+    if keep == "last":
+        db.call("tidy_run", apply=True)
+        assert db.ids("m") == [2]

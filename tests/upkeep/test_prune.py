@@ -116,3 +116,13 @@ def test_a_protected_line_keeps_its_conversation(db, way):
 def test_options_describe_the_table_that_is_named(db):
     db.script(CHATS + "ALTER TABLE messages ADD seen; UPDATE messages SET seen = datetime('now')")
     assert db.call("tidy_prune", "messages", {"older_than": "30 days"}, time="seen")["ids"] == ["empty"]
+
+
+def test_pruning_survivors_of_a_recent_dedupe_warns(db):
+    db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, text, created_at)")
+    db.script("INSERT INTO notes VALUES (1, 'Takes insulin', '2020-01-01'), (2, 'Takes insulin', datetime('now'))")
+    assert not warned(db.call("tidy_prune", "notes", {"older_than": "90 days"}))
+    db.call("tidy_clean", apply=True)
+    report = db.call("tidy_prune", "notes", {"older_than": "90 days"}, details=True)
+    assert "batch 1 removed copies" in warned(report)
+    assert report["listed"] == [{"id": 1, "text": "Takes insulin"}]

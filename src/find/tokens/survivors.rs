@@ -5,9 +5,19 @@ use foldhash::HashMap;
 use super::corpus::{Corpus, Overlap};
 use super::threshold::Threshold;
 
-/// The texts of a list that a glance looks at, and the scores that it works out.
+/// The texts of a list that a glance looks at.
 const GLANCED_POSTINGS: usize = 64;
-const GLANCED_SCORES: usize = 24;
+
+/// How much a search may do.
+#[derive(Clone, Copy)]
+struct Effort {
+    /// It opens no further list once it has looked at so many texts.
+    postings: usize,
+    scores: usize,
+}
+
+const GLANCE: Effort = Effort { postings: 2 * GLANCED_POSTINGS, scores: 24 };
+const THOROUGH: Effort = Effort { postings: usize::MAX, scores: usize::MAX };
 
 struct Posting {
     bitmap: [u64; 2],
@@ -84,12 +94,12 @@ impl<'a> Survivors<'a> {
 
     /// A search that gives up early, so it can miss a text.
     pub fn glance(&mut self, bucket: u64, text: u32, visit: &mut dyn FnMut(u32, f64) -> Next) {
-        search(self, bucket, text, GLANCED_SCORES, visit);
+        search(self, bucket, text, GLANCE, visit);
     }
 
     /// Visits the bucket's texts that meet the threshold, with their scores. Those that share rare tokens come first.
     pub fn search(&mut self, bucket: u64, text: u32, visit: &mut dyn FnMut(u32, f64) -> Next) {
-        search(self, bucket, text, usize::MAX, visit);
+        search(self, bucket, text, THOROUGH, visit);
     }
 }
 
@@ -98,7 +108,7 @@ fn search(
     survivors: &mut Survivors,
     bucket: u64,
     text: u32,
-    mut scores_left: usize,
+    mut left: Effort,
     visit: &mut dyn FnMut(u32, f64) -> Next,
 ) {
     let (corpus, bitmap) = (survivors.corpus, survivors.bitmap(text));
@@ -107,7 +117,11 @@ fn search(
     survivors.search += 1;
     for (position, token) in corpus.prefix(text) {
         let remaining = size - position;
+        if left.postings == 0 {
+            return;
+        }
         let Some(list) = survivors.lists.get(&(bucket, token)) else { continue };
+        left.postings = left.postings.saturating_sub(list.postings.len());
         for posting in &list.postings {
             if f64::from(remaining) < f64::from(size + list.smallest) * share {
                 break;
@@ -121,10 +135,10 @@ fn search(
             {
                 continue;
             }
-            if scores_left == 0 {
+            if left.scores == 0 {
                 return;
             }
-            scores_left -= 1;
+            left.scores -= 1;
             match survivors.overlap.score(text, posting.text).map(|score| (score, visit(posting.text, score))) {
                 Some((score, Next::Better)) => share = share.max(Threshold(score).overlap_share()),
                 Some((_, Next::Stop)) => return,

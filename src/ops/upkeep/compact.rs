@@ -63,7 +63,7 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
     let mut warnings = Warnings::default();
     let (batches, journal_bytes, indexes) = on_main(db, applies, |catalog| {
         let mut batches = history::all(catalog)?;
-        batches.retain(|batch| batch.can_be_undone() && older_than.is_some_and(|age| history::is_older(batch, age)));
+        batches.retain(|batch| batch.can_be_undone() && older_than.is_some_and(|age| batch.is_older_than(age)));
         let batches: Vec<i64> = batches.iter().map(|batch| batch.number).collect();
         let bytes = history::journal_bytes(db, &batches)?;
         if applies {

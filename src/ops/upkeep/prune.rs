@@ -8,33 +8,33 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use crate::conversations::{defines_conversations, lines_of};
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::{Result, fail, lasting};
+use crate::error::{Result, fail};
 use crate::json::Json;
 use crate::ops::batch::{Backup, Batch, Choices, Work};
 use crate::ops::report::With;
-use crate::ops::rows::PurgeOptions;
-use crate::ops::{main_table, on_main};
+use crate::ops::rows::{Listing, PurgeOptions};
+use crate::ops::{history, main_table, on_main};
 use crate::plan::{Choice, Plan};
 use crate::profile::clock::{Clock, Need};
-use crate::profile::{Action, Kind, Layer};
+use crate::profile::{Kind, Layer};
 use crate::references::Reference;
 use crate::schema::Table;
 use crate::schema::predicate::HoldsSql;
 use crate::selection::{Filter, Selected, Selection};
+use crate::store::batches::PastBatch;
 use crate::survey::Survey;
-use crate::text::identifier::{is_among, stems};
 use crate::time::Micros;
-use crate::warning::caution;
-
-/// A cascade from anything else, such as a user, defines no conversation.
-const CONVERSATION_TABLE: &str = "session thread conversation chat dialog run";
+use crate::warning::{Warnings, caution};
 
 #[derive(Serialize)]
 pub struct Pruned {
     /// The table that `rows` and `ids` are of.
     table: String,
     conversations: bool,
+    #[serde(flatten)]
+    listing: Listing,
 }
 
 pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> Result<With<Pruned>> {
@@ -45,15 +45,42 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> 
     let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table.as_str(), &layer)));
     let (report, found) =
         Batch { db, operation: "prune", options: &options.rows.batch, backup: &backup, focus }.run(|survey| {
-            let table = &survey.focus_profile()?.table;
-            let summary = Pruned {
-                table: table.name.clone(),
-                conversations: filter.per.is_none() && !lines_of(survey, table)?.is_empty(),
-            };
-            let choice = Choice::new(table, options.removal.treatment(), select(survey, &filter)?);
+            let profile = survey.focus_profile()?;
+            let table = &profile.table;
+            let conversations = filter.per.is_none() && !lines_of(survey, table)?.is_empty();
+            let mut choice = Choice::new(table, options.removal.treatment(), select(survey, &filter)?);
+            if profile.kind.value == Kind::Facts && !choice.rows.is_empty() {
+                warn_of_recent_copies(survey, table, &filter, &mut choice.warnings)?;
+            }
+            let listing = Listing::of(survey, &profile, &choice, &options.rows)?;
+            let summary = Pruned { table: table.name.clone(), conversations, listing };
             Ok(Pruning(Choices { choices: vec![choice], summary }))
         })?;
-    Ok(report.with(found.0.summary))
+    let summary = found.0.summary;
+    let listing = summary.listing.limited_to(&report.ids);
+    Ok(report.with(Pruned { listing, ..summary }))
+}
+
+/// A survivor keeps its own time, so it can look old although its text was stored again yesterday.
+fn warn_of_recent_copies(survey: &Survey, table: &Table, filter: &Filter, warnings: &mut Warnings) -> Result<()> {
+    let Some(age) = filter.older_than else { return Ok(()) };
+    let took_copies = |batch: &&PastBatch| {
+        matches!(batch.heading.operation.as_str(), "dedupe" | "clean")
+            && batch.heading.table.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&table.name))
+            && batch.undone_at.is_none()
+            && !batch.is_older_than(age)
+    };
+    if let Some(batch) = history::all(survey.catalog)?.iter().rfind(took_copies) {
+        caution!(
+            warnings,
+            LastCopy,
+            "batch {} removed copies within that time; unless it kept the last of each, a row of {} that looks old may be all \
+             that is left of a text stored since. Prune before you remove copies, or keep the last",
+            batch.number,
+            table.name
+        );
+    }
+    Ok(())
 }
 
 /// A conversation can gain a line while its own row stays as it was, so only a new search tells that it is still old.
@@ -83,32 +110,6 @@ pub(super) fn target(db: &Db, table: &str, filter: &Filter, layer: &mut Layer) -
         }
         Ok(table.to_owned())
     })
-}
-
-pub fn defines_conversations(survey: &Survey, reference: &Reference) -> Result<bool> {
-    let Ok(lines) = lasting(survey.profile(&reference.child))? else { return Ok(false) };
-    let parent = &reference.parent.name;
-    Ok(match lines.known().and_then(|known| known.conversation.as_ref()) {
-        Some(conversation) => conversation.table.eq_ignore_ascii_case(parent),
-        None => {
-            lines.kind.value == Kind::Transcript
-                && reference.orphan_action() == Action::Delete
-                && reference.child.name != *parent
-                && reference.json.is_none()
-                && stems(parent).last().is_some_and(|noun| is_among(noun, CONVERSATION_TABLE))
-        }
-    })
-}
-
-/// The references from the lines of the conversations that this table holds, if it holds any.
-pub(super) fn lines_of(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
-    let mut lines = Vec::new();
-    for reference in survey.incoming(table)? {
-        if reference.child.module.is_none() && defines_conversations(survey, &reference)? {
-            lines.push(reference);
-        }
-    }
-    Ok(lines)
 }
 
 /// The rows to take from the survey's table.

@@ -116,6 +116,7 @@ def show_table(report: Row, args: Namespace, table: str, options: Row) -> None:
     print_section("Rows", report.get("listed", []), ["id", "text"], report["rows"], is_capped=True)
     print_holds("Held, as they may say something else", report)
     print_consequences(report)
+    print_retired([{**report, "table": table}], args)
     print_wider([{**report, "table": table}], args, options)
     print_end(report, args, table)
 
@@ -127,6 +128,7 @@ def show_database(report: Row, args: Namespace, options: Row) -> None:
         print_groups(f"Duplicates in {cleaned['table']}", cleaned)
         print_holds(f"Held in {cleaned['table']}", cleaned)
     print_consequences(report)
+    print_retired(report["tables"], args)
     print_wider(report["tables"], args, {"strict": True, **options})
     if report["passed_over"]:
         left = [f"{table['table']} ({table['kind'] or 'see the warning'})" for table in report["passed_over"]]
@@ -170,6 +172,14 @@ def print_groups(title: str, summary: Row) -> None:
 
 def print_holds(title: str, summary: Row) -> None:
     print_section(title, summary.get("holds", []), ["id", "keep_id", "why", "text"], summary.get("held", 0))
+
+
+def print_retired(summaries: list[Row], args: Namespace) -> None:
+    for summary in summaries:
+        if summary.get("already_retired"):
+            words = [*flag("--table", summary["table"]), *flag("--ids", {"retired": True})]
+            say(f"To preview purging the retired rows of {printable(summary['table'])}:")
+            say(f"  {command_line(args, 'clean', *words)}\n")
 
 
 def print_wider(summaries: list[Row], args: Namespace, options: Row) -> None:

@@ -8,7 +8,7 @@ from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import count, given, json_object, share
 from sqlite_tidy.cli.prune import add_selection_flags, selection
 from sqlite_tidy.cli.status import Exit, Failure
-from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, say
+from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, say, warn_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -66,17 +66,18 @@ def change(args: Namespace, name: str, spec: Row | None) -> None:
         is_known = any(policy["name"] == name for policy in db.policies())
         if spec is None and not is_known:
             raise Failure(f'no policy "{name}"; {command_line(args, "policy")} lists them', code="not_found")
+        report: Row = {}
         try:
-            db.policy(name, spec)
+            report = db.policy(name, spec)
         except Failure as error:
             # tidy_policy has no preview. It checks before it writes, so a good policy fails only at the write.
             if args.apply or error.code != "read_only":
                 raise
     if args.json:
-        print_json(
-            {"applied": args.apply, "name": name, "stored": bool(spec) if args.apply else is_known, "spec": spec}
-        )
+        is_stored = bool(spec) if args.apply else is_known
+        print_json({**report, "applied": args.apply, "name": name, "stored": is_stored, "spec": spec})
         return
+    warn_of(report)
     if spec is None:
         verb, past = "drop", "Dropped"
     else:

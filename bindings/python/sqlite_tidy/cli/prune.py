@@ -8,7 +8,7 @@ from sqlite_tidy.cli.batches import print_consequences, print_outcome, with_undo
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import Once, add_batch_flags, batch_options, given, names, positive, span
 from sqlite_tidy.cli.status import Exit, Failure
-from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, ranges, say
+from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, print_section, printable, ranges, say
 
 MOST_KEYS = 10
 
@@ -42,7 +42,7 @@ def run(args: Namespace) -> Exit:
         raise Failure("say what is old, with --older-than '30 days' or --keep-last 100", Exit.USAGE)
     activity = "Backing up and purging" if args.apply else "Planning"
     with Database(args.database, args, writes=args.apply) as db, db.doing(activity):
-        report = with_undo(db.prune(args.table, selected, **options, apply=args.apply), args)
+        report = with_undo(db.prune(args.table, selected, **{"details": True, **options}, apply=args.apply), args)
     if args.json:
         print_json(report)
     else:
@@ -66,6 +66,10 @@ def show(report: Row, args: Namespace) -> None:
     if report["rows"]:
         print_paragraph(some_keys(report), "Rows: ", "  ")
         say("")
+    if not all(isinstance(key, int) for key in report["ids"]):
+        print_section(
+            "Among them", [row for row in report.get("listed", []) if row.get("text")][:MOST_KEYS], ["id", "text"]
+        )
     print_consequences(report)
     if not report["rows"]:
         say(f"Nothing to purge in {printable(table)}.")

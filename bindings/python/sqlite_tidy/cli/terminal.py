@@ -137,7 +137,10 @@ def warn_of(report: Mapping[str, Any], *, takes_options: bool = False) -> None:
     warnings = report.get("warnings", [])
     for warning in warnings:
         complain(f"warning: {warning}")
-    if takes_options and any(re.search(r'"\w+":', warning) for warning in warnings):
+    # That one names a selection, for which `clean` prints the whole command.
+    kinds = report.get("warning_kinds", [])
+    advice = [warning for warning, kind in zip(warnings, kinds, strict=False) if kind != "already_retired"]
+    if takes_options and any(re.search(r'"\w+":', warning) for warning in advice):
         complain("""an option such as "name":value is given as --options '{"name":value}'""")
 
 
