@@ -5,6 +5,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -13,7 +14,7 @@ from typing import Any
 
 from benches import events, growth, texts
 from benches.events import MILLION
-from benches.harness import connect, copy_of, cost, once, once_on_copy, query, report, scaled
+from benches.harness import REPEATS, connect, copy_of, cost, once, once_on_copy, query, report, scaled
 
 PAUSE = 0.01
 SMALL_BATCHES = 50
@@ -51,18 +52,19 @@ def under_writer(policy: dict[str, object] | None, sql: str, *values: object) ->
 
 
 def writer() -> None:
-    """a writer's longest wait while one event in ten is purged with backup on, against the bare DELETE, one run each"""
+    """a writer's longest wait while one event in ten is purged with backup on, against the bare DELETE"""
     where = f"id % 10 = 0 AND id <= {MILLION}"
     selection, options = {"where": where}, {"apply": True, "backup": True}
-    bare, seconds = under_writer(None, f"DELETE FROM events WHERE {where}")
-    report(f"DELETE {MILLION // 10:,} of {MILLION:,}", f"waits {bare:.3f} s", f"takes {seconds:.2f} s")
     policy: dict[str, object] = {"table": "events", "do": "purge", "select": selection}
-    runs = {
-        "tidy_purge": under_writer(None, "SELECT tidy_purge('events', ?, ?)", selection, options),
-        "tidy_run": under_writer(policy, "SELECT tidy_run(?)", options),
+    ways = {
+        "DELETE": partial(under_writer, None, f"DELETE FROM events WHERE {where}"),
+        "tidy_purge": partial(under_writer, None, "SELECT tidy_purge('events', ?, ?)", selection, options),
+        "tidy_run": partial(under_writer, policy, "SELECT tidy_run(?)", options),
     }
-    for name, (wait, seconds) in runs.items():
-        report(name, f"waits {wait:.3f} s", f"takes {seconds:.2f} s", f"{wait / bare:.2f} times the wait")
+    turns = [{name: way() for name, way in ways.items()} for _ in range(REPEATS)]
+    best = {name: min(turn[name] for turn in turns) for name in ways}
+    for name, (wait, seconds) in best.items():
+        report(name, f"waits {wait:.3f} s", f"takes {seconds:.2f} s", f"{wait / best['DELETE'][0]:.2f} times the wait")
 
 
 def one_row_milliseconds(retired: int, count: int) -> float:

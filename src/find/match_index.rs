@@ -27,6 +27,7 @@ const LOWEST: Threshold = Threshold(0.6);
 const SLOTS: usize = 1 << 16;
 const SAMPLED_ROWS: usize = 20_000;
 const KEYS_PER_PART: usize = 256;
+const ENTRIES_PER_SORT: usize = 1 << 21;
 
 /// A row of `tidy_match_parts`. Rows are numbered in the order in which they were listed.
 #[derive(Clone, Copy)]
@@ -79,13 +80,14 @@ fn each_trigram(folded: &str, mut visit: impl FnMut(u64)) {
     }
 }
 
-/// The distinct trigrams, the rarest first, each with its frequency.
-fn ordered(folded: &str, order: &[u8]) -> Vec<(u8, u64)> {
+/// How many distinct trigrams a text has, and the slots of those that it is listed under, the rarest first.
+fn prefix(folded: &str, order: &[u8]) -> (usize, Vec<usize>) {
+    // The frequency and then the trigram, in one number, since those sort several times as fast as pairs.
     let mut trigrams = Vec::with_capacity(folded.len());
-    each_trigram(folded, |trigram| trigrams.push((order[slot(trigram)], trigram)));
+    each_trigram(folded, |trigram| trigrams.push(u128::from(order[slot(trigram)]) << 64 | u128::from(trigram)));
     trigrams.sort_unstable();
     trigrams.dedup();
-    trigrams
+    (trigrams.len(), trigrams.iter().take(LOWEST.prefix(trigrams.len())).map(|&trigram| slot(trigram as u64)).collect())
 }
 
 /// The rows that a search must look at.
@@ -153,13 +155,21 @@ impl MatchIndex<'_> {
 
     /// Empty where there is none.
     fn read(&self, part: Part) -> Result<Vec<u8>> {
+        self.read_numbered(part.number())
+    }
+
+    fn read_numbered(&self, part: i64) -> Result<Vec<u8>> {
         let sql = format!("SELECT data FROM {} WHERE table_name = ? AND part = ?", self.ours("tidy_match_parts"));
-        let row = self.catalog.db.first(&sql, [self.name(), ValueRef::Integer(part.number())])?;
+        let row = self.catalog.db.first(&sql, [self.name(), ValueRef::Integer(part)])?;
         Ok(row.map(|row| to_bytes(row.get(0)).into_owned()).unwrap_or_default())
     }
 
     fn write(&self, part: Part, data: &[u8]) -> Result<()> {
-        let values = [self.name(), ValueRef::Integer(part.number()), ValueRef::Blob(data)];
+        self.write_numbered(part.number(), data)
+    }
+
+    fn write_numbered(&self, part: i64, data: &[u8]) -> Result<()> {
+        let values = [self.name(), ValueRef::Integer(part), ValueRef::Blob(data)];
         self.catalog.db.run("REPLACE INTO main.tidy_match_parts VALUES (?, ?, ?)", values).map(drop)
     }
 
@@ -201,8 +211,7 @@ impl MatchIndex<'_> {
         if order.len() != SLOTS || query.is_empty() {
             return Ok(None);
         }
-        let (db, trigrams) = (self.catalog.db, ordered(query, &order));
-        let size = trigrams.len();
+        let (db, (size, slots)) = (self.catalog.db, prefix(query, &order));
         let sizes = threshold.smallest_partner(size)..=(size as f64 / threshold.0) as usize + 1;
         // For each band, the fewest trigrams that a match has in both prefixes. A count stops at 255.
         let mut needed = [u8::MAX; 256];
@@ -219,9 +228,9 @@ impl MatchIndex<'_> {
             self.ours("tidy_match_parts")
         );
         let mut lists = db.prepare(&sql)?;
-        for &(_, trigram) in &trigrams[..LOWEST.prefix(size)] {
+        for slot in slots {
             let [first, last] = [sizes.start(), sizes.end()]
-                .map(|&size| ValueRef::Integer(Part::List { slot: slot(trigram), band: band(size) }.number()));
+                .map(|&size| ValueRef::Integer(Part::List { slot, band: band(size) }.number()));
             lists.each([self.name(), first, last], |list| {
                 let needed = needed[list[0].as_i64().unwrap_or(0) as usize];
                 each_number(&to_bytes(list[1]), |number| {
@@ -246,7 +255,7 @@ impl MatchIndex<'_> {
         let mut seen: HashSet<Record> = HashSet::default();
         listed.retain(|key| pending.binary_search(key).is_err() && seen.insert(key.clone()));
         let mut wanted = vec![false; SLOTS];
-        trigrams.iter().for_each(|&(_, trigram)| wanted[slot(trigram)] = true);
+        each_trigram(query, |trigram| wanted[slot(trigram)] = true);
         Ok(Some(Nominees { listed, pending, wanted, fewest_shared: *sizes.start() }))
     }
 
@@ -304,7 +313,22 @@ impl MatchIndex<'_> {
             fail!(Damaged, "the match index is damaged; set it up with \"match_index\":false, and then true");
         }
         let mut chunk = Record::parse(&self.read(Part::Keys(count / KEYS_PER_PART))?).unwrap_or_default();
-        let mut lists: HashMap<(usize, usize), Vec<u8>> = HashMap::default();
+        let mut lists: HashMap<i64, Vec<u8>> = HashMap::default();
+        // Each is a list's part and then a row's number. Sorted, they reach each list once, and not once for each row.
+        let mut entries: Vec<u64> = Vec::new();
+        let mut file = |entries: &mut Vec<u64>| -> Result<()> {
+            entries.sort_unstable();
+            for entries in entries.chunk_by(|a, b| a >> 32 == b >> 32) {
+                let part = (entries[0] >> 32) as i64;
+                let list = lists.entry(part).or_default();
+                if list.is_empty() && keys.is_some() {
+                    *list = self.read_numbered(part)?;
+                }
+                entries.iter().for_each(|&entry| append(list, entry as u32 as usize));
+            }
+            entries.clear();
+            Ok(())
+        };
         self.each_row(keys, "1", |key, folded| {
             self.catalog.db.tick_growing(count)?;
             chunk.push(ValueRef::Blob(&Record::of(key).bytes()));
@@ -312,20 +336,18 @@ impl MatchIndex<'_> {
             if count % KEYS_PER_PART == 0 {
                 self.write(Part::Keys(count / KEYS_PER_PART - 1), &std::mem::take(&mut chunk).bytes())?;
             }
-            let trigrams = ordered(folded, &order);
-            for &(_, trigram) in trigrams.iter().take(LOWEST.prefix(trigrams.len())) {
-                let (slot, band) = (slot(trigram), band(trigrams.len()));
-                let list = lists.entry((slot, band)).or_default();
-                if list.is_empty() && keys.is_some() {
-                    *list = self.read(Part::List { slot, band })?;
-                }
-                append(list, count);
-            }
-            Ok(())
+            let (size, slots) = prefix(folded, &order);
+            entries.extend(
+                slots
+                    .into_iter()
+                    .map(|slot| (Part::List { slot, band: band(size) }.number() as u64) << 32 | count as u64),
+            );
+            if entries.len() < ENTRIES_PER_SORT { Ok(()) } else { file(&mut entries) }
         })?;
+        file(&mut entries)?;
         let mut lists = Vec::from_iter(lists);
-        lists.sort_unstable_by_key(|(place, _)| *place);
-        lists.iter().try_for_each(|&((slot, band), ref list)| self.write(Part::List { slot, band }, list))?;
+        lists.sort_unstable_by_key(|(part, _)| *part);
+        lists.iter().try_for_each(|(part, list)| self.write_numbered(*part, list))?;
         self.write(Part::Keys(count / KEYS_PER_PART), &chunk.bytes())?;
         self.write(Part::Count, &(count as u32).to_le_bytes())
     }

@@ -118,36 +118,18 @@ impl Choice {
         self.table = survey.catalog.writable_table(&self.table.name)?;
         let (table, profile) = (self.table.clone(), survey.profile(&self.table)?);
         let reader = RowReader::new(survey, &profile)?;
-        let are_unchanged = |rows: Vec<&Row>| -> Result<Vec<bool>> {
-            let mut unchanged = Vec::with_capacity(rows.len());
-            reader.each_by_key(rows.iter().map(|row| &row.key), |_, now| {
-                unchanged.push(now.as_ref() == Some(rows[unchanged.len()]))
-            })?;
-            Ok(unchanged)
+        let survivors = reader.are_unchanged(&Vec::from_iter(&self.survivors), "1")?;
+        let chosen = Vec::from_iter(self.rows.iter().map(|chosen| &chosen.row));
+        let condition = self.condition.as_deref().unwrap_or("1");
+        // A subquery would be worked out again for each fetch, so such a predicate is run once, over the table.
+        let rows = if predicate::has_subquery(condition) {
+            let sql = format!("SELECT {} FROM {} WHERE {condition}", table.list(&table.key), table.sql_name);
+            let keys = HashSet::from_iter(survey.catalog.db.all(&sql, NO_PARAMS)?);
+            let unchanged = reader.are_unchanged(&chosen, "1")?.into_iter().zip(&chosen);
+            unchanged.map(|(is_unchanged, row)| is_unchanged && keys.contains(&row.key)).collect()
+        } else {
+            reader.are_unchanged(&chosen, condition)?
         };
-        let survivors = are_unchanged(self.survivors.iter().collect())?;
-        let mut rows = are_unchanged(self.rows.iter().map(|chosen| &chosen.row).collect())?;
-        if let Some(condition) = &self.condition {
-            let sql = format!(
-                "SELECT {} FROM {} WHERE {} AND {condition}",
-                table.list(&table.key),
-                table.sql_name,
-                table.matching(&table.key)
-            );
-            // A subquery would be worked out again for each row, so such a predicate is run once, over the table.
-            let is_met: Vec<bool> = if predicate::has_subquery(condition) {
-                let sql = format!("SELECT {} FROM {} WHERE {condition}", table.list(&table.key), table.sql_name);
-                let keys = HashSet::from_iter(survey.catalog.db.all(&sql, NO_PARAMS)?);
-                self.rows.iter().map(|chosen| keys.contains(&chosen.row.key)).collect()
-            } else {
-                let mut lookup = survey.catalog.db.prepare(&sql)?;
-                self.rows
-                    .iter()
-                    .map(|chosen| Ok(lookup.first(chosen.row.key.values())?.is_some()))
-                    .collect::<Result<_>>()?
-            };
-            rows.iter_mut().zip(is_met).for_each(|(is_unchanged, is_met)| *is_unchanged &= is_met);
-        }
         let mut rows = rows.into_iter();
         self.skip(|chosen| match (rows.next(), chosen.survivor) {
             (Some(false), _) => Some("changed meanwhile".to_owned()),

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
@@ -21,7 +22,10 @@ const LOOKUPS_WORTH_COUNTING: usize = 64;
 #[derive(Default)]
 pub struct HashedRows {
     hasher: RandomState,
+    /// In the order of their hashes.
     locators: Vec<(u64, Record)>,
+    /// Where each hash begins. Most searches find nothing, and a binary search would miss the cache at each step.
+    starts: HashMap<u64, usize>,
 }
 
 impl HashedRows {
@@ -41,12 +45,14 @@ impl HashedRows {
             Ok(())
         })?;
         rows.locators.sort_by_key(|(hash, _)| *hash);
+        crate::memory::require(rows.locators.len() * 4 * size_of::<(u64, usize)>())?;
+        rows.starts = rows.locators.iter().enumerate().rev().map(|(at, (hash, _))| (*hash, at)).collect();
         Ok(rows)
     }
 
     fn locate(&self, key: &Record) -> impl Iterator<Item = &Record> + use<'_> {
         let hash = self.hasher.hash_one(key);
-        let from = self.locators.partition_point(|(other, _)| *other < hash);
+        let from = self.starts.get(&hash).copied().unwrap_or(self.locators.len());
         self.locators[from..].iter().take_while(move |(other, _)| *other == hash).map(|(_, locator)| locator)
     }
 

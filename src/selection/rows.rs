@@ -1,5 +1,6 @@
 //! Whole rows, each with its state.
 
+use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
 use crate::db::{Db, Record};
@@ -114,11 +115,31 @@ impl<'a> RowReader<'a> {
     }
 
     pub fn each_by_locator(&self, locators: &[Record], mut visit: impl FnMut(Row)) -> Result<()> {
-        let table = &self.profile.table;
-        let per_fetch = if table.locator.len() == 1 { ROWS_PER_FETCH.min(self.db.most_params()) } else { 1 };
-        for some in locators.chunks(per_fetch) {
-            self.each_where(&table.locating(some.len()), some.iter().flat_map(Record::values), &mut visit)?;
+        for some in locators.chunks(self.rows_per_fetch()) {
+            self.each_where(
+                &self.profile.table.locating(some.len()),
+                some.iter().flat_map(Record::values),
+                &mut visit,
+            )?;
         }
         Ok(())
+    }
+
+    /// For each row, whether it is still as it was read, and meets a condition.
+    pub fn are_unchanged(&self, rows: &[&Row], condition: &str) -> Result<Vec<bool>> {
+        let table = &self.profile.table;
+        let (mut unchanged, mut now) = (Vec::with_capacity(rows.len()), HashMap::default());
+        for some in rows.chunks(self.rows_per_fetch()) {
+            let locators = some.iter().flat_map(|row| table.locator.iter().map(|&at| row.values.get(at)));
+            let condition = format!("{} AND {condition}", table.locating(some.len()));
+            self.each_where(&condition, locators, |row| drop(now.insert(row.key.clone(), row)))?;
+            unchanged.extend(some.iter().map(|row| now.get(&row.key) == Some(row)));
+            now.clear();
+        }
+        Ok(unchanged)
+    }
+
+    fn rows_per_fetch(&self) -> usize {
+        if self.profile.table.locator.len() == 1 { ROWS_PER_FETCH.min(self.db.most_params()) } else { 1 }
     }
 }
