@@ -4,6 +4,9 @@ use serde_json::Value as Json;
 
 use crate::db::Record;
 use crate::find::settings::Settings;
+use crate::find::tokens::corpus::Corpus;
+use crate::find::tokens::join::{self, Budget};
+use crate::find::tokens::threshold::Threshold;
 use crate::schema::predicate;
 use crate::syntax::definition::{Module, index_terms};
 use crate::syntax::lexer::lex;
@@ -11,9 +14,10 @@ use crate::syntax::trigger::Trigger;
 use crate::text::conflict;
 use crate::text::hold::{Rule, Wording};
 use crate::text::json_path::JsonPath;
+use crate::text::normalize::fold;
 
 use crate::text::template::template;
-use crate::text::tokens::{Tokens, jaccard};
+use crate::text::tokens::{Tokens, jaccard, overlap, score};
 use crate::triage::{line, statements, tail};
 use crate::{json, limits, selection, time};
 
@@ -74,6 +78,23 @@ pub fn texts(text: &str) {
     let [a, b] = [a, b].map(|text| Wording::of(text, Rule::SameWords));
     assert!(a.may_join(&a));
     a.difference(&b);
+}
+
+/// The join finds the pairs of lines that comparing each with each does.
+pub fn pairs(text: &str) {
+    let lines = Vec::from_iter(text.lines().take(24).map(fold));
+    let lines = Vec::from_iter(lines.iter().map(String::as_str));
+    let tokens = [Tokens::Trigram, Tokens::Bigram, Tokens::Char, Tokens::Word][text.len() % 4];
+    let (threshold, watch) = ([0.2, 0.5, 0.8, 0.9, 1.0][text.len() % 5], &|| Ok(()));
+    let corpus = Corpus::build(watch, 1, &lines, tokens, Threshold(threshold)).unwrap();
+    let found = join::pairs(watch, 1, &corpus, &vec![0; lines.len()], Budget::of_pairs(usize::MAX), &|_, _| true);
+    let mut found = Vec::from_iter(found.unwrap().unwrap().iter().map(|pair| (pair.a as usize, pair.b as usize)));
+    found.sort_unstable();
+    let sets = Vec::from_iter(lines.iter().map(|line| tokens.set(line)));
+    let all = (0..sets.len()).flat_map(|a| (a + 1..sets.len()).map(move |b| (a, b)));
+    let is_pair =
+        |&(a, b): &(usize, usize)| score(overlap(&sets[a], &sets[b]), sets[a].len() + sets[b].len()) >= threshold;
+    assert_eq!(found, Vec::from_iter(all.filter(is_pair)));
 }
 
 pub fn journal_records(bytes: &[u8]) {

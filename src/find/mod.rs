@@ -18,7 +18,7 @@ pub mod settings;
 mod sieve;
 mod similar;
 mod source;
-mod tokens;
+pub mod tokens;
 mod vectors;
 pub mod vetoes;
 

@@ -36,6 +36,5 @@ def run(args: Namespace) -> Exit:
             say("\n".join(f"   {printable(line)}" for line in finding["fix"].splitlines()))
         load = shell_word(f".load {json.dumps(loadable_path(), ensure_ascii=False)}")
         say("\nTo run these, open the database with the extension:")
-        say(f"  sqlite3 -cmd {load} {shell_word(str(args.database.absolute()))}")))}"
-        )
+        say(f"  sqlite3 -cmd {load} {shell_word(str(args.database.absolute()))}")
     return Exit.UNHEALTHY if any(finding["severity"] != "info" for finding in findings) else Exit.OK
