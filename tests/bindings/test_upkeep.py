@@ -324,7 +324,7 @@ def test_relabel_applies_only_clear_pairs(tidy, store, pairs):
 
 
 def test_copies_that_the_doctor_retired_are_still_pointed_out(tidy, store):
-    store.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, text); INSERT INTO notes (text) VALUES ('a'), ('a')")
+
     printed = tidy("doctor", "store.db").stdout
     assert "The fix only retires them" in printed
     fix = next(line for line in printed.splitlines() if "tidy_dedupe('notes'" in line)
