@@ -58,10 +58,10 @@ def against_rensa() -> None:
 
 
 def shapes() -> None:
-    """dup_pairs on other inputs, one run each"""
+    """dup_pairs on other inputs; one run each, where rensa takes over ten seconds"""
     compare("100,000 rows at 0.5", texts.corpus(texts.glosses, scaled(100_000)), 0.5, bands=32, repeats=1)
     compare("1,000,000 rows at 0.8", texts.corpus(texts.spliced, scaled(1_000_000)), 0.8, repeats=1)
-    compare("100,000 Chinese rows at 0.8", texts.corpus(texts.chinese, scaled(100_000)), 0.8, repeats=1)
+    compare("100,000 Chinese rows at 0.8", texts.corpus(texts.chinese, scaled(100_000)), 0.8)
     compare("10,000 documents of 4 kB at 0.8", texts.corpus(texts.documents, scaled(10_000)), 0.8, repeats=1)
 
 

@@ -1,4 +1,5 @@
-//! Runs numbered tasks on worker threads. Only the calling thread touches SQLite, to watch for an interrupt.
+//! Runs numbered tasks on several threads. The calling thread is one of them, and the only one that touches SQLite, to
+//! watch for an interrupt.
 
 use crate::db::INTERRUPT_CHECK_INTERVAL;
 use crate::error::Result;
@@ -49,16 +50,16 @@ pub fn run<R: Send>(check: Watch, threads: usize, count: usize, work: impl Fn(&T
             };
             thread::Builder::new().spawn_scoped(scope, worker).ok()
         };
-        let workers: Vec<_> =
-            (0..if threads.min(count) > 1 { threads.min(count) } else { 0 }).filter_map(spawn).collect();
+        let workers = Vec::from_iter((1..threads.min(count)).filter_map(spawn));
         drop(alive);
-        if workers.is_empty() {
-            return vec![work(&Tasks { next: &next, count, is_stopped: &|| watch(check()) })];
-        }
+        // This thread is already running on a core, which a new one may have to wait for.
+        let own = work(&Tasks { next: &next, count, is_stopped: &|| watch(check()) });
         while all_done.recv_timeout(INTERRUPT_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             watch(check());
         }
-        workers.into_iter().map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+        let others =
+            workers.into_iter().map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        [own].into_iter().chain(others).collect()
     });
     interrupt.into_inner().map(|()| results)
 }
