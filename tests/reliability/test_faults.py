@@ -19,6 +19,8 @@ CREATE VIRTUAL TABLE f USING fts5(text, content=m, content_rowid=id);
 CREATE TRIGGER added AFTER INSERT ON m BEGIN INSERT INTO f (rowid, text) VALUES (new.id, new.text); END;
 CREATE TRIGGER removed AFTER DELETE ON m BEGIN DELETE FROM tag WHERE owner = old.id; END;
 """
+# Long enough to spill the cache, in few words, since with a cache of ten pages each word is slow to look up.
+FILLER = "word word word " + "-" * 185
 OPERATIONS = ["dedupe", "purge", "merge", "undo", "triage", "prune", "relabel", "erase", "compact", "run"]
 
 
@@ -27,10 +29,9 @@ class Scene:
 
     def __init__(self, host, folder, operation, rows, journal="delete"):
         self.host, self.original, self.path = host, folder / "original.db", folder / "work.db"
-        # Erasing checks each row against the index, which is slow for text this repetitive.
-        rows = min(rows, 40) if operation == "erase" else rows
+
         db = Db(host, self.original).script(f"PRAGMA journal_mode = {journal};" + SCHEMA)
-        db.insert("m", [(n, f"line {n % (rows // 2)} " + "word " * 40, 0) for n in range(1, rows + 1)])
+        db.insert("m", [(n, f"line {n % (rows // 2)} {FILLER}", 0) for n in range(1, rows + 1)])
         db.script("INSERT INTO child SELECT id, text FROM m; INSERT INTO tag SELECT id FROM m WHERE id % 9 = 0")
         log = folder / "events.log"
         log.write_text("".join(f"{1767225600 + n} lane{n % 7} BLOCKED {n // 9}\n" for n in range(rows * 3)))
@@ -43,7 +44,7 @@ class Scene:
             "relabel": (
                 "tidy_relabel",
                 "text",
-                {f"line {n} " + "word " * 40: "word" for n in range(4)},
+                {f"line {n} {FILLER}": "word" for n in range(4)},
                 {"apply": True},
             ),
             "erase": ("tidy_erase", "word word word ", {"apply": True, "replace": "a longer text " * 3}),
