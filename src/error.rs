@@ -131,15 +131,20 @@ pub fn unknown<'a>(kind: &str, name: &str, place: &str, known: impl IntoIterator
     let name = excerpt(name);
     let known: Vec<&str> = known.into_iter().collect();
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    // By that measure alone, "text" is near "expect".
+    let is_near = |other: &str| {
+        let (name, other) = (name.to_lowercase(), other.to_lowercase());
+        likeness(&other) >= 0.75
+            && (name.chars().next() == other.chars().next()
+                || strsim::normalized_damerau_levenshtein(&name, &other) >= 0.4)
+    };
     let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let preposition = if place.is_empty() { "" } else { " in " };
     let error_kind = if kind == "option" { ErrorKind::Invalid } else { ErrorKind::NotFound };
     let missing = Error::new(error_kind, format!("no {kind} \"{name}\"{preposition}{place}"));
     match nearest {
         None => missing,
-        Some(near) if likeness(near) >= 0.75 || known.len() > MOST_LISTED => {
-            missing.advise(format!("did you mean \"{near}\"?"))
-        }
+        Some(near) if is_near(near) || known.len() > MOST_LISTED => missing.advise(format!("did you mean \"{near}\"?")),
         Some(_) => missing.advise(format!("choose from {}", known.join(", "))),
     }
 }

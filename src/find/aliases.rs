@@ -13,6 +13,7 @@ use super::settings::{Mode, Settings};
 use crate::db::value::to_bytes;
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, fail};
+use crate::ledger::decisions::Distinct;
 use crate::schema::Affinity;
 use crate::text::identifier::{is_among, stems};
 use crate::text::names::identity;
@@ -275,5 +276,22 @@ pub fn suggest(source: &Source, settings: &Settings, names_text: bool) -> Result
     suggestions.sort_by(|a, b| {
         b.score.total_cmp(&a.score).then_with(|| (&a.alias, &a.canonical).cmp(&(&b.alias, &b.canonical)))
     });
+    drop_decided(&Distinct::read(source.survey.catalog, source.table())?, &mut suggestions);
     Ok(suggestions)
+}
+
+/// Two rows that were decided to be distinct must not meet, directly or in a third.
+fn drop_decided(decided: &Distinct, suggestions: &mut Vec<Suggestion>) {
+    let mut joining: HashMap<Record, Vec<Record>> = HashMap::default();
+    suggestions.retain(|Suggestion { alias, canonical, .. }| {
+        if !decided.involves(alias) {
+            return true;
+        }
+        let others = joining.entry(canonical.clone()).or_default();
+        let may_join = !others.iter().chain([canonical]).any(|other| decided.separates(alias, other));
+        if may_join {
+            others.push(alias.clone());
+        }
+        may_join
+    });
 }

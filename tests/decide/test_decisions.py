@@ -102,3 +102,12 @@ def test_a_plan_is_stale_once_the_row_that_stays_is_edited(facts, purge):
     plan = facts.call("tidy_decide", "m", [[3, 4, "same"]], purge=purge)["plan"]
     facts.script("UPDATE m SET text = 'The user has no allergy' WHERE id = 3")
     facts.refuses('"plan"', "tidy_decide", "m", [[3, 4, "same"]], purge=purge, plan=plan, apply=True)
+
+
+@pytest.mark.parametrize(("pair", "left"), [([1, 2], [(3, 1)]), ([2, 3], [(2, 1)])])
+def test_aliases_honour_distinct(db, pair, left):
+    db.script("CREATE TABLE people (id INTEGER PRIMARY KEY, name)")
+    db.insert("people", enumerate(["Ann Lee", "ann lee", "ANN LEE"], 1))
+    assert db.rows("SELECT alias, canonical FROM dup_aliases('people')") == [(2, 1), (3, 1)]
+    db.apply("tidy_decide", "people", [[*pair, "distinct"]])
+    assert db.rows("SELECT alias, canonical FROM dup_aliases('people')") == left

@@ -180,3 +180,7 @@ def test_conversations_with_one_title_are_held(db):
         INSERT INTO messages VALUES (1, 1, 'user', 'Hello'), (2, 2, 'user', 'Hi')""")
     assert "is a conversation" in db.held("chats", purge=True)[2]
     assert db.call("tidy_dedupe", "chats", scope=[])["ids"] == [2]
+
+
+def test_an_option_of_one_table_is_not_taken_for_a_typo(db):
+    db.texts("a").refuses('no option "text"; choose from', "tidy_clean", text="text")
