@@ -10,7 +10,19 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benches.harness import DATA, REPEATS, cached, connect, fastest, in_turns, once, query, report, scaled
+from benches.harness import (
+    DATA,
+    REPEATS,
+    SHORT_REPEATS,
+    cached,
+    connect,
+    fastest,
+    in_turns,
+    once,
+    query,
+    report,
+    scaled,
+)
 
 SCHEMA = """
 CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, agent_id TEXT, event_type TEXT, summary TEXT,
@@ -76,9 +88,9 @@ def count_rows(path: Path, sql: str) -> int:
 
 def groups() -> None:
     """dup_groups against GROUP BY with group_concat, reading every result row"""
-    for count in (MILLION, 10 * MILLION):
+    for count, repeats in ((MILLION, SHORT_REPEATS), (10 * MILLION, REPEATS)):
         run = partial(once, count_rows, table(count))
-        ours, peer = in_turns(partial(run, "SELECT * FROM dup_groups"), partial(run, GROUP_BY))
+        ours, peer = in_turns(partial(run, "SELECT * FROM dup_groups"), partial(run, GROUP_BY), repeats)
         assert ours.result == peer.result
         report(f"{count:,} events", ours, f"GROUP BY {peer}", f"{peer.seconds / ours.seconds:.1f} times as fast")
 

@@ -16,7 +16,7 @@ from benches.harness import REPEATS, connect, report, scaled
 MODES = ("exact", "normalized", "template", "similar")
 LENGTHS = (20, 100, 1000)
 # A run that takes longer than this is not repeated.
-REPEAT_SECONDS = 4
+REPEAT_SECONDS = 12
 
 
 def flood(length: int) -> Iterator[str]:
@@ -63,6 +63,10 @@ def seconds(path: Path, mode: str, patience: float) -> float | None:
 def tenfold(count: int, patience: float) -> None:
     small, large = inputs(count // 10), inputs(count)
     for name in small:
+        # Else the first mode pays for reading the larger file from the disk.
+        with large[name].open("rb") as file:
+            while file.read(1 << 20):
+                pass
         figures = []
         for mode in MODES:
             before = seconds(small[name], mode, patience)

@@ -19,6 +19,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "build" / "bench"
 REPEATS = 3
+# A busy spell on a shared machine can cover three runs of a job that takes under a second.
+SHORT_REPEATS = 9
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rensa import RMinHash, RMinHashLSH
 
 from benches import texts
-from benches.harness import REPEATS, best, in_turns, once, query, report, scaled
+from benches.harness import SHORT_REPEATS, best, in_turns, once, query, report, scaled
 
 PAIRS = "SELECT count(*) FROM dup_pairs('notes', ?)"
 
@@ -38,7 +38,7 @@ def rensa_pairs(path: Path, threshold: float, bands: int) -> int:
     return found
 
 
-def compare(name: str, path: Path, threshold: float, bands: int = 16, repeats: int = REPEATS) -> None:
+def compare(name: str, path: Path, threshold: float, bands: int = 16, repeats: int = SHORT_REPEATS) -> None:
     ours, peer = in_turns(
         lambda: once(query, path, PAIRS, {"threshold": threshold}),
         lambda: once(rensa_pairs, path, threshold, bands),

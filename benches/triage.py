@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benches.harness import DATA, REPEATS, ROOT, Run, cached, connect, fastest, once, query, report, scaled
+from benches.harness import DATA, ROOT, SHORT_REPEATS, Run, cached, connect, fastest, once, query, report, scaled
 
 QUIET = ["running tests, {} passed", "editing src/module_{}.py | 3 files changed", "reading the review of change {}"]
 CRITICAL = ["PR #{} was merged", "CI run {} failed", "step {} | needs operator input", "BLOCKED on ticket {}"]
@@ -48,8 +48,9 @@ def chitra(log: Path) -> tuple[float, list[tuple[str, str]]]:
 def against_chitra() -> None:
     """triage_poll against chitra's run_once with its queue and flag files"""
     log = log_of(scaled(200_000))
-    ours = fastest([poll(log) for _ in range(REPEATS)])
-    seconds, transitions = min(chitra(log) for _ in range(REPEATS))
+    turns = [(poll(log), chitra(log)) for _ in range(SHORT_REPEATS)]
+    ours = fastest([run for run, _ in turns])
+    seconds, transitions = min(peer for _, peer in turns)
     assert connect(DATA / "triage.db").execute("SELECT lane_id, event FROM triage_events").fetchall() == transitions
     ratio = f"{seconds / ours.seconds:.1f} times as fast"
     report(f"200,000 lines, the same {len(transitions):,} transitions", ours, f"chitra {seconds:.3f} s", ratio)
