@@ -151,11 +151,11 @@ fn stored_classes(source: &Source, items: &[Item]) -> Result<Vec<Class>> {
     let hashes = items.iter().map(|item| source.db.tick().and_then(|()| hasher.hash(item.compared())));
     let hashes = hashes.collect::<Result<Vec<u64>>>()?;
     let mut firsts: HashMap<u64, u32> = HashMap::with_capacity_and_hasher(items.len() / 2, Default::default());
-    let new_position = |firsts: &mut HashMap<u64, u32>, hash: u64| {
+    let position = |hash: u64| {
         let next = firsts.len() as u32;
         *firsts.entry(hash).or_insert(next)
     };
-    let positions = Vec::from_iter(hashes.into_iter().map(|hash| new_position(&mut firsts, hash)));
+    let positions = Vec::from_iter(hashes.into_iter().map(position));
     let mut classes = vec![Class::new(); firsts.len()];
     positions.into_iter().enumerate().for_each(|(id, position)| classes[position as usize].push(id));
 

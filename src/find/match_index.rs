@@ -221,8 +221,9 @@ impl MatchIndex<'_> {
             needed[band(other)] = needed[band(other)].min(shared.saturating_sub(remainder).clamp(1, 255) as u8);
         }
 
-        crate::memory::require(self.count()?)?;
-        let (mut counts, mut numbers) = (vec![0u8; self.count()? + 1], Vec::new());
+        let rows = self.count()?;
+        crate::memory::require(rows)?;
+        let (mut counts, mut numbers) = (vec![0u8; rows + 1], Vec::new());
         let sql = format!(
             "SELECT part & 255, data FROM {} WHERE table_name = ? AND part BETWEEN ? AND ?",
             self.ours("tidy_match_parts")

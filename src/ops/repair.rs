@@ -132,11 +132,8 @@ impl Faults {
             self.count += missing;
         }
         for index in survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
-            let is_own_trigger = |name: &str| {
-                catalog.objects.iter().any(|object| object.is_trigger() && object.name == name && object.is_ours())
-            };
             let (is_ours, events) =
-                (index.effects.iter().all(|effect| is_own_trigger(&effect.trigger.name)), index.unhandled());
+                (index.effects.iter().all(|effect| catalog.is_own_trigger(&effect.trigger.name)), index.unhandled());
             let adds_triggers = wants(Check::MissingTrigger)
                 && !is_ours
                 && !events.is_empty()

@@ -145,6 +145,10 @@ impl<'db> Catalog<'db> {
         self.object(name).is_some_and(|object| object.is_table())
     }
 
+    pub fn is_own_trigger(&self, name: &str) -> bool {
+        self.objects.iter().any(|object| object.is_trigger() && object.name == name && object.is_ours())
+    }
+
     pub fn table(&self, name: &str) -> Result<Rc<Table>> {
         if let Some(table) = self.tables.borrow().get(&name.to_ascii_lowercase()) {
             return Ok(table.clone());

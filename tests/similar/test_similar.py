@@ -160,3 +160,8 @@ def test_a_flood_is_one_group_and_too_many_pairs(db):
     with pytest.raises(ERRORS, match='more than 1000000 pairs.*"max_pairs"'):
         db.rows("SELECT * FROM dup_pairs('m')")
     assert db.one("SELECT count(*) FROM dup_pairs('m', ?)", {"max_pairs": 2_000_000}) == 1500 * 1499 // 2
+
+
+def test_pairs_come_in_the_order_of_their_keys_however_the_rows_are_stored(db):
+    db.script("CREATE TABLE m (id TEXT PRIMARY KEY, text)").insert("m", [(key, "one and the same") for key in "cab"])
+    assert db.rows("SELECT a, b FROM dup_pairs('m')") == [("a", "b"), ("a", "c"), ("b", "c")]

@@ -19,14 +19,12 @@ pub fn keeps_search(catalog: &Catalog, object: &Object) -> bool {
 /// The index triggers that we have made for a table, as we would write them now.
 pub fn own_triggers(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Object>> {
     let catalog = survey.catalog;
-    let is_ours = |name: &str| {
-        catalog.objects.iter().any(|object| object.is_trigger() && object.name == name && object.is_ours())
-    };
+
     let mut triggers = Vec::new();
     if objects::of_table(catalog, &table.name).iter().any(|object| keeps_search(catalog, object)) {
         for index in fts::indexes_of(catalog, table, &[])? {
             for event in Event::ALL {
-                if let Some(effect) = index.on(event).find(|effect| is_ours(&effect.trigger.name)) {
+                if let Some(effect) = index.on(event).find(|effect| catalog.is_own_trigger(&effect.trigger.name)) {
                     triggers.extend(fts::triggers::keeping(catalog, &index, event, effect.trigger.when.is_some())?);
                 }
             }
