@@ -99,7 +99,14 @@ impl Wording {
                     || after.starts_with(['/', '\\', '@', '=', '`', '('])
                     || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphanumeric)));
             let has_capital = folded != written && written.contains(char::is_uppercase);
-            Word { kind: kind_of(&folded), text: folded, is_exact: is_joined || (!is_shouted && has_capital) }
+            // A capital inside a sentence makes a name of the article, as in `vitamin A`.
+            let is_name =
+                written == "A" && before.strip_suffix(' ').is_some_and(|rest| rest.ends_with(char::is_lowercase));
+            Word {
+                kind: if is_name { Kind::Sign } else { kind_of(&folded) },
+                text: folded,
+                is_exact: is_joined || (!is_shouted && has_capital),
+            }
         };
         let mut words: Vec<Word> = split(&text).into_iter().map(word).collect();
         // `a` is a name in `plan a` and `node a is down`, and turns `few` into its opposite.
@@ -107,7 +114,7 @@ impl Wording {
             !matches!(&*next.text, "is" | "was" | "has" | "and" | "or" | "to" | "in" | "on" | "of" | "few" | "little")
         };
         let is_empty = |at: usize| match &*words[at].text {
-            "a" => words.get(at + 1).is_some_and(is_article),
+            "a" => words[at].kind == Kind::Plain && words.get(at + 1).is_some_and(is_article),
             word => is_filler(word) || (rule == Rule::Subsets && is_emphasis(word)),
         };
         let mut are_empty = Vec::from_iter((0..words.len()).map(is_empty)).into_iter();
@@ -222,13 +229,38 @@ fn kind_of(word: &str) -> Kind {
     }
 }
 
-/// Words, signed and decimal numbers, and one by one symbols and the characters of unspaced scripts.
+fn is_letter(c: char) -> bool {
+    use GeneralCategory::{NonspacingMark, SpacingMark};
+    !is_unspaced(c)
+        && (c.is_alphanumeric() || c == '_' || matches!(get_general_category(c), NonspacingMark | SpacingMark))
+}
+
+/// True for a symbol, and for punctuation that is part of a sum, a path or a command and not of the sentence.
+fn is_sign(previous: char, c: char, after: &str) -> bool {
+    use GeneralCategory::{CurrencySymbol, MathSymbol, OtherSymbol, PrivateUse};
+    let next = after.chars().next().unwrap_or(' ');
+    let begins_a_word = previous.is_whitespace() || "\"'`([=/\\".contains(previous);
+    match c {
+        '#' | '%' | '‰' | '&' | '@' | '/' | '\\' | '^' => true,
+        '!' => next == '=' || is_letter(next),
+        ':' => previous.is_numeric() && next.is_numeric(),
+        // `.env`, `./tmp` and `../tmp`.
+        '.' => next == '/' || (begins_a_word && (is_letter(next) || after.starts_with("./"))),
+        '(' | ')' => previous == ':',
+        // `--force`.
+        '-' => begins_a_word && after.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic()),
+        // `3*4`, `3 * 4`, `*.log` and `logs/*`, but not Markdown's emphasis.
+        '*' => {
+            (previous.is_alphanumeric() && next.is_alphanumeric())
+                || (begins_a_word && (next.is_whitespace() || next == '.'))
+                || previous == '/'
+        }
+        _ => matches!(get_general_category(c), MathSymbol | CurrencySymbol | OtherSymbol | PrivateUse),
+    }
+}
+
+/// Words, signed and decimal numbers, and one by one signs and the characters of unspaced scripts.
 fn split(text: &str) -> Vec<&str> {
-    use GeneralCategory::*;
-    let is_letter = |c: char| {
-        !is_unspaced(c)
-            && (c.is_alphanumeric() || c == '_' || matches!(get_general_category(c), NonspacingMark | SpacingMark))
-    };
     let mut words = Vec::with_capacity(text.len() / 4);
     let mut start = None;
     let mut previous = ' ';
@@ -261,14 +293,7 @@ fn split(text: &str) -> Vec<&str> {
             let is_minus =
                 c == '-' && if start.is_some() { " .,;)".contains(next) } else { "$€£¥.".contains(next) };
             words.extend(start.take().map(|start| &text[start..at]));
-            let is_symbol = matches!(get_general_category(c), MathSymbol | CurrencySymbol | OtherSymbol | PrivateUse);
-            if is_unspaced(c)
-                || is_symbol
-                || is_minus
-                || c == '#'
-                || c == '%'
-                || (c == '!' && (next == '=' || is_letter(next)))
-            {
+            if is_unspaced(c) || is_minus || is_sign(previous, c, &text[end..]) {
                 words.push(&text[at..end]);
             }
         }
