@@ -92,7 +92,8 @@ pub struct Vetoes<'a> {
 impl<'a> Vetoes<'a> {
     pub fn new(source: &'a Source, settings: &'a Settings, items: &'a [Item]) -> Result<Self> {
         let table = source.table();
-        let excuses_empty = table.names(&source.guarded).into_iter().map(|name| !infer::is_standing(name)).collect();
+        let excuses_empty =
+            table.names(&source.guarded).into_iter().map(|name| !infer::is_telling_when_empty(name)).collect();
         Ok(Self { source, settings, items, excuses_empty, distinct: Distinct::read(source.survey.catalog, table)? })
     }
 

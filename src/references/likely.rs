@@ -15,17 +15,17 @@ use super::Reference;
 use super::children::{each_target, filled};
 use super::dangling::{Outgoing, Parents};
 use super::naming::{ColumnName, Hint, TableName};
+use super::types;
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, lasting};
 use crate::fts;
 use crate::profile::infer::sample::Sample;
 use crate::profile::{Action, Basis};
 use crate::schema::{Affinity, Catalog, Table};
-use crate::text::identifier::{is_random_id, stems};
+use crate::text::identifier::{is_among, is_random_id, stems};
 use crate::text::json_path::JsonPath;
 
 const SAMPLED_VALUES: usize = 100;
-const MOST_TYPES: usize = 200;
 
 /// A table with rows, as a parent and as a child.
 struct Site {
@@ -146,7 +146,8 @@ impl Discovery<'_> {
     fn settle(&self, child: &Site, at: usize) -> Result<Vec<Reference>> {
         if let Some(types) = child.type_column(at) {
             let typed = self.typed(child, at, types)?;
-            if !typed.is_empty() {
+            // A `content_type_id` always names a table, where an `item_type` may be only a category.
+            if !typed.is_empty() || child.columns[types].has_suffix {
                 return Ok(typed);
             }
         }
@@ -214,19 +215,12 @@ impl Discovery<'_> {
     /// A (type, id) pair points at each table that its types name.
     fn typed(&self, child: &Site, at: usize, types: usize) -> Result<Vec<Reference>> {
         let column = child.table.list(&[types]);
-        let sql = format!("SELECT DISTINCT {column} FROM {} LIMIT {MOST_TYPES}", child.table.sql_name);
-        let names: Vec<String> = self.catalog.db.all(&sql, NO_PARAMS)?.iter().filter_map(|row| row.text(0)).collect();
+        let names = Vec::from_iter(self.sites.iter().map(|site| &site.name));
+        let types = types::in_use(self.catalog, &child.table, types)?;
         let mut references = Vec::new();
         for parent in self.sites.iter().filter(|site| site.table.module.is_none() && site.table.key.len() == 1) {
-            // `events` means that table, and not also `memory_events`.
-            let is_anothers = |name: &str| {
-                self.sites.iter().any(|other| other.name.0 != parent.name.0 && other.name.0 == stems(name))
-            };
-            let own: Vec<String> = names
-                .iter()
-                .filter(|name| parent.name.is_called(name) && !is_anothers(name))
-                .map(|name| quote::string(name))
-                .collect();
+            let own =
+                Vec::from_iter(types.iter().filter(|one| one.means(&parent.name, &names)).map(|one| &*one.literal));
             let plain =
                 Reference::plain(&parent.table, parent.table.key.clone(), child.table.clone(), vec![at], Basis::Likely);
             let reference = Reference { condition: Some(format!("({column} IN ({}))", own.join(", "))), ..plain };
@@ -330,16 +324,17 @@ impl Site {
         Ok(Self { name: TableName::of(name), table, columns, targets })
     }
 
-    /// The column that says which table this one points at, as `target_table` does for `target_id`.
     fn type_column(&self, at: usize) -> Option<usize> {
-        let own = stems(&self.table.columns[at].name);
-        let (_, prefix) = own.split_last().filter(|_| self.columns[at].has_suffix && self.table.key != [at])?;
-        let named = |suffix: &str| {
-            self.table.declared().into_iter().find(|&other| {
-                stems(&self.table.columns[other].name).split_last() == Some((&suffix.to_owned(), prefix))
-            })
-        };
-        ["table", "type", "kind", "model", "class"].into_iter().find_map(named)
+        (self.columns[at].has_suffix && self.table.key != [at]).then(|| types::column_for(&self.table, at))?
+    }
+
+    /// True for `note_embeddings(id, embedding)` beside `notes`: only its key can say whose each vector is.
+    fn holds_vectors_of(&self, parent: &Self) -> bool {
+        self.name
+            .0
+            .split_last()
+            .is_some_and(|(last, rest)| is_among(last, "embedding vector vec") && rest == parent.name.0)
+            && self.table.declared().into_iter().all(|at| self.table.key == [at] || !self.columns[at].has_suffix)
     }
 
     /// The parent's columns that this one could point at, by all that can be told without its values.
@@ -350,11 +345,20 @@ impl Site {
         parent.targets.iter().filter_map(move |&(target, is_random)| {
             let is_bare_rowid =
                 parent.table.has_bare_rowid && parent.table.rowid == Some(target) && !parent.table.is_keyless();
-            let hint = self.columns[at].hint(table, &self.name, &parent.name, &parent.table.columns[target].name);
+            let hint = if table.module.is_none() && table.key == [at] && self.holds_vectors_of(parent) {
+                Hint::Named(parent.name.0.len())
+            } else {
+                self.columns[at].hint(table, &self.name, &parent.name, &parent.table.columns[target].name)
+            };
             let is_possible = match hint {
                 _ if column.is_generated || (table.name == parent.table.name && target == at) => false,
                 // SQLite numbers these rows itself.
-                _ if table.module.is_none() && table.has_bare_rowid && table.rowid == Some(at) => false,
+                _ if table.module.is_none()
+                    && (table.has_bare_rowid || table.autoincrements)
+                    && table.rowid == Some(at) =>
+                {
+                    false
+                }
                 _ if is_bare_rowid && !(is_virtual_key || column.name.ends_with("rowid")) => false,
                 // Only the key is pointed at by number.
                 _ if column.affinity.is_numeric()

@@ -4,6 +4,7 @@ pub mod children;
 pub mod dangling;
 pub mod likely;
 mod naming;
+mod types;
 
 use std::rc::Rc;
 

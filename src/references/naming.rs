@@ -97,10 +97,13 @@ impl ColumnName {
         if shared > 0 && !(is_own_table && shared >= self.stem.len()) {
             return Hint::Named(shared);
         }
-        if !is_own_table && self.all == target && !(target.len() == 1 && is_among(&target[0], COMMON)) {
+        let is_part_of_parent = parent_name.is_within(child_name).filter(|_| !is_own_table);
+        // An ordinary table may call its own key `rowid`.
+        let is_common = matches!(&target[..], [word] if is_among(word, COMMON)
+            || (word == "rowid" && child.module.is_none() && is_part_of_parent.is_none()));
+        if !is_own_table && self.all == target && !is_common {
             return Hint::Named(1);
         }
-        let is_part_of_parent = parent_name.is_within(child_name).filter(|_| !is_own_table);
         if child.module.is_some() && self.has_suffix && self.stem.is_empty() {
             return is_part_of_parent.map_or(Hint::End, Hint::Named);
         }

@@ -22,7 +22,7 @@ pub fn singular(word: &str) -> String {
         word[..word.len() - 2].to_owned()
     } else if word == "people" {
         "person".to_owned()
-    } else if word.len() < 3 || ["ss", "us", "sis", "alias"].iter().any(|end| word.ends_with(end)) {
+    } else if word.len() < 3 || ["ss", "us", "sis", "alias", "sms"].iter().any(|end| word.ends_with(end)) {
         word.to_owned()
     } else {
         word.strip_suffix('s').unwrap_or(word).to_owned()

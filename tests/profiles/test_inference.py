@@ -138,6 +138,13 @@ LIKELY = {
         2,
         [("likes", "item_id", "id")],
     ),
+    "vectors under the same keys": (
+        NOTES + "CREATE TABLE note_embeddings (id INTEGER PRIMARY KEY, embedding);"
+        "INSERT INTO note_embeddings VALUES (1, '[1,2]'), (2, '[1,2]')",
+        "notes",
+        2,
+        [("note_embeddings", "id", "id")],
+    ),
     "a JSON list": (
         NOTES + "CREATE TABLE digests (note_ids); INSERT INTO digests VALUES ('[2,3]')",
         "notes",
@@ -159,6 +166,71 @@ def test_a_likely_reference_is_listed_warned_of_and_respected(db, name):
     options = [json.loads(option)[0] for option in db.column("SELECT option FROM tidy_references(?)", table)]
     report = db.apply("tidy_dedupe", table, strict=True, purge=True, references=options)
     assert (report["ids"], report["references"][0]["table"]) == ([key], child)
+
+
+def test_a_generic_foreign_key_points_only_at_its_own_model(db):
+    db.script("""
+        CREATE TABLE django_content_type (id INTEGER PRIMARY KEY, app_label, model);
+        INSERT INTO django_content_type VALUES (1, 'shop', 'note'), (2, 'shop', 'orderline');
+        CREATE TABLE shop_note (id INTEGER PRIMARY KEY, body); CREATE TABLE blog_note (id INTEGER PRIMARY KEY, body);
+        CREATE TABLE shop_orderline (id INTEGER PRIMARY KEY, price);
+        INSERT INTO shop_note VALUES (1, 'Call Bob'), (2, 'Call Bob'), (3, 'Other');
+        INSERT INTO blog_note VALUES (1, 'a'), (2, 'b'); INSERT INTO shop_orderline VALUES (1, 5), (2, 5);
+        CREATE TABLE tagged (id INTEGER PRIMARY KEY, object_id INTEGER NOT NULL,
+                             content_type_id INTEGER NOT NULL REFERENCES django_content_type);
+        INSERT INTO tagged VALUES (1, 2, 1), (2, 2, 2);
+    """)
+    assert db.rows("SELECT * FROM tidy_references('blog_note')") == []
+    assert db.call("tidy_clean")["rows"] == 0
+    option = json.loads(db.one("SELECT option FROM tidy_references('shop_note')"))
+    db.apply("tidy_dedupe", "shop_note", purge=True, references=option)
+    assert db.column("SELECT object_id FROM tagged ORDER BY id") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "episodes (rowid INTEGER PRIMARY KEY, content)",
+        "note_embeddings (id INTEGER PRIMARY KEY AUTOINCREMENT, embedding)",
+        "note_embeddings (id INTEGER PRIMARY KEY, model_id)",
+    ],
+)
+def test_a_key_that_only_counts_its_own_rows_is_no_reference(db, table):
+    db.script("CREATE TABLE notes (id TEXT PRIMARY KEY, content); INSERT INTO notes VALUES ('1', 'a'), ('2', 'a')")
+    db.script(f"CREATE TABLE {table}").insert(table.split()[0], [(1, "x"), (2, "y")])
+    assert db.rows("SELECT * FROM tidy_references('notes')") == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "kept", "copy", "taken"),
+    [
+        ("content, cancelled_at", "2026-01-01", None, 0),
+        ("content, dismissedAt", "2026-01-01", None, 0),
+        ("content, replaced_by", 9, None, 0),
+        ("content, updated_at", "2026-01-01", None, 1),
+        ("content, strength", "5mg", "10mg", 0),
+        ("content, strength", 0.5, 0.9, 1),
+        ("content, occurred_at", "2025-01-01", "2026-06-01", 0),
+        ("title, score", 1, 7, 0),
+        ("content, score", 1, 7, 1),
+    ],
+)
+def test_a_clean_loses_only_bookkeeping(db, columns, kept, copy, taken):
+    db.script(f"CREATE TABLE notes (id INTEGER PRIMARY KEY, created_at, {columns})")
+    db.insert("notes", [(1, "2026-01-01", "Evening tablet", kept), (2, "2026-02-01", "Evening tablet", copy)])
+    assert db.call("tidy_clean")["rows"] == taken
+
+
+@pytest.mark.parametrize(
+    ("table", "kind"),
+    [
+        *((f"{name} (id INTEGER PRIMARY KEY, content)", "transcript") for name in ("sms", "ZMESSAGE", "mensajes")),
+        ("episodic_memory (id INTEGER PRIMARY KEY, content, session_id, author_id)", "facts"),
+        ("events (id INTEGER PRIMARY KEY, content, session_id, author_id)", "transcript"),
+    ],
+)
+def test_messages_are_told_from_memories(db, table, kind):
+    assert db.script(f"CREATE TABLE {table}").call("tidy_profile", table.split()[0])["kind"] == kind
 
 
 def test_a_name_without_matching_values_is_no_reference(db):

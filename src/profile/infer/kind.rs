@@ -42,7 +42,9 @@ pub fn of(db: &Db, table: &Table, text: &[usize]) -> Result<Reasoned<Kind>> {
         return Ok(because(Kind::Transcript, format!("{call} ties each row to a tool call")));
     }
     let series = headed(names::CONVERSATION).or(headed("aggregate stream"));
-    if let (Some(series), Some(place)) = (series, headed(names::SPEAKER).or(headed(names::ORDINAL))) {
+    // A memory's `author_id` says whose it is, and not whose turn it was.
+    let speaker = headed(names::SPEAKER).filter(|name| !(is_named_as_id(name) && is_among(&noun, "memory fact")));
+    if let (Some(series), Some(place)) = (series, speaker.or(headed(names::ORDINAL))) {
         return Ok(because(Kind::Transcript, format!("{series} and {place} make it a conversation")));
     }
     let is_series_id = |name: &&str| is_named_as_id(name) && table.find(name).is_some_and(|at| table.key != [at]);

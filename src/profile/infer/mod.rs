@@ -148,9 +148,15 @@ pub fn layer(table: &Table, is_all_chosen: bool) -> Layer {
     }
 }
 
-/// True for a column in which an empty value says something, such as `archived_at`.
-pub fn is_standing(column: &str) -> bool {
+fn is_standing(column: &str) -> bool {
     has_word(column, names::STANDING) || has_word(column, names::EXPIRY)
+}
+
+/// True for a state, and for whatever was done to a row, as in `cancelled_at`: without a value, it was not done.
+pub fn is_telling_when_empty(column: &str) -> bool {
+    let is_deed =
+        |word: &String| word.ends_with("ed") && !is_among(word, names::CREATION) && !is_among(word, names::UPKEEP);
+    is_standing(column) || words(column).windows(2).any(|pair| is_deed(&pair[0]) && is_among(&pair[1], "at on by date"))
 }
 
 /// True for a key that somebody chose and looks rows up by, such as `key` or `slug`, as against an `id`.

@@ -14,7 +14,8 @@ pub const SOFT_DELETE: &str = "retired_at deleted_at is_deleted";
 pub const FACT_TABLE: &str = "memory mem fact event note observation fragment knowledge insight lesson learning reflection \
     belief decision summary log alert warning error finding recollection episode preference takeaway store kb";
 pub const TRANSCRIPT_TABLE: &str = "message msg turn prompt reply response utterance exchange interaction dialog dialogue step \
-    write command call sms tweet dm visit trace span";
+    write command call sms tweet dm visit trace span zmessage nachricht nachrichten mensaje mensagem mensagen messaggi \
+    bericht berichten сообщения 消息 メッセージ";
 /// Anywhere in the name.
 pub const TRANSCRIPT_WORD: &str = "history audit transcript checkpoint changelog replay trajectory outbox inbox queue ledger \
     journal undo revision oplog";
@@ -52,6 +53,8 @@ pub const TRADE: &str = "amount price total quantity qty balance fee email phone
 pub const BOOKKEEPING: &str = "count counter hit use view recall access score rank confidence importance salience strength \
     relevance decay stability similarity hash checksum digest sha sha1 sha256 md5 fingerprint embedding vector vec token \
     revision rev etag uuid guid ulid rowid";
+/// Bookkeeping that could also be what the row measures.
+pub const MEASURE: &str = "score rank strength weight";
 /// Anywhere in the name of a time.
 pub const UPKEEP: &str =
     "updated update modified accessed seen synced indexed touched used recalled retrieved embedded last mtime";

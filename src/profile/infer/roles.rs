@@ -14,6 +14,7 @@ pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Resul
     let (owners, uniques) = (plain_scope(table), table.unique_columns(catalog)?);
     let keys = catalog.foreign_keys_from(table)?;
     let numbered = series_columns(catalog, table)?;
+    let is_only_titled = !text.is_empty() && table.names(text).iter().all(|name| is_among(&head(name), "title name"));
     let mut roles = Vec::new();
     for at in table.all() {
         let column = &table.columns[at];
@@ -39,6 +40,15 @@ pub fn of(catalog: &Catalog, table: &Table, kind: Kind, text: &[usize]) -> Resul
                 }
                 Some(role) if is_pointer && role.value == Role::Bookkeeping => {
                     because(Role::Label, "it is a foreign key that can be NULL")
+                }
+                Some(role) if role.value == Role::Bookkeeping && is_among(&head(&column.name), names::MEASURE) => {
+                    if is_only_titled {
+                        because(Role::Payload, "the row has only a title, so this may be what it records")
+                    } else if !column.affinity.is_numeric() && Sample::of(catalog.db, table, at)?.has_words() {
+                        because(Role::Label, "it holds words, and not a score")
+                    } else {
+                        role
+                    }
                 }
                 Some(role) if role.value == Role::Owner && Sample::of(catalog.db, table, at)?.has_documents() => {
                     because(Role::Payload, "it holds JSON documents")
@@ -96,6 +106,8 @@ fn by_name(catalog: &Catalog, table: &Table, at: usize, kind: Kind) -> Option<Re
         || words == ["created", "by"]
     {
         (Role::Owner, "its name says whose the row is")
+    } else if is_creation_time(name) && has_word(name, "occurred started") {
+        (Role::Label, "it says when something happened")
     } else if is_creation_time(name) || (is_time && has_word(name, names::UPKEEP) && last != "indexed") {
         (Role::Bookkeeping, "it says when the row was written or used")
     } else if words == ["id"]
