@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::db::value::is_empty;
 use crate::db::{Record, record};
 use crate::error::{Result, fail, lasting};
-use crate::profile::Role;
+use crate::profile::{Role, infer};
 use crate::references::dangling::own_targets;
 use crate::schema::{Change, Table};
 use crate::survey::Survey;
@@ -62,16 +62,19 @@ pub fn note(survey: &Survey, changes: &[Change]) -> Result<Vec<Parents>> {
         let has_role = |roles: &[Role]| {
             Vec::from_iter(table.declared().into_iter().filter(|&at| roles.contains(&profile.role(at))))
         };
-        let content = has_role(if profile.text.is_empty() {
-            &[Role::Payload, Role::Owner, Role::Time]
+        let uniques = table.unique_columns(survey.catalog)?;
+        // Two people can share a name, and are told apart by an address.
+        let mut content = has_role(if profile.text.is_empty() || !infer::has_prose(&table) {
+            &[Role::Text, Role::Payload, Role::Owner, Role::Time]
         } else {
             &[Role::Text, Role::Owner, Role::Time]
         });
+        content.extend(has_role(&[Role::Payload]).into_iter().filter(|at| uniques.contains(at)));
         // Where the content is blank, as a user's biography may be, the other columns must agree too.
         let substance = has_role(&[Role::Text, Role::Payload]);
         let substance = Vec::from_iter(content.iter().copied().filter(|at| substance.contains(at)));
         let mut signs = vec![content, has_role(&[Role::Text, Role::Payload, Role::Label, Role::Owner, Role::Time])];
-        signs.extend(table.unique_columns(survey.catalog)?.into_iter().chain(profile.time).map(|at| vec![at]));
+        signs.extend(uniques.into_iter().chain(profile.time).map(|at| vec![at]));
         let (clock, recently) = (profile.clock(db)?, time::now() - 2 * SECOND);
         let mut fetch = db.prepare(&table.select(&table.matching(&table.key)))?;
         let mut rows = Vec::new();

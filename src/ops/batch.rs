@@ -46,14 +46,19 @@ impl BatchOptions {
                 "\"expect\" is {expected}, but this would take {rows} row(s); nothing was changed; preview it again"
             );
         }
-        if self.plan.as_ref().is_some_and(|plan| !plan.trim().eq_ignore_ascii_case(digest)) {
-            fail!(
-                StalePlan,
-                "the \"plan\" is no longer what this would do, as the rows or the options have changed; nothing was changed; preview it again"
-            );
-        }
-        Ok(())
+        check_plan(self.plan.as_deref(), digest)
     }
+}
+
+/// Fails if the caller has given a `plan`, and it is another.
+pub fn check_plan(given: Option<&str>, digest: &str) -> Result<()> {
+    if given.is_some_and(|plan| !plan.trim().eq_ignore_ascii_case(digest)) {
+        fail!(
+            StalePlan,
+            "the \"plan\" is no longer what this would do, as the rows or the options have changed; nothing was changed; preview it again"
+        );
+    }
+    Ok(())
 }
 
 /// What a search has found for a batch to do.

@@ -15,7 +15,7 @@ use crate::find::vetoes::{Held, Veto};
 use crate::find::{self, Found, Item, Source};
 use crate::json::{self, Json};
 use crate::ledger::State;
-use crate::plan::{Choice, Treatment, advice};
+use crate::plan::{self, Choice, Treatment, advice};
 use crate::profile::infer::CONVENTIONS;
 use crate::profile::layer::TermOption;
 use crate::profile::shown::Compared;
@@ -270,9 +270,7 @@ fn warn_of_kept_rows(
 ) -> Result<()> {
     let (profile, table) = (source.profile, source.table());
     let mut reasons: IndexMap<String, (usize, &Veto)> = IndexMap::new();
-    for Held { veto, .. } in
-        held.iter().filter(|held| !matches!(held.veto, Veto::Wording(_) | Veto::Decided | Veto::Spared))
-    {
+    for Held { veto, .. } in held.iter().filter(|held| !matches!(held.veto, Veto::Wording(_) | Veto::Decided)) {
         reasons.entry(veto.why(profile)).or_insert((0, veto)).0 += 1;
     }
     for (why, (rows, veto)) in reasons {
@@ -373,4 +371,13 @@ fn wider(source: &Source, settings: &Settings, call: &Layer, copies: usize) -> R
         }
     }
     Ok(wider)
+}
+
+/// How many of the copies a purge would take. Only a plan tells whether the rows that point at them would collide.
+pub fn removable(source: &Source, settings: &Settings, items: &[Item], found: &Found) -> Result<usize> {
+    if found.groups.is_empty() || !plan::removal::may_lose_children(source.survey, &source.profile.table)? {
+        return Ok(found.copies());
+    }
+    let choice = choose(source, settings, &Treatment::Remove { repoints: true }, items, found)?;
+    Ok(lasting(plan::plan(source.survey, &mut [choice], false))?.map_or(found.copies(), |plan| plan.rows()))
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::next_step::call;
 use super::repair::{self, Check};
-use super::{open_main, setup, sizes};
+use super::{dedupe, open_main, setup, sizes};
 use crate::db::value::key_json;
 use crate::db::{Db, quote};
 use crate::error::{Error, Result, lasting};
@@ -153,9 +153,11 @@ fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
         return Ok(Vec::new());
     }
     let source = Source::new(survey, &profile, &settings)?;
-    let found = find::duplicates(&source, &settings, &find::candidates(&source, settings.mode())?)?;
-    let (name, copies) = (&table.name, found.copies());
+    let items = find::candidates(&source, settings.mode())?;
+    let found = find::duplicates(&source, &settings, &items)?;
     let is_cleaned = profile.kind.value == Kind::Facts || profile.chosen.scope && profile.chosen.text;
+    let name = &table.name;
+    let copies = if is_cleaned { dedupe::removable(&source, &settings, &items, &found)? } else { found.copies() };
     Ok(if copies > 0 && is_cleaned {
         let mut message =
             format!("{name} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them", found.groups.len());

@@ -154,7 +154,7 @@ fn read_map(map: &Json) -> Result<IndexMap<Record, Record>> {
 
 pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> Result<With<Relabelled>> {
     let (labels, backup) = (read_map(map)?, Backup::new(options.backup.as_ref()));
-    let (report, found) = Batch { db, operation: "relabel", options: &options.batch, backup: &backup, focus: None }
+    let (mut report, found) = Batch { db, operation: "relabel", options: &options.batch, backup: &backup, focus: None }
         .run(|survey| {
             let sites = sites(survey.catalog, column, &options.labels)?;
             let mut choices =
@@ -182,6 +182,15 @@ pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> R
             choices.retain(|choice| !(choice.rows.is_empty() && choice.warnings.0.is_empty()));
             Ok(Choices { choices, summary: Relabelled { tables } })
         })?;
+    for merged in report.references.iter().filter(|tally| tally.action == "merge") {
+        caution!(
+            report.warnings,
+            ValuesDropped,
+            "this deletes {} row(s) of {}, since each would have the unique key of another; leave out a pair that names two different things",
+            merged.rows,
+            merged.table
+        );
+    }
     Ok(report.with(found.summary))
 }
 

@@ -11,6 +11,7 @@ use crate::db::{Db, Record};
 use crate::error::{Result, excerpt, fail};
 use crate::json::Json;
 use crate::ledger::State;
+use crate::ledger::decisions::Distinct;
 use crate::plan::{Choice, removal};
 use crate::profile::{Combine, Layer, Profile, Role};
 use crate::schema::Table;
@@ -89,8 +90,10 @@ pub fn merge(db: &Db, table: &str, map: &Pairs, options: &MergeOptions) -> Resul
         let table = &profile.table;
         let also = Selection::from_json(table, options.also_purge.as_ref().unwrap_or(&Json::Null))?
             .select(survey, &profile)?;
-        let mut choice = Choice { condition: None, ..Choice::new(table, options.removal.treatment(), also) };
+        let mut choice =
+            Choice { condition: None, pins_survivors: true, ..Choice::new(table, options.removal.treatment(), also) };
         add_aliases(&mut choice, &RowReader::new(survey, &profile)?, &map.keys(table)?)?;
+        refuse_distinct_rows(&choice, &Distinct::read(survey.catalog, table)?)?;
         choice.combine = profile.combine.clone();
         if options.fill == Some(true) {
             choice.combine.extend(fillable(&profile).map(|at| (at, Combine::Fill)));
@@ -98,6 +101,22 @@ pub fn merge(db: &Db, table: &str, map: &Pairs, options: &MergeOptions) -> Resul
         Ok(Choices { choices: vec![choice], summary: () })
     })?;
     Ok(report)
+}
+
+/// Two such rows must not meet in a third either.
+fn refuse_distinct_rows(choice: &Choice, decided: &Distinct) -> Result<()> {
+    let canonicals: HashMap<&Record, &Record> =
+        choice.rows.iter().filter_map(|chosen| Some((&chosen.row.key, &choice.survivor_of(chosen)?.key))).collect();
+    let end = |key| canonicals.get(key).copied().unwrap_or(key);
+    if let Some((a, b)) = decided.pairs().filter(|(a, b)| end(a) == end(b)).min() {
+        fail!(
+            Refused,
+            "{} and {} were decided to be distinct; leave them out, or undo the batch that decided so",
+            key_name(a),
+            key_name(b)
+        );
+    }
+    Ok(())
 }
 
 fn fillable(profile: &Profile) -> impl Iterator<Item = usize> {

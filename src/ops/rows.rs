@@ -4,6 +4,7 @@ use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
+use super::history;
 use super::report::With;
 use crate::db::value::{self, key_json};
 use crate::db::{Db, Record};
@@ -13,9 +14,10 @@ use crate::json::Json;
 use crate::ledger::State;
 use crate::limits::REPORTED_IDS;
 use crate::plan::{Choice, Treatment};
-use crate::profile::{Layer, Profile, term};
+use crate::profile::{Kind, Layer, Profile, term};
 use crate::schema::predicate::holds_sql;
-use crate::selection::Selection;
+use crate::selection::{Filter, Selection};
+use crate::store::batches::PastBatch;
 use crate::survey::Survey;
 use crate::warning::{Warnings, caution};
 
@@ -124,14 +126,41 @@ fn run(
     };
     let (report, found) = batch.run(|survey| {
         let profile = survey.focus_profile()?;
-        let selected = Selection::parse(&profile.table, selection)?.select(survey, &profile)?;
-        let mut choice = Choice::new(&profile.table, treatment.clone(), selected);
+        let selection = Selection::parse(&profile.table, selection)?;
+        let mut choice = Choice::new(&profile.table, treatment.clone(), selection.select(survey, &profile)?);
+        if let (Selection::Filter(filter), Treatment::Remove { .. }) = (&selection, treatment) {
+            warn_of_recent_copies(survey, &profile, filter, &mut choice)?;
+        }
         warn_of_finder_options(&options.profile, &mut choice.warnings);
         let summary = Listing::of(survey, &profile, &choice, options)?;
         Ok(Choices { choices: vec![choice], summary })
     })?;
     let listing = found.summary.limited_to(&report.ids);
     Ok(report.with(listing))
+}
+
+/// A survivor keeps its own time, so it can look old although its text was stored again yesterday.
+pub fn warn_of_recent_copies(survey: &Survey, profile: &Profile, filter: &Filter, choice: &mut Choice) -> Result<()> {
+    let takes_live_facts =
+        profile.kind.value == Kind::Facts && choice.rows.iter().any(|chosen| State::is_live(chosen.row.state));
+    let Some(age) = filter.older_than.filter(|_| takes_live_facts) else { return Ok(()) };
+    let table = &profile.table.name;
+    let took_copies = |batch: &&PastBatch| {
+        matches!(batch.heading.operation.as_str(), "dedupe" | "clean")
+            && batch.heading.table.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(table))
+            && batch.undone_at.is_none()
+            && !batch.is_older_than(age)
+    };
+    if let Some(batch) = history::all(survey.catalog)?.iter().rfind(took_copies) {
+        caution!(
+            choice.warnings,
+            LastCopy,
+            "batch {} removed copies within that time; unless it kept the last of each, a row of {table} that looks old may be all \
+             that is left of a text stored since. Prune before you remove copies, or keep the last",
+            batch.number
+        );
+    }
+    Ok(())
 }
 
 /// A selection takes its rows whatever a finder would make of them, which a caller of these may not expect.

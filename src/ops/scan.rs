@@ -12,9 +12,8 @@ use super::{dedupe, labels, open_main, setup};
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Result, excerpt, lasting};
 use crate::find::settings::{Mode, Settings};
-use crate::find::{self, Found, Item, Source};
+use crate::find::{self, Source};
 use crate::ledger::State;
-use crate::plan::{self, Treatment};
 use crate::profile::clock::Need;
 use crate::profile::{Kind, Profile, Role};
 use crate::schema::Table;
@@ -281,7 +280,7 @@ fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Resul
         Err(_) => (find::candidates(&source, Mode::Exact)?, false),
     };
     let found = find::duplicates(&source, &exact, &items)?;
-    let copies = removable(&source, &exact, &items, &found)?;
+    let copies = dedupe::removable(&source, &exact, &items, &found)?;
     (row.copies, row.held) = (Some(copies), Some(found.held.len() + found.copies() - copies));
     if copies > 0 {
         let preview = call("tidy_dedupe", Some(name), &json!({"strict": true, "purge": true}));
@@ -298,7 +297,7 @@ fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Resul
     let normalized = Settings { mode: Some(Mode::Normalized), ..exact };
     let wider = find::duplicates(&source, &normalized, &items)?;
     let variants = if wider.copies() > found.copies() {
-        removable(&source, &normalized, &items, &wider)?.saturating_sub(copies)
+        dedupe::removable(&source, &normalized, &items, &wider)?.saturating_sub(copies)
     } else {
         0
     };
@@ -313,23 +312,4 @@ fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Resul
         );
     }
     Ok(())
-}
-
-/// How many of the copies a purge would take. Only a plan tells whether the rows that point at them would collide.
-fn removable(source: &Source, settings: &Settings, items: &[Item], found: &Found) -> Result<usize> {
-    let (survey, catalog) = (source.survey, source.survey.catalog);
-    let mut may_lose = false;
-    for reference in
-        survey.known(&source.profile.table)?.references.iter().filter(|reference| reference.child.module.is_none())
-    {
-        let is_constrained =
-            |unique: &crate::schema::Unique| unique.columns.iter().any(|at| reference.columns.contains(at));
-        let can_collide = !reference.unique.is_empty() || reference.child.uniques(catalog)?.iter().any(is_constrained);
-        may_lose |= (can_collide || reference.action.is_some()) && reference.child.has_rows(catalog.db)?;
-    }
-    if !may_lose || found.groups.is_empty() {
-        return Ok(found.copies());
-    }
-    let choice = dedupe::choose(source, settings, &Treatment::Remove { repoints: true }, items, found)?;
-    Ok(lasting(plan::plan(survey, &mut [choice], false))?.map_or(found.copies(), |plan| plan.rows()))
 }

@@ -9,7 +9,7 @@ use crate::error::{Result, excerpt, fail};
 use crate::json::Json;
 use crate::profile::Combine;
 use crate::schema::Table;
-use crate::time;
+use crate::{text, time};
 
 /// `may_fill` says whether a copy's value in a column may be taken over.
 pub fn combined(
@@ -80,20 +80,21 @@ fn union<'v>(values: impl Iterator<Item = ValueRef<'v>>) -> Result<String> {
     let mut items: IndexSet<Json> = IndexSet::new();
     let mut first: Option<(String, bool, usize)> = None;
     for value in values {
-        let text = String::from_utf8(to_bytes(value).into_owned());
+        let bytes = to_bytes(value);
+        let text = text::of_blob(&bytes).map(str::to_owned);
         let (text, is_array) = match text.map(|text| (serde_json::from_str(&text), text)) {
-            Ok((Ok(Json::Array(list)), text)) => {
+            Some((Ok(Json::Array(list)), text)) => {
                 items.extend(list);
                 (text, true)
             }
-            Ok((Ok(Json::Object(_)), _)) | Err(_) => {
+            Some((Ok(Json::Object(_)), _)) | None => {
                 fail!(
                     Refused,
-                    "{} is not a list; \"union\" takes JSON arrays and comma-separated text",
+                    "{} is not a list; \"union\" takes JSON arrays and comma-separated lists, as text",
                     excerpt(&to_json(value).to_string())
                 )
             }
-            Ok((_, text)) => {
+            Some((_, text)) => {
                 items.extend(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Json::from));
                 (text, false)
             }
@@ -106,6 +107,12 @@ fn union<'v>(values: impl Iterator<Item = ValueRef<'v>>) -> Result<String> {
         text
     } else if is_array {
         Json::from_iter(items).to_string()
+    } else if let Some(item) = items.iter().map(plain).find(|item| item.contains(',')) {
+        fail!(
+            Refused,
+            "the item \"{}\" has a comma, so it cannot join a comma-separated list; write both lists as JSON arrays",
+            excerpt(&item)
+        )
     } else {
         Vec::from_iter(items.iter().map(plain)).join(if text.contains(", ") { ", " } else { "," })
     })

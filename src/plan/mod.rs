@@ -87,7 +87,10 @@ pub fn plan(survey: &Survey, choices: &mut [Choice], is_digest_needed: bool) -> 
     let removal_changes = plan.writes.changes.len();
     for choice in choices.iter_mut() {
         match choice.treatment.clone() {
-            Treatment::Retire { state, by } => retire::retire(survey, choice, state, by.as_ref(), &mut plan)?,
+            Treatment::Retire { state, by } => {
+                removal::skip_later_losses(survey, choice)?;
+                retire::retire(survey, choice, state, by.as_ref(), &mut plan)?;
+            }
             Treatment::Restore => retire::restore(survey, choice, &mut plan)?,
             Treatment::Distinguish => {
                 let pair =

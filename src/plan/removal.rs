@@ -9,9 +9,9 @@ use super::choice::{Choice, Treatment};
 use super::graph::{Fate, Graph, NodeId};
 use super::{LedgerWork, Part, Plan, Writes, cautions, combine};
 use crate::db::Record;
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, lasting};
 use crate::ledger::{Entry, Follower, Standing, State};
-use crate::schema::Table;
+use crate::schema::{Table, Unique};
 use crate::survey::Survey;
 use crate::warning::{WarningKind, Warnings};
 
@@ -58,6 +58,31 @@ pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> R
         plan.parts.extend(parts);
         return Ok(());
     }
+}
+
+/// False where every row that points at one of the table's can simply be repointed.
+pub fn may_lose_children(survey: &Survey, table: &Rc<Table>) -> Result<bool> {
+    for reference in survey.known(table)?.references.iter().filter(|reference| reference.child.module.is_none()) {
+        let is_constrained = |unique: &Unique| unique.columns.iter().any(|at| reference.columns.contains(at));
+        let can_collide =
+            !reference.unique.is_empty() || reference.child.uniques(survey.catalog)?.iter().any(is_constrained);
+        if (can_collide || reference.action.is_some()) && reference.child.has_rows(survey.catalog.db)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Retired rows get purged in time, so a strict choice does not retire a row that it would not purge.
+pub(super) fn skip_later_losses(survey: &Survey, choice: &mut Choice) -> Result<()> {
+    if !choice.is_strict || !may_lose_children(survey, &choice.table)? {
+        return Ok(());
+    }
+    let mut trial = Choice { treatment: Treatment::Remove { repoints: true }, ..choice.clone() };
+    if lasting(add(survey, std::slice::from_mut(&mut trial), &mut Plan::default()))?.is_ok() {
+        *choice = Choice { treatment: choice.treatment.clone(), ..trial };
+    }
+    Ok(())
 }
 
 /// Takes out of the strict choices each row whose removal loses something further on. True if there was one.

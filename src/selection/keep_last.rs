@@ -73,7 +73,7 @@ impl KeepLast {
             if !keys.is_empty() && keys.iter().all(is_random_uuid) {
                 fail!(
                     Ambiguous,
-                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its keys are random; give \"order_by\"",
+                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its keys are random; add \"order_by\" to the selection, or --order-by to the command",
                     table.name
                 );
             }

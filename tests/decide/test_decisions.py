@@ -111,3 +111,10 @@ def test_aliases_honour_distinct(db, pair, left):
     assert db.rows("SELECT alias, canonical FROM dup_aliases('people')") == [(2, 1), (3, 1)]
     db.apply("tidy_decide", "people", [[*pair, "distinct"]])
     assert db.rows("SELECT alias, canonical FROM dup_aliases('people')") == left
+
+
+@pytest.mark.parametrize("merges", [[[2, 1]], [[1, 2]], [[1, 7], [2, 7]]])
+def test_a_merge_does_not_join_distinct_rows(facts, merges):
+    facts.apply("tidy_decide", "m", [[1, 2, "distinct"]])
+    facts.refuses("1 and 2 were decided to be distinct", "tidy_merge", "m", merges, apply=True)
+    assert facts.apply("tidy_merge", "m", [[2, 7]])["ids"] == [2]

@@ -66,3 +66,12 @@ def test_a_retired_copy_names_its_survivor_and_counts_once(used):
 def test_fill_takes_an_empty_text_for_no_value(used):
     used.apply("tidy_merge", "m", [[2, 1]], fill=True)
     assert used.rows("SELECT uses, url FROM m") == [(7, "x")]
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"), [((b"\x2b\x17x", b"\x2b\x17y"), "is not a list"), (("x,y", '["Doe, J"]'), "has a comma")]
+)
+def test_a_union_that_would_damage_a_list_is_refused(db, tags, message):
+    db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, content, tags)")
+    db.insert("notes", [(1, "a", tags[0]), (2, "a", tags[1])])
+    db.refuses(message, "tidy_dedupe", "notes", combine={"tags": "union"}, apply=True)

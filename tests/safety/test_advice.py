@@ -57,3 +57,16 @@ def test_a_repair_deletes_nothing_through_a_reference_that_no_row_bears_out(db):
     assert '"expect"' in warned(db.apply("tidy_repair"))
     assert db.one("SELECT count(*) FROM c") == 2
     assert db.apply("tidy_repair", expect=2)["rows"] == 2
+
+
+def test_a_copy_that_cannot_be_purged_without_loss_is_not_retired_either(db):
+    db.script("""
+        CREATE TABLE notes (id INTEGER PRIMARY KEY, body);
+        INSERT INTO notes VALUES (1, 'Rent'), (2, 'Rent'), (3, 'Rent');
+        CREATE TABLE reminders (note_id INTEGER PRIMARY KEY REFERENCES notes, due);
+        INSERT INTO reminders VALUES (1, '2027-01-01'), (2, '2027-02-01');
+    """)
+    assert db.column("SELECT rows FROM tidy_doctor WHERE check_name = 'duplicates'") == [1]
+    db.follow_doctor()
+    assert db.call("tidy_purge", "notes", {"retired": True})["ids"] == [3]
+    assert db.column("SELECT rows FROM tidy_doctor WHERE check_name = 'duplicates'") == []

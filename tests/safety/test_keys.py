@@ -102,3 +102,18 @@ def test_undo_refuses_a_key_that_a_new_row_has_taken(db):
     db.texts("a", "b").apply("tidy_purge", "m", 2)
     with pytest.raises(ERRORS, match="a newer row has taken the key"):
         db.texts("c").call("tidy_undo")
+
+
+@pytest.mark.parametrize("columns", ["name, email", "name, email UNIQUE", "description, email UNIQUE"])
+def test_undo_does_not_give_a_note_to_a_namesake(db, columns):
+    db.script(f"CREATE TABLE users (id INTEGER PRIMARY KEY, {columns})").insert("users", [(1, "Alex", "a@example.org")])
+    db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id REFERENCES users, content)")
+    db.insert("notes", [(1, 1, "private")]).apply("tidy_purge", "notes", 1)
+    db.script("DELETE FROM users").insert("users", [(1, "Alex", "b@example.org")])
+    db.refuses("conflict.*users", "tidy_undo")
+
+
+def test_a_merges_plan_does_not_pass_to_another_canonical(db):
+    plan = db.texts("a", "a").call("tidy_merge", "m", [[2, 1]])["plan"]
+    db.script("REPLACE INTO m (id, text) VALUES (1, 'another')")
+    db.refuses("no longer what this would do", "tidy_merge", "m", [[2, 1]], plan=plan, apply=True)

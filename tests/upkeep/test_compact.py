@@ -100,3 +100,13 @@ def test_a_vacuum_waits_for_an_undo_and_for_retirements(db):
     assert db.call("tidy_compact", older_than="0 days")["vacuum"]["safe"]
     db.apply("tidy_retire", "k", 9)
     assert "retired rows" in db.call("tidy_compact", older_than="0 days", apply=True)["vacuum"]["why"]
+
+
+def test_a_plan_pins_what_is_given_up(db):
+    db.texts("a", "b", "c").call("tidy_purge", "m", 1, apply=True)
+    options = {"older_than": "0 days", "keep_backups": 0}
+    plan = db.call("tidy_compact", **options)["plan"]
+    db.call("tidy_purge", "m", 2, apply=True)
+    db.refuses("no longer what this would do", "tidy_compact", **options, plan=plan, apply=True)
+    plan = db.call("tidy_compact", **options)["plan"]
+    assert db.call("tidy_compact", **options, plan=plan, apply=True)["batches"] == [1, 2]

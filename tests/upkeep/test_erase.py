@@ -280,3 +280,21 @@ def test_a_batch_that_marked_an_erased_row_is_reported_and_forgotten(db, length)
         db.call("tidy_retire", "m", key, apply=True)
     assert erase(db)["batches"] == [1]
     assert db.call("tidy_undo", 2)["rows"] == 1
+
+
+@pytest.mark.parametrize("index", ["fts5(text, content=m, content_rowid=id, columnsize=0)", "fts4(text, content=m)"])
+def test_an_old_entry_that_has_the_text_inside_a_word_is_reported(db, index):
+    db.texts("密钥是Zq7Secret41请保存", "other").script(f"CREATE VIRTUAL TABLE f USING {index}")
+    db.script("INSERT INTO f (f) VALUES ('rebuild'); DELETE FROM m WHERE id = 1")
+    report = db.call("tidy_erase", "Zq7Secret41", apply=True)
+    assert [place["table"] for place in report["unreached"]] == ["f"]
+    assert "f cannot be checked against its table" in warned(report)
+
+
+def test_a_plan_pins_what_is_erased(db):
+    plan = db.texts(f"key {SECRET}").call("tidy_erase", SECRET)["plan"]
+    db.texts("unrelated")
+    assert db.call("tidy_erase", SECRET)["plan"] == plan
+    db.texts(f"again {SECRET}")
+    db.refuses("no longer what this would do", "tidy_erase", SECRET, plan=plan, apply=True)
+    assert db.call("tidy_erase", SECRET, plan=db.call("tidy_erase", SECRET)["plan"], apply=True)["rows"] == 2

@@ -150,3 +150,9 @@ def test_a_flood_of_one_name_is_no_label(db):
 def test_a_generated_column_is_refused(db):
     db.script("CREATE TABLE t (name, project AS (trim(name))); INSERT INTO t VALUES ('Shop_API')")
     db.refuses("t.project is generated", "tidy_relabel", "project", SHOP, tables=["t"], apply=True)
+
+
+def test_a_relabel_that_deletes_rows_says_so(db):
+    db.script("CREATE TABLE users (id INTEGER PRIMARY KEY, username UNIQUE)").insert("users", [(1, "ada"), (2, "Ada")])
+    assert "this deletes 1 row(s) of users" in warned(db.call("tidy_relabel", "username", {"ada": "Ada"}))
+    assert not warned(db.call("tidy_relabel", "username", {"ada": "ada.l"}))

@@ -39,6 +39,7 @@ def test_a_row_is_taken_once_and_never_after_an_undo(db, spec):
     db.call("tidy_undo")
     db.call("tidy_compact", older_than="0 days", apply=True)
     assert run(db) == {"p": ("done", 0)}
+    assert "brought back by undo" in warned(db.call("tidy_run")["policies"][0])
 
 
 @pytest.mark.parametrize(

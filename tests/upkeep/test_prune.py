@@ -125,4 +125,5 @@ def test_pruning_survivors_of_a_recent_dedupe_warns(db):
     db.call("tidy_clean", apply=True)
     report = db.call("tidy_prune", "notes", {"older_than": "90 days"}, details=True)
     assert "batch 1 removed copies" in warned(report)
+    assert "batch 1 removed copies" in warned(db.call("tidy_purge", "notes", {"older_than": "90 days"}))
     assert report["listed"] == [{"id": 1, "text": "Takes insulin"}]

@@ -7,7 +7,9 @@ use crate::db::{Db, NO_PARAMS, backup};
 use crate::error::{Result, lasting};
 use crate::find::match_index::MatchIndex;
 use crate::fts;
+use crate::ops::batch::check_plan;
 use crate::ops::{history, on_main};
+use crate::plan::Digest;
 use crate::schema::Catalog;
 use crate::store::MATCH_PENDING;
 use crate::store::backups::{self, Backup};
@@ -27,6 +29,7 @@ pub struct CompactOptions {
     #[serde(rename = "+allowance")]
     pub allowance: Allowance,
     pub apply: Option<bool>,
+    pub plan: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -44,6 +47,8 @@ pub struct Compacted {
     vacuum: Vacuum,
     #[serde(flatten)]
     warnings: Warnings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -60,11 +65,19 @@ impl From<&Backup> for File {
 
 pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
     let (applies, Allowance { older_than, keep_backups }) = (options.apply == Some(true), options.allowance);
-    let mut warnings = Warnings::default();
+    let files = on_main(db, false, |catalog| backups::list(db, catalog.has_current_store()?))?;
+    let ours = files.iter().filter(|file| file.is_ours).count();
+    let mut surplus = keep_backups.map_or(0, |kept| ours.saturating_sub(kept));
+    let (mut warnings, mut digest) = (Warnings::default(), Digest::default());
+    for file in files.iter().filter(|file| file.is_ours).take(surplus) {
+        digest.add(&["delete", &file.path.to_string_lossy()], &[]);
+    }
     let (batches, journal_bytes, indexes) = on_main(db, applies, |catalog| {
         let mut batches = history::all(catalog)?;
         batches.retain(|batch| batch.can_be_undone() && older_than.is_some_and(|age| batch.is_older_than(age)));
         let batches: Vec<i64> = batches.iter().map(|batch| batch.number).collect();
+        batches.iter().for_each(|batch| digest.add(&["forget", &batch.to_string()], &[]));
+        check_plan(options.plan.as_deref(), &digest.to_string())?;
         let bytes = history::journal_bytes(db, &batches)?;
         if applies {
             history::erase_batches(db, &batches)?;
@@ -73,9 +86,6 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
         Ok((batches, bytes, merge_indexes(catalog, applies, &mut warnings)?))
     })?;
 
-    let files = on_main(db, false, |catalog| backups::list(db, catalog.has_current_store()?))?;
-    let ours = files.iter().filter(|file| file.is_ours).count();
-    let mut surplus = keep_backups.map_or(0, |kept| ours.saturating_sub(kept));
     if keep_backups.is_some() && files.len() > ours {
         let others = files.len() - ours;
         caution!(
@@ -114,6 +124,7 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
             free_bytes,
             vacuum,
             warnings,
+            plan: (!applies).then(|| digest.to_string()),
         })
     })
 }

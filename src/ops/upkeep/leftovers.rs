@@ -35,15 +35,18 @@ pub fn matches(db: &Db, index: &str, needle: &Needle) -> Result<usize> {
     Ok(0)
 }
 
-/// How many rows of a virtual table's own storage hold the text.
+/// How many rows of a virtual table's own storage hold the text, as it is or as a tokenizer folds it.
 pub fn in_storage(catalog: &Catalog, name: &str, needle: &Needle) -> Result<usize> {
     let shadows = catalog.module(name).map(|module| schema::shadow::of(name, module)).unwrap_or_default();
+    let is_full_text = catalog.module(name).is_some_and(|module| module.is_full_text());
+    let folded = Needle::new(&needle.text.to_lowercase()).ok().filter(|_| is_full_text);
+    let holds = |bytes: &[u8]| needle.is_in(bytes) || folded.as_ref().is_some_and(|folded| folded.is_in(bytes));
     let mut rows = 0;
     for shadow in shadows.iter().filter(|shadow| catalog.has_table(shadow)) {
         let sql = format!("SELECT * FROM {}", quote::qualified("main", shadow));
         catalog.db.prepare(&sql)?.each(NO_PARAMS, |row| {
             let is_number = |value: &rusqlite::types::ValueRef| value.as_i64().is_ok();
-            rows += usize::from(row.iter().any(|value| !is_number(value) && needle.is_in(&to_bytes(*value))));
+            rows += usize::from(row.iter().any(|value| !is_number(value) && holds(&to_bytes(*value))));
             Ok(())
         })?;
     }
@@ -61,6 +64,19 @@ pub fn drop_samples(db: &Db, needle: &Needle, applies: bool) -> Result<usize> {
         db.run("DELETE FROM main.sqlite_stat4 WHERE rowid = ?", [sample.get(0)])?;
     }
     Ok(samples.len())
+}
+
+/// The search indexes over a table's text whose stale entries cannot be found, as with FTS4 or `columnsize=0`.
+pub fn unchecked_indexes(survey: &Survey) -> Result<Vec<String>> {
+    let (catalog, mut names) = (survey.catalog, Vec::new());
+    for (name, module) in catalog.modules().iter().filter(|(_, module)| module.is_full_text()) {
+        let Some(content) = module.option("content").filter(|content| catalog.has_table(content)) else { continue };
+        let indexes = lasting(catalog.table(content).and_then(|table| survey.indexes(&table)))?;
+        if !indexes.is_ok_and(|indexes| indexes.iter().any(|index| index.fts.name == *name && index.is_keepable)) {
+            names.push(name.clone());
+        }
+    }
+    Ok(names)
 }
 
 /// The search indexes that keep no text and that no table is known to fill: contentless ones, and those over a view.

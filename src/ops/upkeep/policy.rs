@@ -204,9 +204,16 @@ impl Task {
         let mut choice = Choice::new(&profile.table, self.treatment.clone(), selected);
         let is_done =
             |state: Option<State>| self.verb == Verb::Retire && state.is_some_and(|state| state != State::Suppressed);
-        choice.rows.retain(|chosen| {
-            !(spared.contains(&chosen.row.key) || chosen.row.is_protected || is_done(chosen.row.state))
-        });
+        choice.rows.retain(|chosen| !(chosen.row.is_protected || is_done(chosen.row.state)));
+        let brought_back = choice.rows.extract_if(.., |chosen| spared.contains(&chosen.row.key)).count();
+        if brought_back > 0 {
+            caution!(
+                choice.warnings,
+                RowsKept,
+                "{brought_back} row(s) of {} are held: each was restored, or brought back by undo",
+                self.table
+            );
+        }
         Ok(choice)
     }
 

@@ -14,19 +14,18 @@ use crate::error::{Result, fail};
 use crate::json::Json;
 use crate::ops::batch::{Backup, Batch, Choices, Work};
 use crate::ops::report::With;
-use crate::ops::rows::{Listing, PurgeOptions};
-use crate::ops::{history, main_table, on_main};
+use crate::ops::rows::{Listing, PurgeOptions, warn_of_recent_copies};
+use crate::ops::{main_table, on_main};
 use crate::plan::{Choice, Plan};
+use crate::profile::Layer;
 use crate::profile::clock::{Clock, Need};
-use crate::profile::{Kind, Layer};
 use crate::references::Reference;
 use crate::schema::Table;
 use crate::schema::predicate::HoldsSql;
 use crate::selection::{Filter, Selected, Selection};
-use crate::store::batches::PastBatch;
 use crate::survey::Survey;
 use crate::time::Micros;
-use crate::warning::{Warnings, caution};
+use crate::warning::caution;
 
 #[derive(Serialize)]
 pub struct Pruned {
@@ -49,9 +48,7 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> 
             let table = &profile.table;
             let conversations = filter.per.is_none() && !lines_of(survey, table)?.is_empty();
             let mut choice = Choice::new(table, options.removal.treatment(), select(survey, &filter)?);
-            if profile.kind.value == Kind::Facts && !choice.rows.is_empty() {
-                warn_of_recent_copies(survey, table, &filter, &mut choice.warnings)?;
-            }
+            warn_of_recent_copies(survey, &profile, &filter, &mut choice)?;
             let listing = Listing::of(survey, &profile, &choice, &options.rows)?;
             let summary = Pruned { table: table.name.clone(), conversations, listing };
             Ok(Pruning(Choices { choices: vec![choice], summary }))
@@ -59,28 +56,6 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> 
     let summary = found.0.summary;
     let listing = summary.listing.limited_to(&report.ids);
     Ok(report.with(Pruned { listing, ..summary }))
-}
-
-/// A survivor keeps its own time, so it can look old although its text was stored again yesterday.
-fn warn_of_recent_copies(survey: &Survey, table: &Table, filter: &Filter, warnings: &mut Warnings) -> Result<()> {
-    let Some(age) = filter.older_than else { return Ok(()) };
-    let took_copies = |batch: &&PastBatch| {
-        matches!(batch.heading.operation.as_str(), "dedupe" | "clean")
-            && batch.heading.table.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&table.name))
-            && batch.undone_at.is_none()
-            && !batch.is_older_than(age)
-    };
-    if let Some(batch) = history::all(survey.catalog)?.iter().rfind(took_copies) {
-        caution!(
-            warnings,
-            LastCopy,
-            "batch {} removed copies within that time; unless it kept the last of each, a row of {} that looks old may be all \
-             that is left of a text stored since. Prune before you remove copies, or keep the last",
-            batch.number,
-            table.name
-        );
-    }
-    Ok(())
 }
 
 /// A conversation can gain a line while its own row stays as it was, so only a new search tells that it is still old.

@@ -105,7 +105,8 @@ impl Runner<'_> {
         run.verb = Some(Verb::Compact);
         // The policies that follow count on this run's backup.
         allowance.keep_backups = allowance.keep_backups.map(|kept| kept.max(self.backup.kept_path().is_some().into()));
-        let compacted = compact::compact(self.db, &CompactOptions { allowance, apply: self.options.apply })?;
+        let options = CompactOptions { allowance, apply: self.options.apply, plan: None };
+        let compacted = compact::compact(self.db, &options)?;
         (run.rows, run.compact) = (compacted.rows, Some(compacted));
         Ok(())
     }

@@ -9,14 +9,14 @@ use super::places::Places;
 use crate::apply;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::{Result, lasting};
+use crate::error::{ErrorKind, Result, lasting};
 use crate::ledger::Standing;
 use crate::ops::upkeep::leftovers::COMPRESSED;
 use crate::ops::upkeep::needle::Needle;
 use crate::schema::{Change, Table};
 use crate::store::policies;
 use crate::survey::Survey;
-use crate::text::identifier::is_among;
+use crate::text::{self, identifier::is_among};
 
 /// The columns of our tables that say what to do, and are not data. `[erased]` in a pattern would match most rows.
 const INSTRUCTIONS: &str = "profile installed witness pattern";
@@ -168,7 +168,7 @@ impl<'a> Eraser<'a> {
         let is_compressed = |bytes: &[u8]| {
             table.module.is_none()
                 && COMPRESSED.iter().any(|start| bytes.starts_with(start))
-                && as_text(bytes).is_none()
+                && text::of_blob(bytes).is_none()
         };
         // A policy that is dropped is counted by `drop_policies`.
         let policy_spec = if table.name == policies::TABLE && self.is_ours(table) { table.find("spec") } else { None };
@@ -195,7 +195,7 @@ impl<'a> Eraser<'a> {
     fn without_it(&self, value: ValueRef) -> std::result::Result<Record, &'static str> {
         let text = match value {
             ValueRef::Text(bytes) => str::from_utf8(bytes).ok(),
-            ValueRef::Blob(bytes) => as_text(bytes),
+            ValueRef::Blob(bytes) => text::of_blob(bytes),
             _ => return Err("it is part of a number"),
         };
         let erased =
@@ -227,13 +227,21 @@ impl<'a> Eraser<'a> {
             self.write(table, first)?;
             return self.write(table, second);
         }
-        let why = refusal.map(|error| error.to_string());
+        let why = refusal.map(|error| match error.kind {
+            ErrorKind::Refused => error.advise("an erase takes such options only from tidy_setup").to_string(),
+            _ => error.to_string(),
+        });
         if why.is_none() {
             self.places.rows += changes.len();
             let old_values = changes.iter().flat_map(|change| {
                 change.updated_columns().into_iter().filter_map(|at| Some(change.before.as_ref()?.get(at)))
             });
             self.places.stand_ins.extend(old_values.filter_map(apply::stand_in));
+            // Only the new values count, so that the digest gives nothing of the text away.
+            for change in changes {
+                let written = change.after.as_ref().map(|after| after.pick(&change.updated_columns()));
+                self.places.digest.add(&["erase", &self.places.hide(&table.name)], &[written.as_ref()]);
+            }
         }
         for at in changes.iter().flat_map(Change::updated_columns) {
             let column = &table.columns[at].name;
@@ -244,13 +252,6 @@ impl<'a> Eraser<'a> {
         }
         Ok(())
     }
-}
-
-/// A blob's text, if that is all it holds.
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace() && c != '\x1b'))
 }
 
 fn update(db: &Db, change: &Change) -> Result<()> {

@@ -22,6 +22,7 @@ use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS};
 use crate::error::{ErrorKind, Result, fail};
 use crate::ledger;
+use crate::ops::batch::check_plan;
 use crate::ops::{history, on_main};
 use crate::schema::Catalog;
 use crate::store::{backups, policies};
@@ -31,6 +32,7 @@ use crate::warning::{Warnings, caution};
 #[derive(Deserialize)]
 pub struct EraseOptions {
     apply: Option<bool>,
+    plan: Option<String>,
     replace: Option<String>,
     backups: Option<bool>,
 }
@@ -47,6 +49,8 @@ pub struct Erased {
     vacuum: Vacuum,
     #[serde(flatten)]
     warnings: Warnings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -64,6 +68,10 @@ pub fn erase(db: &Db, text: &str, options: &EraseOptions) -> Result<Erased> {
     }
     let (mut report, files) = on_main(db, applies, |catalog| {
         let survey = Survey::new(catalog, None);
+        if options.plan.is_some() {
+            let preview = erase_in_database(&survey, &needle, replacement, false)?;
+            check_plan(options.plan.as_deref(), &preview.plan.unwrap_or_default())?;
+        }
         let run = || erase_in_database(&survey, &needle, replacement, applies);
         let report = if applies { db.erasing(run) } else { run() }?;
         Ok((report, backups::list(db, catalog.has_current_store()?)?))
@@ -97,6 +105,8 @@ fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applie
     let mut places = eraser(applies).erase_application_rows()?;
 
     let batches = batches_holding(catalog, needle, &places)?;
+    let mut digest = places.digest;
+    batches.iter().for_each(|batch| digest.add(&["forget", &batch.to_string()], &[]));
     if applies {
         history::erase_batches(catalog.db, &batches)?;
         if catalog.has_store()? {
@@ -135,6 +145,7 @@ fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applie
         batches,
         backups: Vec::new(),
         warnings,
+        plan: (!applies).then(|| digest.to_string()),
     })
 }
 
@@ -206,6 +217,13 @@ fn check_leftovers(
             warnings,
             NotChecked,
             "no table is known to fill the search index {name}, so it may keep the text inside a longer word; have the application rebuild it"
+        );
+    }
+    for name in leftovers::unchecked_indexes(survey)? {
+        caution!(
+            warnings,
+            NotChecked,
+            "the search index {name} cannot be checked against its table, so an old entry may keep the text inside a longer word; have the application rebuild it"
         );
     }
     let samples = leftovers::drop_samples(catalog.db, needle, applies)?;

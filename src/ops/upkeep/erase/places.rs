@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::ops::upkeep::needle::Needle;
+use crate::plan::Digest;
 
 #[derive(Serialize)]
 pub struct Place {
@@ -22,6 +23,8 @@ pub struct Places<'a> {
     pub rows: usize,
     /// What a journal would hold in place of the long values that are changed.
     pub stand_ins: HashSet<Vec<u8>>,
+    /// Of the values that are written.
+    pub digest: Digest,
     /// By table and column.
     found: IndexMap<(String, String), usize>,
     /// By table, column and reason.
@@ -35,6 +38,7 @@ impl<'a> Places<'a> {
             replacement,
             rows: 0,
             stand_ins: HashSet::default(),
+            digest: Digest::default(),
             found: IndexMap::new(),
             unreached: IndexMap::new(),
         }
