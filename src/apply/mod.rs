@@ -20,7 +20,8 @@ use self::session::{Effects, Session};
 use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::ledger::{self, Ledger, decisions};
-use crate::plan::{LedgerWork, Part, Plan, Tally, Writes, removal};
+use crate::plan::{LedgerWork, Part, Plan, Tally, Writes, advice, removal};
+use crate::profile::{Action, NamedReference};
 use crate::references::dangling;
 use crate::schema::{Change, Table};
 use crate::store::batches::{self, Heading};
@@ -28,7 +29,7 @@ use crate::store::{self, spared};
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 use crate::warning::Warnings;
-use crate::{limits, memory, time};
+use crate::{json, limits, memory, time};
 
 /// Watching, checking and journaling each hold a few words for each row, and a copy of its short values.
 const BYTES_PER_CHANGE: usize = 512;
@@ -54,16 +55,19 @@ pub fn commit(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied
     let batch = batches::add(db, &at, heading)?;
 
     let retired = retired_rows(survey, &plan.writes.changes)?;
+    decisions::follow(survey.catalog, &plan.writes.changes)?;
     let effects = while_our_triggers_rest(db, || write(survey, plan))?;
     let (changes, side_effects) = (&effects.changes, &effects.changes[effects.planned..]);
     let outgoing = |table: &Rc<Table>| survey.outgoing(table);
     let was_dangling: Vec<Record> =
         dangling::among(db, &outgoing, changes, changes, false)?.into_iter().map(|old| old.identity).collect();
     if let Some(new) = dangling::among(db, &outgoing, side_effects, changes, true)?.first() {
+        let ignoring = NamedReference { action: Some(Action::Ignore), ..new.reference.to_option() };
         fail!(
             Refused,
-            "a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\"",
-            new.description
+            "a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\": {}",
+            new.description,
+            advice::to_name(survey, &new.reference.parent, &json::write(&[ignoring]))?
         );
     }
     // A column's affinity can turn a survivor's key into another value, and a new label may be no parent's.

@@ -8,11 +8,11 @@ use rusqlite::types::ValueRef;
 
 use super::fingerprint::Fingerprint;
 use crate::db::value::key_value;
-use crate::db::{Record, quote, record};
+use crate::db::{Db, NO_PARAMS, Record, quote, record};
 use crate::error::Result;
 use crate::json;
 use crate::profile::Profile;
-use crate::schema::{Catalog, Table};
+use crate::schema::{Catalog, Change, Table};
 
 /// Two whole rows.
 pub type Pair = (Record, Record);
@@ -21,22 +21,68 @@ pub fn record(catalog: &Catalog, profile: &Profile, batch: i64, pairs: &[Pair]) 
     let table = &profile.table;
     let Fingerprint { time, text } = Fingerprint::of(catalog, profile)?;
     let columns: Vec<usize> = text.into_iter().chain(time).collect();
-    let names = json::write(&table.names(&columns));
-    let mut insert = catalog.db.prepare("INSERT INTO main.tidy_decisions VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-    for (a, b) in pairs {
-        let [a_key, b_key] = [a, b].map(|row| key_value(&row.pick(&table.key)));
-        let [a_digest, b_digest] = [a, b].map(|row| ValueRef::Integer(record::digest(row.pick(&columns).values())));
-        insert.run([
-            table.name.as_str().into(),
-            a_key.get(0),
-            b_key.get(0),
-            names.as_str().into(),
-            a_digest,
-            b_digest,
-            ValueRef::Integer(batch),
-        ])?;
+    pairs.iter().try_for_each(|(a, b)| insert(catalog.db, table, &columns, batch, a, b))
+}
+
+fn insert(db: &Db, table: &Table, columns: &[usize], batch: i64, a: &Record, b: &Record) -> Result<()> {
+    let names = json::write(&table.names(columns));
+    let [a_key, b_key] = [a, b].map(|row| key_value(&row.pick(&table.key)));
+    let [a_digest, b_digest] = [a, b].map(|row| ValueRef::Integer(record::digest(row.pick(columns).values())));
+    let (name, batch) = (table.name.as_str().into(), ValueRef::Integer(batch));
+    let values = [name, a_key.get(0), b_key.get(0), names.as_str().into(), a_digest, b_digest, batch];
+    db.run("INSERT INTO main.tidy_decisions VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+}
+
+/// Our own updates, such as a new label, end no decision. Before they are made, each decision on their rows is noted
+/// again as those will be. The old note stays, and holds again after an undo.
+pub fn follow(catalog: &Catalog, changes: &[Change]) -> Result<()> {
+    let db = catalog.db;
+    for name in db.all("SELECT DISTINCT table_name FROM main.tidy_decisions", NO_PARAMS)? {
+        let name = name.string(0);
+        let updates = Vec::from_iter(changes.iter().filter(|change| {
+            change.before.is_some() && change.after.is_some() && change.table.name.eq_ignore_ascii_case(&name)
+        }));
+        let Some(table) = updates.first().map(|change| &change.table) else { continue };
+        let updated: HashMap<Record, &Record> =
+            updates.iter().filter_map(|change| Some((change.row().pick(&table.key), change.after.as_ref()?))).collect();
+        for Standing { rows: (a, b), columns, batch } in standing(catalog, table)? {
+            let [new_a, new_b] = [&a, &b].map(|row| updated.get(&row.pick(&table.key)).copied().unwrap_or(row));
+            let noted = [&table.key[..], &columns].concat();
+            if new_a.pick(&noted) != a.pick(&noted) || new_b.pick(&noted) != b.pick(&noted) {
+                insert(db, table, &columns, batch, new_a, new_b)?;
+            }
+        }
     }
     Ok(())
+}
+
+/// A decision whose rows are both as they were.
+struct Standing {
+    rows: Pair,
+    columns: Vec<usize>,
+    batch: i64,
+}
+
+fn standing(catalog: &Catalog, table: &Table) -> Result<Vec<Standing>> {
+    let sql = format!(
+        "SELECT columns, a_key, a_digest, b_key, b_digest, batch FROM {}.tidy_decisions WHERE table_name = ?",
+        quote::name(&catalog.schema)
+    );
+    let (mut fetch, mut standing) = (catalog.db.prepare(&table.select(&table.matching(&table.key)))?, Vec::new());
+    catalog.db.prepare(&sql)?.each([table.name.as_str().into()], |values| {
+        let &[names, a_key, a_digest, b_key, b_digest, ValueRef::Integer(batch)] = values else { return Ok(()) };
+        let names: Vec<String> = json::stored("tidy_decisions.columns", names.as_str().unwrap_or("[]"))?;
+        let Ok(columns) = table.columns_named(&names) else { return Ok(()) };
+        let mut if_unchanged = |key: ValueRef, digest: ValueRef| -> Result<Option<Record>> {
+            let row = fetch.first(table.key_from_value(key)?.values())?;
+            Ok(row.filter(|row| ValueRef::Integer(record::digest(row.pick(&columns).values())) == digest))
+        };
+        if let Some(rows) = if_unchanged(a_key, a_digest)?.zip(if_unchanged(b_key, b_digest)?) {
+            standing.push(Standing { rows, columns, batch });
+        }
+        Ok(())
+    })?;
+    Ok(standing)
 }
 
 /// The decisions that hold: for each row's key, the keys of the rows that it is distinct from.
@@ -49,26 +95,11 @@ impl Distinct {
         if !catalog.has_current_store()? {
             return Ok(distinct);
         }
-        let sql = format!(
-            "SELECT columns, a_key, a_digest, b_key, b_digest FROM {}.tidy_decisions WHERE table_name = ?",
-            quote::name(&catalog.schema)
-        );
-        let mut fetch = catalog.db.prepare(&table.select(&table.matching(&table.key)))?;
-        catalog.db.prepare(&sql)?.each([table.name.as_str().into()], |values| {
-            let &[names, a_key, a_digest, b_key, b_digest] = values else { return Ok(()) };
-            let names: Vec<String> = json::stored("tidy_decisions.columns", names.as_str().unwrap_or("[]"))?;
-            let Ok(columns) = table.columns_named(&names) else { return Ok(()) };
-            let mut if_unchanged = |key: ValueRef, digest: ValueRef| -> Result<Option<Record>> {
-                let row = fetch.first(table.key_from_value(key)?.values())?;
-                let is_same = |row: &Record| ValueRef::Integer(record::digest(row.pick(&columns).values())) == digest;
-                Ok(row.filter(is_same).map(|row| row.pick(&table.key)))
-            };
-            if let Some((a, b)) = if_unchanged(a_key, a_digest)?.zip(if_unchanged(b_key, b_digest)?) {
-                distinct.0.entry(a.clone()).or_default().insert(b.clone());
-                distinct.0.entry(b).or_default().insert(a);
-            }
-            Ok(())
-        })?;
+        for Standing { rows: (a, b), .. } in standing(catalog, table)? {
+            let [a, b] = [a, b].map(|row| row.pick(&table.key));
+            distinct.0.entry(a.clone()).or_default().insert(b.clone());
+            distinct.0.entry(b).or_default().insert(a);
+        }
         Ok(distinct)
     }
 

@@ -151,7 +151,15 @@ pub fn warn_of_recent_copies(survey: &Survey, profile: &Profile, filter: &Filter
             && batch.undone_at.is_none()
             && !batch.is_older_than(age)
     };
-    if let Some(batch) = history::all(survey.catalog)?.iter().rfind(took_copies) {
+    let touched = "SELECT 1 FROM main.tidy_journal WHERE batch = ?1 AND table_name = ?2
+        UNION ALL SELECT 1 FROM main.tidy_ledger WHERE written_by = ?1 AND table_name = ?2";
+    for batch in history::all(survey.catalog)?.iter().rev().filter(took_copies) {
+        // Of a forgotten batch over several tables, nothing tells which they were.
+        let params = [ValueRef::Integer(batch.number), table.as_str().into()];
+        if batch.heading.table.is_none() && batch.can_be_undone() && survey.catalog.db.first(touched, params)?.is_none()
+        {
+            continue;
+        }
         caution!(
             choice.warnings,
             LastCopy,
@@ -159,6 +167,7 @@ pub fn warn_of_recent_copies(survey: &Survey, profile: &Profile, filter: &Filter
              that is left of a text stored since. Prune before you remove copies, or keep the last",
             batch.number
         );
+        break;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use super::graph::{Fate, Graph, NodeId};
 use super::{LedgerWork, Part, Plan, Writes, cautions, combine};
 use crate::db::Record;
 use crate::error::{Result, fail, lasting};
+use crate::ledger::decisions::Distinct;
 use crate::ledger::{Entry, Follower, Standing, State};
 use crate::schema::{Table, Unique};
 use crate::survey::Survey;
@@ -46,6 +47,7 @@ pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> R
                 lost.table.label(&lost.row)
             );
         }
+        refuse_distinct_collisions(&graph)?;
         cautions::of_graph(&graph, false, &mut plan.warnings)?;
         plan.writes = graph.into_writes()?;
         plan.warnings.append(&warnings);
@@ -58,6 +60,28 @@ pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> R
         plan.parts.extend(parts);
         return Ok(());
     }
+}
+
+/// A unique index can force two rows together that somebody has told apart.
+fn refuse_distinct_collisions(graph: &Graph) -> Result<()> {
+    let mut decided: HashMap<&str, Distinct> = HashMap::default();
+    for (id, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.fate == Fate::Merged) {
+        let (table, Some(survivor)) = (&node.table, graph.survivor(id).map(|id| &graph.nodes[id].row)) else {
+            continue;
+        };
+        if !decided.contains_key(table.name.as_str()) {
+            decided.insert(&table.name, Distinct::read(graph.survey.catalog, table)?);
+        }
+        if decided[table.name.as_str()].separates(&node.row.pick(&table.key), &survivor.pick(&table.key)) {
+            fail!(
+                Refused,
+                "{} and {} would become one, but were decided to be distinct; leave them out, or undo the batch that decided so",
+                table.label(&node.row),
+                table.label(survivor)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// False where every row that points at one of the table's can simply be repointed.

@@ -67,6 +67,7 @@ pub struct Dangling {
     /// The reference's label, then the value.
     pub identity: Record,
     pub description: String,
+    pub reference: Rc<Reference>,
 }
 
 /// The values that a row points at, and its `other` version does not.
@@ -127,6 +128,7 @@ pub fn among<'c>(
                         child.label(row),
                         parent.name
                     ),
+                    reference: reference.clone(),
                 });
             }
         }

@@ -9,14 +9,14 @@ use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
 use super::{Filter, Newer, Selected};
-use crate::db::Record;
+use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::ledger::Ledger;
 use crate::profile::clock::{Clock, Need};
 use crate::profile::infer::sample::Sample;
 use crate::profile::layer::TermOption;
 use crate::profile::{Profile, Term};
-use crate::schema::Affinity;
+use crate::schema::{Affinity, Table};
 use crate::survey::Survey;
 use crate::syntax::lexer::{self, lex};
 use crate::warning::caution;
@@ -44,9 +44,31 @@ pub struct KeepLast {
     per: Vec<(String, String)>,
     counts_sql: String,
     order: Order,
+    /// True where only a key that is not the rowid gives the order.
+    is_by_key: bool,
     series: HashMap<Record, Vec<Member>>,
     scratch: Record,
     undated: usize,
+}
+
+/// Ids that begin with a time, such as ULIDs, all begin alike. Hashes and random UUIDs do not.
+fn has_random_keys(db: &Db, table: &Table) -> Result<bool> {
+    let column = table.key[table.key.len() - 1];
+    let keys = Sample::of(db, table, column)?;
+    if !keys.is_random_ids() {
+        return Ok(false);
+    }
+    let is_random_uuid = |key: &Record| key.text(0).is_some_and(|key| key.len() == 36 && key.get(13..15) == Some("-4"));
+    let start = |key: ValueRef| match key.as_str() {
+        Ok(text) => {
+            let unprefixed = text.split_once(['_', ':', '-']).filter(|(prefix, _)| prefix.len() < 8);
+            unprefixed.map_or(text, |(_, rest)| rest).bytes().next()
+        }
+        Err(_) => key.as_bytes().ok()?.first().map(|byte| byte >> 4),
+    };
+    let sql = format!("SELECT min({0}), max({0}) FROM {1}", table.list(&[column]), table.sql_name);
+    let ends = db.first(&sql, NO_PARAMS)?.unwrap_or_default();
+    Ok(keys.0.iter().all(is_random_uuid) || start(ends.get(0)) != start(ends.get(1)))
 }
 
 impl KeepLast {
@@ -56,6 +78,7 @@ impl KeepLast {
             known.and_then(|known| known.per.clone()).unwrap_or_default().into_iter().map(TermOption::Column).collect();
         let per = Term::resolve(catalog, table, "per", filter.per.as_ref().unwrap_or(&usual))?;
         let has_times = profile.clock(catalog.db)?.is_some_and(|clock| !clock.sample.is_empty());
+        let mut is_by_key = false;
         let order = if let Some(order) = &filter.order_by {
             let order = order.ordering(catalog, table, "order_by")?;
             // Whoever writes `x DESC` means the newest first, so either way the largest values are kept.
@@ -67,17 +90,15 @@ impl KeepLast {
         } else if has_times {
             Order::Time(profile.require_clock(catalog.db, "keep_last", Need::Order)?.1)
         } else {
-            let is_random_uuid =
-                |key: &Record| key.text(0).is_some_and(|key| key.len() == 36 && key.get(13..15) == Some("-4"));
-            let keys = Sample::of(catalog.db, table, table.key[table.key.len() - 1])?.0;
-            if !keys.is_empty() && keys.iter().all(is_random_uuid) {
+            if has_random_keys(catalog.db, table)? {
                 fail!(
                     Ambiguous,
                     "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its keys are random; add \"order_by\" to the selection, or --order-by to the command",
                     table.name
                 );
             }
-            Order::Columns(if table.key == table.locator { Vec::new() } else { table.quoted(&table.key) })
+            is_by_key = table.key != table.locator;
+            Order::Columns(if is_by_key { table.quoted(&table.key) } else { Vec::new() })
         };
         Ok(Self {
             count,
@@ -89,6 +110,7 @@ impl KeepLast {
                 format!("({})", ledger.is_live_sql(false))
             },
             order,
+            is_by_key,
             series: HashMap::default(),
             scratch: Record::default(),
             undated: 0,
@@ -148,6 +170,16 @@ impl KeepLast {
             members.sort_unstable_by(|a, b| {
                 Reverse((a.at, &a.values, &a.locator)).cmp(&Reverse((b.at, &b.values, &b.locator)))
             });
+            let (kept, rest) = members.split_at(self.count.min(members.len()));
+            let first_kept = kept.iter().map(|member| &member.locator).min();
+            if self.is_by_key && first_kept.is_some_and(|first| rest.iter().any(|member| member.locator > *first)) {
+                caution!(
+                    selected.warnings,
+                    NotChecked,
+                    "{} has no time, so \"keep_last\" keeps the largest keys, which were not written last; for those, order by rowid",
+                    self.table
+                );
+            }
             let mut members = members.into_iter();
             let kept = members.by_ref().filter(|member| member.counts).take(self.count);
             let kept = Rc::new(Vec::from_iter(kept.map(|member| member.locator)));

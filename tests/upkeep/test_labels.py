@@ -156,3 +156,21 @@ def test_a_relabel_that_deletes_rows_says_so(db):
     db.script("CREATE TABLE users (id INTEGER PRIMARY KEY, username UNIQUE)").insert("users", [(1, "ada"), (2, "Ada")])
     assert "this deletes 1 row(s) of users" in warned(db.call("tidy_relabel", "username", {"ada": "Ada"}))
     assert not warned(db.call("tidy_relabel", "username", {"ada": "ada.l"}))
+
+
+def test_a_relabel_does_not_end_a_decision(db):
+    db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, project, content)")
+    db.insert("notes", [(1, "MyApp", "Call Sam"), (2, "MyApp", "Call Sam")])
+    db.apply("tidy_decide", "notes", [[1, 2, "distinct"]])
+    db.apply("tidy_relabel", "project", {"MyApp": "my-app"})
+    taken = []
+    for _ in range(3):
+        taken.append(db.call("tidy_clean")["rows"])
+        db.call("tidy_undo")
+    assert taken == [0, 0, 1]
+
+
+def test_a_relabel_does_not_merge_distinct_rows(db):
+    db.script("CREATE TABLE tags (id INTEGER PRIMARY KEY, name UNIQUE)").insert("tags", [(1, "Polish"), (2, "polish")])
+    db.apply("tidy_decide", "tags", [[1, 2, "distinct"]])
+    db.refuses("decided to be distinct", "tidy_relabel", "name", {"Polish": "polish"}, apply=True)

@@ -1,8 +1,9 @@
+import hashlib
 import json
 
 import pytest
 
-from support.hosts import warned
+from support.hosts import ERRORS, warned
 
 CHATS = """
 CREATE TABLE sessions (id TEXT PRIMARY KEY, created_at TEXT);
@@ -127,3 +128,73 @@ def test_pruning_survivors_of_a_recent_dedupe_warns(db):
     assert "batch 1 removed copies" in warned(report)
     assert "batch 1 removed copies" in warned(db.call("tidy_purge", "notes", {"older_than": "90 days"}))
     assert report["listed"] == [{"id": 1, "text": "Takes insulin"}]
+
+
+OLD = {"older_than": "30 days"}
+
+
+def test_a_conversation_stays_for_its_active_fork(db):
+    db.script(CHATS + "ALTER TABLE sessions ADD parent_id REFERENCES sessions ON DELETE CASCADE")
+    db.script("UPDATE sessions SET parent_id = CASE id WHEN 'new' THEN 'empty' WHEN 'empty' THEN 'over' END")
+    report = db.call("tidy_prune", "messages", OLD)
+    assert (report["ids"], "2 conversation(s) in sessions stay" in warned(report)) == ([], True)
+    db.script("UPDATE sessions SET parent_id = NULL WHERE id = 'new'")
+    assert db.apply("tidy_prune", "messages", OLD)["ids"] == ["empty", "over"]
+
+
+def test_a_deleted_conversation_is_not_among_the_last(db):
+    db.script(
+        CHATS + "ALTER TABLE sessions ADD deleted_at; UPDATE sessions SET deleted_at = date() WHERE id = 'resumed'"
+    )
+    assert db.call("tidy_prune", "messages", {"keep_last": 1})["ids"] == ["empty", "over"]
+
+
+@pytest.mark.parametrize("column", ["updatedAt", "modified_at", "last_active"])
+def test_a_conversation_is_as_new_as_its_own_row(db, column):
+    db.script(CHATS + f"ALTER TABLE sessions ADD {column}; UPDATE sessions SET {column} = datetime() WHERE id = 'over'")
+    assert db.call("tidy_prune", "messages", OLD)["ids"] == ["empty"]
+
+
+def test_memories_that_go_with_a_conversation_are_warned_of(db):
+    db.script(
+        CHATS + "CREATE TABLE memories (id INTEGER PRIMARY KEY, s REFERENCES sessions ON DELETE CASCADE, content)"
+    )
+    db.insert("memories", [(1, "over", "Likes tea")])
+    db.call("tidy_policy", "old", {"table": "messages", "do": "prune", "select": OLD})
+    assert "takes its rows in memories with it" in warned(db.call("tidy_run")["policies"][0])
+
+
+def test_the_way_past_a_trigger_that_writes_a_dangling_reference_works(db):
+    db.script(CHATS + "CREATE TABLE changes (s REFERENCES sessions)")
+    db.script("CREATE TRIGGER gone AFTER DELETE ON messages BEGIN INSERT INTO changes VALUES (old.session_id); END")
+    with pytest.raises(ERRORS, match="dangling") as refusal:
+        db.call("tidy_prune", "messages", OLD, apply=True)
+    db.script(str(refusal.value).split("first: ")[1])
+    assert db.call("tidy_prune", "messages", OLD, apply=True)["ids"] == ["empty", "over"]
+
+
+DIGESTS = [hashlib.sha256(bytes([n])).digest() for n in range(5)]
+
+
+@pytest.mark.parametrize("spell", [bytes, bytes.hex, lambda digest: "mem_" + digest.hex()])
+def test_keep_last_refuses_to_order_by_a_hash(db, spell):
+    db.script("CREATE TABLE notes (id PRIMARY KEY, content)").insert("notes", [(spell(key), "x") for key in DIGESTS])
+    db.refuses("its keys are random", "tidy_purge", "notes", {"keep_last": 1}, apply=True)
+    assert db.call("tidy_purge", "notes", {"keep_last": 1, "order_by": "rowid"})["rows"] == 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_warned"),
+    [(["note-9", "note-10"], True), (["01HZX3K9QW7R2T4V6Y8A0B1C2D", "01JB2M4N6P8Q0R1S3T5V7W9X0Y"], False)],
+)
+def test_keep_last_warns_where_keys_are_out_of_order(db, keys, is_warned):
+    db.script("CREATE TABLE notes (id PRIMARY KEY, content)").insert("notes", [(key, "x") for key in keys])
+    assert ("were not written last" in warned(db.call("tidy_purge", "notes", {"keep_last": 1}))) == is_warned
+
+
+def test_copies_that_went_from_other_tables_cause_no_warning(db):
+    for table in ("notes", "events", "memories"):
+        db.script(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, content, created_at)")
+        db.insert(table, [(1, "a", "2020-01-01"), (2, "b" if table == "memories" else "a", "2020-01-01")])
+    db.call("tidy_clean", apply=True)
+    assert ["removed copies" in warned(db.call("tidy_purge", name, OLD)) for name in ("notes", "memories")] == [1, 0]

@@ -10,22 +10,22 @@ use serde::Serialize;
 
 use crate::conversations::{defines_conversations, lines_of};
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, lasting};
 use crate::json::Json;
 use crate::ops::batch::{Backup, Batch, Choices, Work};
 use crate::ops::report::With;
 use crate::ops::rows::{Listing, PurgeOptions, warn_of_recent_copies};
 use crate::ops::{main_table, on_main};
 use crate::plan::{Choice, Plan};
-use crate::profile::Layer;
 use crate::profile::clock::{Clock, Need};
+use crate::profile::{Action, Kind, Layer, Profile, infer};
 use crate::references::Reference;
 use crate::schema::Table;
 use crate::schema::predicate::HoldsSql;
 use crate::selection::{Filter, Selected, Selection};
 use crate::survey::Survey;
 use crate::time::Micros;
-use crate::warning::caution;
+use crate::warning::{Warnings, caution};
 
 #[derive(Serialize)]
 pub struct Pruned {
@@ -110,11 +110,30 @@ pub(super) fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
     let undated = activity.extract_if(.., |(at, _)| at.is_none()).count();
     activity.sort_unstable_by(|a, b| b.cmp(a));
     let cutoff = filter.older_than.map(|age| age.ago());
-    let surplus =
-        activity.into_iter().skip(filter.keep_last.unwrap_or(0)).filter(|(at, _)| cutoff.is_none() || *at < cutoff);
+    let (retired, mut to_keep) = (retired_keys(survey, table)?, filter.keep_last.unwrap_or(0));
+    let mut surplus = Vec::new();
+    for (at, key) in activity {
+        if to_keep > 0 {
+            to_keep -= usize::from(!retired.contains(&key));
+        } else if cutoff.is_none() || at < cutoff {
+            surplus.push(key);
+        }
+    }
     let protected = with_protected_line(survey, table, &lines)?;
-    let (kept, surplus): (Vec<Record>, _) = surplus.map(|(_, key)| key).partition(|key| protected.contains(key));
+    let (kept, mut surplus): (Vec<Record>, _) = surplus.into_iter().partition(|key| protected.contains(key));
+    let forked = spare_forked(survey, table, &mut surplus)?;
     let mut selected = Selection::Keys(surplus).select(survey, &profile)?;
+    if forked > 0 {
+        caution!(
+            selected.warnings,
+            RowsKept,
+            "{forked} conversation(s) in {} stay, as one that stays would be deleted with them",
+            table.name
+        );
+    }
+    if !selected.rows.is_empty() {
+        warn_of_other_cascades(survey, table, &mut selected.warnings)?;
+    }
     if !kept.is_empty() {
         caution!(
             selected.warnings,
@@ -133,6 +152,57 @@ pub(super) fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
         );
     }
     Ok(selected)
+}
+
+fn retired_keys(survey: &Survey, table: &Rc<Table>) -> Result<HashSet<Record>> {
+    let condition = survey.ledger(table)?.is_retired_sql();
+    let sql = format!("SELECT {} FROM {} WHERE {condition}", table.list(&table.key), table.sql_name);
+    Ok(survey.catalog.db.all(&sql, NO_PARAMS)?.into_iter().collect())
+}
+
+/// Takes out of `surplus` each conversation whose cascade would reach one that stays, such as its fork, and counts them.
+fn spare_forked(survey: &Survey, table: &Rc<Table>, surplus: &mut Vec<Record>) -> Result<usize> {
+    let mut parents: HashMap<Record, Vec<Record>> = HashMap::default();
+    for reference in survey.incoming(table)? {
+        if reference.child.name == table.name && reference.json.is_none() && reference.orphan_action() == Action::Delete
+        {
+            let keys = [table.fields("line", &table.key), table.fields("whole", &table.key)].concat().join(", ");
+            let sql = format!("SELECT {keys} FROM {} AS line {}", table.sql_name, join_sql(&reference));
+            survey.catalog.db.prepare(&sql)?.each(NO_PARAMS, |row| {
+                let (fork, parent) = row.split_at(table.key.len());
+                parents.entry(Record::of(fork)).or_default().push(Record::of(parent));
+                Ok(())
+            })?;
+        }
+    }
+    let mut going: HashSet<Record> = surplus.iter().cloned().collect();
+    let mut staying = Vec::from_iter(parents.keys().filter(|fork| !going.contains(*fork)));
+    while let Some(fork) = staying.pop() {
+        staying.extend(parents.get(fork).into_iter().flatten().filter(|parent| going.remove(*parent)));
+    }
+    Ok(surplus.extract_if(.., |key| !going.contains(key)).count())
+}
+
+/// Whoever prunes messages may not know that memories hang on the same conversations.
+fn warn_of_other_cascades(survey: &Survey, table: &Rc<Table>, warnings: &mut Warnings) -> Result<()> {
+    for reference in survey.incoming(table)?.iter().filter(|reference| reference.orphan_action() == Action::Delete) {
+        let child = &reference.child;
+        let stands_alone = |profile: Rc<Profile>| matches!(profile.kind.value, Kind::Facts | Kind::Records);
+        if child.module.is_none()
+            && child.name != table.name
+            && lasting(survey.profile(child))?.is_ok_and(stands_alone)
+            && child.has_rows(survey.catalog.db)?
+        {
+            caution!(
+                warnings,
+                ApplicationState,
+                "a conversation in {} takes its rows in {} with it; to take only a transcript's rows, purge those instead",
+                table.name,
+                child.name
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Joins each `line` to the `whole` conversation that it belongs to.
@@ -172,7 +242,8 @@ fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) ->
         let known = latest.entry(key).or_insert(Micros::MIN);
         *known = at.unwrap_or(UNKNOWN).max(*known);
     };
-    let mut own_times = Vec::from_iter(table.find("updated_at").or(table.find("updatedAt")));
+    let mut own_times = table.declared();
+    own_times.retain(|&at| infer::is_activity_time(&table.columns[at].name));
     let (mut is_activity_known, mut time_format) = (false, profile.time_format);
     for reference in lines {
         let (child, lines) = (&reference.child, survey.profile(&reference.child)?);

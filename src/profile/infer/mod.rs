@@ -109,6 +109,21 @@ fn is_creation_time(name: &str) -> bool {
         && words.iter().all(|word| is_among(word, names::CREATION) || is_unit(word))
 }
 
+/// True for `updated_at`, `last_active` and their like.
+pub fn is_activity_time(name: &str) -> bool {
+    let words = words(name);
+    let is_activity = |word: &String| is_among(word, "updated modified active activity");
+    let is_about_time = |word: &String| is_among(word, "last at on time date ts utc epoch ms timestamp");
+    words.iter().any(is_activity)
+        && words.iter().any(is_about_time)
+        && words.iter().all(|word| is_activity(word) || is_about_time(word))
+}
+
+/// True for a column that tells one person from another of the same name.
+pub fn is_contact(name: &str) -> bool {
+    has_word(name, "email phone username login handle")
+}
+
 /// The option that a column of this name would be inferred for, among those that keep rows from being removed.
 pub fn safeguard(column: &str) -> Option<&'static str> {
     let lists = [("scope", names::SCOPE), ("protect", names::PROTECT), ("text", names::TEXT)];
