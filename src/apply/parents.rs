@@ -63,13 +63,14 @@ pub fn note(survey: &Survey, changes: &[Change]) -> Result<Vec<Parents>> {
             Vec::from_iter(table.declared().into_iter().filter(|&at| roles.contains(&profile.role(at))))
         };
         let uniques = table.unique_columns(survey.catalog)?;
-        // Two people can share a name, and are told apart by an address.
-        let mut content = has_role(if profile.text.is_empty() || !infer::has_prose(&table) {
-            &[Role::Text, Role::Payload, Role::Owner, Role::Time]
+        let mut content = has_role(if profile.text.is_empty() {
+            &[Role::Payload, Role::Owner, Role::Time]
         } else {
             &[Role::Text, Role::Owner, Role::Time]
         });
-        content.extend(has_role(&[Role::Payload]).into_iter().filter(|at| uniques.contains(at)));
+        // Two people can share a name, and are told apart by an address.
+        let tells_apart = |at: &usize| uniques.contains(at) || infer::is_contact(&table.columns[*at].name);
+        content.extend(has_role(&[Role::Payload]).into_iter().filter(tells_apart));
         // Where the content is blank, as a user's biography may be, the other columns must agree too.
         let substance = has_role(&[Role::Text, Role::Payload]);
         let substance = Vec::from_iter(content.iter().copied().filter(|at| substance.contains(at)));

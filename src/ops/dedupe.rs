@@ -133,8 +133,9 @@ pub fn dedupe(db: &Db, table: &str, options: &DedupeOptions) -> Result<With<Summ
     };
     let (report, found) = batch.run(|survey| {
         let profile = survey.focus_profile()?;
-        let except =
-            options.except.iter().flatten().map(|key| profile.table.key_from_json(key)).collect::<Result<_>>()?;
+        let table = &profile.table;
+        let comparable = |key: &Json| Ok(table.comparable(&table.key, table.key_from_json(key)?.values()));
+        let except = options.except.iter().flatten().map(comparable).collect::<Result<_>>()?;
         let search = Search {
             settings: &options.settings,
             treatment: &treatment,
@@ -173,7 +174,13 @@ impl Search<'_> {
         let (profile, settings) = (source.profile, self.settings);
         let items = find::candidates(source, settings.mode())?;
         let mut found = find::duplicates(source, settings, &items)?;
-        found.groups.retain(|group| !self.except.contains(&items[group.keep].key));
+        if !self.except.is_empty() {
+            let table = &profile.table;
+            let is_excepted = |id: usize| self.except.contains(&table.comparable(&table.key, items[id].key.values()));
+            found
+                .groups
+                .retain(|group| !is_excepted(group.keep) && !group.copies.iter().any(|(id, _)| is_excepted(*id)));
+        }
         let mut choice = choose(source, settings, self.treatment, &items, &found)?;
         found.held.retain(|held| !matches!(held.veto, Veto::Protected));
 

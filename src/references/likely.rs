@@ -202,6 +202,19 @@ impl Discovery<'_> {
         let fit = |candidate: &Candidate| (candidate.share >= 0.5, candidate.hint, (candidate.share * 100.0) as u32);
         let best = candidates.iter().map(fit).max();
         candidates.retain(|candidate| Some(fit(candidate)) == best);
+        if child.table.module.is_some() && child.table.locator == [at] {
+            // Where a column of its own names the parent, the rowid merely counts the entries.
+            let is_named_otherwise = |parent: &Site| {
+                let others = child.table.declared().into_iter().filter(|&other| other != at);
+                others.flat_map(|other| child.hints(other, parent)).any(|(_, hint)| matches!(hint, Hint::Named(_)))
+            };
+            candidates.retain(|candidate| {
+                !self
+                    .sites
+                    .iter()
+                    .any(|site| site.table.name == candidate.reference.parent.name && is_named_otherwise(site))
+            });
+        }
         if candidates.len() > 1 && candidates[0].hint == Hint::End {
             // Numbers that fit a small table also fit every larger one.
             let sizes =

@@ -96,3 +96,14 @@ def test_vectors_only_propose(db):
 def test_cosine_without_vectors_says_what_to_name(db):
     with pytest.raises(ERRORS, match='dup_pairs: .*"vectors"'):
         db.texts("a", "b").rows("SELECT * FROM dup_pairs('m', ?)", COSINE)
+
+
+@pytest.mark.parametrize("options", [{}, {"vectors": {"table": "vec_notes", "column": "embedding"}}])
+def test_vectors_with_a_column_for_their_row_are_not_linked_by_rowid(db, options):
+    db.with_vectors().script("""
+        CREATE TABLE notes (id INTEGER PRIMARY KEY, content); INSERT INTO notes VALUES (1, 'a'), (2, 'b'), (3, 'c');
+        CREATE VIRTUAL TABLE vec_notes USING vec0(embedding float[2], note_id integer);
+        INSERT INTO vec_notes (embedding, note_id) VALUES ('[0,1]', 2), ('[1,0.01]', 3), ('[1,0]', 1);
+    """)
+    assert db.column("SELECT from_column FROM tidy_references('notes')") == ["note_id"]
+    assert db.rows("SELECT a, b FROM dup_pairs('notes', ?)", {**COSINE, **options}) == [(1, 3)]

@@ -16,6 +16,7 @@ OWNED = {
     "pieces (id INTEGER PRIMARY KEY, message_id, text)": [(1, "a", "ok"), (2, "b", "ok")],
     "chat_items (id INTEGER PRIMARY KEY, session_id, content)": [(1, "a", "ok"), (2, "a", "ok")],
     "lines (id INTEGER PRIMARY KEY, session_id, message_data)": [(1, "a", "ok"), (2, "a", "ok")],
+    "observations (id INTEGER PRIMARY KEY, entity_name, content)": [(1, "Ada", "Likes tea"), (2, "Bob", "Likes tea")],
     "memories (id INTEGER PRIMARY KEY, teamId, memory)": [(1, "a", "Likes tea"), (2, "b", "Likes tea")],
 }
 
@@ -226,6 +227,7 @@ def test_a_clean_loses_only_bookkeeping(db, columns, kept, copy, taken):
     [
         *((f"{name} (id INTEGER PRIMARY KEY, content)", "transcript") for name in ("sms", "ZMESSAGE", "mensajes")),
         ("episodic_memory (id INTEGER PRIMARY KEY, content, session_id, author_id)", "facts"),
+        ("long_term_memories (id INTEGER PRIMARY KEY, task_description TEXT)", "facts"),
         ("events (id INTEGER PRIMARY KEY, content, session_id, author_id)", "transcript"),
     ],
 )

@@ -117,3 +117,10 @@ def test_a_merges_plan_does_not_pass_to_another_canonical(db):
     plan = db.texts("a", "a").call("tidy_merge", "m", [[2, 1]])["plan"]
     db.script("REPLACE INTO m (id, text) VALUES (1, 'another')")
     db.refuses("no longer what this would do", "tidy_merge", "m", [[2, 1]], plan=plan, apply=True)
+
+
+def test_an_ordinary_edit_of_a_parent_does_not_block_undo(db):
+    db.script("CREATE TABLE users (id INTEGER PRIMARY KEY, name, credits)").insert("users", [(1, "Ada", 10)])
+    db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id REFERENCES users, content)")
+    db.insert("notes", [(1, 1, "private")]).apply("tidy_purge", "notes", 1)
+    assert db.script("UPDATE users SET credits = 9").call("tidy_undo")["ids"] == [1]

@@ -66,3 +66,8 @@ def test_an_outdated_profile_does_not_stop_the_repair_of_other_tables(db):
     report = db.apply("tidy_repair")
     assert db.column("SELECT m FROM c") == [None]
     assert "a was not fully checked" in warned(report)
+
+
+@pytest.mark.parametrize("key", [1, "1", 2])
+def test_except_spares_a_group_by_any_spelling_of_any_of_its_keys(db, key):
+    assert db.texts("a", "a", "b", "b").call("tidy_dedupe", "m", **{"except": [key]})["ids"] == [4]

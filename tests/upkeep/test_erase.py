@@ -291,6 +291,11 @@ def test_an_old_entry_that_has_the_text_inside_a_word_is_reported(db, index):
     assert "f cannot be checked against its table" in warned(report)
 
 
+def test_a_plan_does_not_pass_to_another_rows_text(db):
+    plan = db.texts("key sk-live-1", "key sk-live-2").call("tidy_erase", "sk-live-1")["plan"]
+    db.refuses("no longer what this would do", "tidy_erase", "sk-live-2", plan=plan, apply=True)
+
+
 def test_a_plan_pins_what_is_erased(db):
     plan = db.texts(f"key {SECRET}").call("tidy_erase", SECRET)["plan"]
     db.texts("unrelated")

@@ -134,13 +134,18 @@ impl Place {
         if let Some(other) = declared_type(&table, column).filter(|name| is_among(name, "int8 i8 bit")) {
             fail!(Unsupported, "{name}.{} holds {other} vectors; copy them to a temp table as float32", named.column);
         }
-        let keys = named.key.as_ref().map_or(Ok(table.key.clone()), |names| table.columns_named(names))?;
         let (known, likely) = (source.survey.known(host)?, source.survey.likely(host)?);
-        let reference = known
-            .references
-            .iter()
-            .chain(likely.iter())
-            .find(|it| it.child.sql_name == table.sql_name && it.columns == keys);
+        let mut links = known.references.iter().chain(likely.iter()).filter(|it| {
+            it.child.sql_name == table.sql_name
+                && it.child.name != host.name
+                && it.json.is_none()
+                && it.condition.is_none()
+        });
+        let keys = match &named.key {
+            Some(names) => table.columns_named(names)?,
+            None => links.clone().next().map_or(&table.key, |link| &link.columns).clone(),
+        };
+        let reference = links.find(|it| it.columns == keys);
         let targets = match (&named.to, reference) {
             (Some(names), _) => host.columns_named(names)?,
             (None, Some(reference)) => reference.targets.clone(),

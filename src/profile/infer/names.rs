@@ -36,7 +36,7 @@ pub const RECORD_TABLE: &str = "user account customer client contact person memb
 // Columns, by the last word of their name once a suffix such as `_id` is taken off.
 pub const ID_SUFFIX: &str = "id uuid guid uid key ref fk pk";
 pub const MORE_TEXT: &str = "memory value text content body message msg fact note observation summary insight lesson \
-    learning prompt query question answer command document comment statement knowledge";
+    learning prompt query question answer command document comment statement knowledge description";
 /// Text that is the point of its row, as a title or a description is not.
 pub const PROSE: &str = "content text memory fact summary message body observation insight lesson narrative";
 pub const CREATION: &str =
@@ -44,7 +44,7 @@ pub const CREATION: &str =
 pub const OWNER: &str = "account team collection user username userid owner tenant agent project workspace namespace org \
     organization organisation company customer client member person patient student employee author creator sender recipient \
     profile persona assistant bot character group guild repo repository app application order invoice device store bucket \
-    partition prefix notebook vault board list site";
+    partition prefix notebook vault board list site entity contact";
 pub const CONVERSATION: &str = "session thread conversation chat room channel dialog run";
 pub const SPEAKER: &str = "role speaker sender author direction";
 pub const ORDINAL: &str = "seq sequence position turn step idx index ordinal";

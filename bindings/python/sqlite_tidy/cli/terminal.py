@@ -141,7 +141,9 @@ def warn_of(report: Mapping[str, Any], *, takes_options: bool = False) -> None:
     kinds = report.get("warning_kinds", [])
     advice = [warning for warning, kind in zip(warnings, kinds, strict=False) if kind != "already_retired"]
     if takes_options and any(re.search(r'"\w+":', warning) for warning in advice):
-        complain("""an option such as "name":value is given as --options '{"name":value}'""")
+        # A clean of the whole database takes no option that describes one table.
+        table = "--table NAME " if "examined" in report else ""
+        complain(f"""an option such as "name":value is given as {table}--options '{{"name":value}}'""")
 
 
 class Progress:

@@ -237,10 +237,13 @@ impl<'a> Eraser<'a> {
                 change.updated_columns().into_iter().filter_map(|at| Some(change.before.as_ref()?.get(at)))
             });
             self.places.stand_ins.extend(old_values.filter_map(apply::stand_in));
-            // Only the new values count, so that the digest gives nothing of the text away.
+            // The old values do not count, so that the digest gives nothing of the text away.
             for change in changes {
                 let written = change.after.as_ref().map(|after| after.pick(&change.updated_columns()));
-                self.places.digest.add(&["erase", &self.places.hide(&table.name)], &[written.as_ref()]);
+                let locator = Some(change.row().pick(&table.locator)).filter(|it| !self.needle.is_in(&it.bytes()));
+                self.places
+                    .digest
+                    .add(&["erase", &self.places.hide(&table.name)], &[locator.as_ref(), written.as_ref()]);
             }
         }
         for at in changes.iter().flat_map(Change::updated_columns) {
