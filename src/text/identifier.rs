@@ -22,7 +22,7 @@ pub fn singular(word: &str) -> String {
         word[..word.len() - 2].to_owned()
     } else if word == "people" {
         "person".to_owned()
-    } else if word.len() < 3 || ["ss", "us", "sis", "alias", "sms"].iter().any(|end| word.ends_with(end)) {
+    } else if word.len() < 3 || word == "sms" || ["ss", "us", "sis", "alias"].iter().any(|end| word.ends_with(end)) {
         word.to_owned()
     } else {
         word.strip_suffix('s').unwrap_or(word).to_owned()
@@ -76,6 +76,7 @@ mod tests {
     fn names_give_their_stems() {
         assert_eq!(stems("homeAddresses"), ["home", "address"]);
         assert_eq!(stems("memories_status_caches"), ["memory", "status", "cache"]);
+        assert_eq!(stems("sms_mechanisms"), ["sms", "mechanism"]);
     }
 
     #[test]
