@@ -177,3 +177,10 @@ def test_ctrl_c_ends_the_wait_for_a_lock(store):
 def test_a_path_that_starts_with_two_slashes(tidy, store, tmp_path):
     """As a Windows share's does."""
     assert tidy("clean", f"/{tmp_path}/store.db", "--json")["rows"] == 3
+
+
+def test_advice_on_one_table_says_to_name_it(tidy, store):
+    store.script("CREATE TABLE facts (id INTEGER PRIMARY KEY, content, source)")
+    store.insert("facts", [(1, "Likes tea", "chat"), (2, "Likes tea", "mail")])
+    assert "is given as --table NAME --options" in tidy("clean", "store.db").stderr
+    assert "is given as --options" in tidy("clean", "store.db", "--table", "facts", "--strict").stderr
