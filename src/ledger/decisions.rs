@@ -4,15 +4,17 @@
 //! ends it, and it never passes to a row that takes a key.
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
 
 use super::fingerprint::Fingerprint;
 use crate::db::value::key_value;
-use crate::db::{Db, NO_PARAMS, Record, quote, record};
+use crate::db::{Db, Record, quote, record};
 use crate::error::Result;
 use crate::json;
 use crate::profile::Profile;
 use crate::schema::{Catalog, Change, Table};
+use crate::syntax::trigger::Event;
 
 /// Two whole rows.
 pub type Pair = (Record, Record);
@@ -36,39 +38,42 @@ fn insert(db: &Db, table: &Table, columns: &[usize], batch: i64, a: &Record, b: 
 /// Our own updates, such as a new label, end no decision. Before they are made, each decision on their rows is noted
 /// again as those will be. The old note stays, and holds again after an undo.
 pub fn follow(catalog: &Catalog, changes: &[Change]) -> Result<()> {
-    let db = catalog.db;
-    for name in db.all("SELECT DISTINCT table_name FROM main.tidy_decisions", NO_PARAMS)? {
-        let name = name.string(0);
-        let updates = Vec::from_iter(changes.iter().filter(|change| {
-            change.before.is_some() && change.after.is_some() && change.table.name.eq_ignore_ascii_case(&name)
-        }));
-        let Some(table) = updates.first().map(|change| &change.table) else { continue };
+    let mut by_table: IndexMap<&str, Vec<&Change>> = IndexMap::new();
+    for change in changes.iter().filter(|change| change.event() == Event::Update) {
+        by_table.entry(&change.table.name).or_default().push(change);
+    }
+    for updates in by_table.into_values() {
+        let (table, mut decisions) = (&updates[0].table, Vec::new());
+        each_in_force(catalog, table, |decision| decisions.push(decision))?;
+        if decisions.is_empty() {
+            continue;
+        }
         let updated: HashMap<Record, &Record> =
             updates.iter().filter_map(|change| Some((change.row().pick(&table.key), change.after.as_ref()?))).collect();
-        for Standing { rows: (a, b), columns, batch } in standing(catalog, table)? {
+        for Decision { rows: (a, b), columns, batch } in decisions {
             let [new_a, new_b] = [&a, &b].map(|row| updated.get(&row.pick(&table.key)).copied().unwrap_or(row));
             let noted = [&table.key[..], &columns].concat();
             if new_a.pick(&noted) != a.pick(&noted) || new_b.pick(&noted) != b.pick(&noted) {
-                insert(db, table, &columns, batch, new_a, new_b)?;
+                insert(catalog.db, table, &columns, batch, new_a, new_b)?;
             }
         }
     }
     Ok(())
 }
 
-/// A decision whose rows are both as they were.
-struct Standing {
+struct Decision {
     rows: Pair,
     columns: Vec<usize>,
     batch: i64,
 }
 
-fn standing(catalog: &Catalog, table: &Table) -> Result<Vec<Standing>> {
+/// Visits the decisions whose rows are both as they were.
+fn each_in_force(catalog: &Catalog, table: &Table, mut visit: impl FnMut(Decision)) -> Result<()> {
     let sql = format!(
         "SELECT columns, a_key, a_digest, b_key, b_digest, batch FROM {}.tidy_decisions WHERE table_name = ?",
         quote::name(&catalog.schema)
     );
-    let (mut fetch, mut standing) = (catalog.db.prepare(&table.select(&table.matching(&table.key)))?, Vec::new());
+    let mut fetch = catalog.db.prepare(&table.select(&table.matching(&table.key)))?;
     catalog.db.prepare(&sql)?.each([table.name.as_str().into()], |values| {
         let &[names, a_key, a_digest, b_key, b_digest, ValueRef::Integer(batch)] = values else { return Ok(()) };
         let names: Vec<String> = json::stored("tidy_decisions.columns", names.as_str().unwrap_or("[]"))?;
@@ -78,11 +83,19 @@ fn standing(catalog: &Catalog, table: &Table) -> Result<Vec<Standing>> {
             Ok(row.filter(|row| ValueRef::Integer(record::digest(row.pick(&columns).values())) == digest))
         };
         if let Some(rows) = if_unchanged(a_key, a_digest)?.zip(if_unchanged(b_key, b_digest)?) {
-            standing.push(Standing { rows, columns, batch });
+            visit(Decision { rows, columns, batch });
         }
         Ok(())
-    })?;
-    Ok(standing)
+    })
+}
+
+/// The first of these pairs of keys that would become one row, or meet in a third. `ends` gives where each row goes.
+pub fn first_joined<'k>(
+    pairs: impl Iterator<Item = (&'k Record, &'k Record)>,
+    ends: &HashMap<&'k Record, &'k Record>,
+) -> Option<(&'k Record, &'k Record)> {
+    let end_of = |key| ends.get(key).copied().unwrap_or(key);
+    pairs.filter(|(a, b)| end_of(a) == end_of(b)).min()
 }
 
 /// The decisions that hold: for each row's key, the keys of the rows that it is distinct from.
@@ -95,11 +108,11 @@ impl Distinct {
         if !catalog.has_current_store()? {
             return Ok(distinct);
         }
-        for Standing { rows: (a, b), .. } in standing(catalog, table)? {
+        each_in_force(catalog, table, |Decision { rows: (a, b), .. }| {
             let [a, b] = [a, b].map(|row| row.pick(&table.key));
             distinct.0.entry(a.clone()).or_default().insert(b.clone());
             distinct.0.entry(b).or_default().insert(a);
-        }
+        })?;
         Ok(distinct)
     }
 

@@ -14,7 +14,7 @@ use crate::db::{Db, Record};
 use crate::error::{Result, excerpt, fail};
 use crate::json::{self, Json};
 use crate::ledger::State;
-use crate::ledger::decisions::Distinct;
+use crate::ledger::decisions::{Distinct, first_joined};
 use crate::plan::removal::chain_ends;
 use crate::plan::{Choice, Treatment};
 use crate::profile::Layer;
@@ -129,10 +129,7 @@ fn choose(survey: &Survey, decisions: &Json, treatments: [Treatment; 3]) -> Resu
             key_name(key)
         ),
     };
-    let end_of = |key| ends.get(key).copied().unwrap_or(key);
-    if let Some((a, b)) =
-        decided.pairs().chain(apart.iter().map(|(a, b)| (a, b))).filter(|(a, b)| end_of(a) == end_of(b)).min()
-    {
+    if let Some((a, b)) = first_joined(decided.pairs().chain(apart.iter().map(|(a, b)| (a, b))), &ends) {
         fail!(
             Refused,
             "{} and {} are decided to be distinct, and this would join them; drop or undo that decision first",

@@ -11,7 +11,7 @@ use crate::db::{Db, Record};
 use crate::error::{Result, excerpt, fail};
 use crate::json::Json;
 use crate::ledger::State;
-use crate::ledger::decisions::Distinct;
+use crate::ledger::decisions::{Distinct, first_joined};
 use crate::plan::{Choice, removal};
 use crate::profile::{Combine, Layer, Profile, Role};
 use crate::schema::Table;
@@ -103,12 +103,10 @@ pub fn merge(db: &Db, table: &str, map: &Pairs, options: &MergeOptions) -> Resul
     Ok(report)
 }
 
-/// Two such rows must not meet in a third either.
 fn refuse_distinct_rows(choice: &Choice, decided: &Distinct) -> Result<()> {
     let canonicals: HashMap<&Record, &Record> =
         choice.rows.iter().filter_map(|chosen| Some((&chosen.row.key, &choice.survivor_of(chosen)?.key))).collect();
-    let end = |key| canonicals.get(key).copied().unwrap_or(key);
-    if let Some((a, b)) = decided.pairs().filter(|(a, b)| end(a) == end(b)).min() {
+    if let Some((a, b)) = first_joined(decided.pairs(), &canonicals) {
         fail!(
             Refused,
             "{} and {} were decided to be distinct; leave them out, or undo the batch that decided so",

@@ -17,7 +17,6 @@ use crate::plan::{Choice, Treatment};
 use crate::profile::{Kind, Layer, Profile, term};
 use crate::schema::predicate::holds_sql;
 use crate::selection::{Filter, Selection};
-use crate::store::batches::PastBatch;
 use crate::survey::Survey;
 use crate::warning::{Warnings, caution};
 
@@ -145,29 +144,13 @@ pub fn warn_of_recent_copies(survey: &Survey, profile: &Profile, filter: &Filter
         profile.kind.value == Kind::Facts && choice.rows.iter().any(|chosen| State::is_live(chosen.row.state));
     let Some(age) = filter.older_than.filter(|_| takes_live_facts) else { return Ok(()) };
     let table = &profile.table.name;
-    let took_copies = |batch: &&PastBatch| {
-        matches!(batch.heading.operation.as_str(), "dedupe" | "clean")
-            && batch.heading.table.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(table))
-            && batch.undone_at.is_none()
-            && !batch.is_older_than(age)
-    };
-    let touched = "SELECT 1 FROM main.tidy_journal WHERE batch = ?1 AND table_name = ?2
-        UNION ALL SELECT 1 FROM main.tidy_ledger WHERE written_by = ?1 AND table_name = ?2";
-    for batch in history::all(survey.catalog)?.iter().rev().filter(took_copies) {
-        // Of a forgotten batch over several tables, nothing tells which they were.
-        let params = [ValueRef::Integer(batch.number), table.as_str().into()];
-        if batch.heading.table.is_none() && batch.can_be_undone() && survey.catalog.db.first(touched, params)?.is_none()
-        {
-            continue;
-        }
+    if let Some(batch) = history::latest_dedupe(survey.catalog, table, age)? {
         caution!(
             choice.warnings,
             LastCopy,
-            "batch {} removed copies within that time; unless it kept the last of each, a row of {table} that looks old may be all \
-             that is left of a text stored since. Prune before you remove copies, or keep the last",
-            batch.number
+            "batch {batch} removed copies within that time; unless it kept the last of each, a row of {table} that looks old may be all \
+             that is left of a text stored since. Prune before you remove copies, or keep the last"
         );
-        break;
     }
     Ok(())
 }

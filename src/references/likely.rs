@@ -32,6 +32,8 @@ struct Site {
     table: Rc<Table>,
     name: TableName,
     columns: Vec<ColumnName>,
+    /// For each column that is the id of a (type, id) pair, the column with the type.
+    type_columns: Vec<Option<usize>>,
     /// The columns that one value can pick a row by, each with whether it holds ids that cannot agree by chance.
     targets: Vec<(usize, bool)>,
 }
@@ -52,7 +54,8 @@ struct Discovery<'a> {
 }
 
 /// One reading of a column.
-struct Candidate {
+struct Candidate<'a> {
+    parent: &'a Site,
     reference: Reference,
     hint: Hint,
     /// The share of the sample that it finds.
@@ -89,7 +92,7 @@ impl Discovery<'_> {
         for (position, child) in self.sites.iter().enumerate() {
             self.catalog.db.pace()?;
             let mut nominated = child.table.all();
-            nominated.retain(|&at| child.type_column(at).is_some() || child.hints(at, parent).next().is_some());
+            nominated.retain(|&at| child.type_columns[at].is_some() || child.hints(at, parent).next().is_some());
             let composites = composites(parent, child);
             if (nominated.is_empty() && composites.is_empty()) || self.is_fed_by_triggers(&child.table)? {
                 continue;
@@ -108,7 +111,7 @@ impl Discovery<'_> {
                 let is_known = |other: &Rc<Reference>| {
                     other.columns.last() == Some(&at)
                         && (other.condition.is_none()
-                            || child.type_column(at).is_none()
+                            || child.type_columns[at].is_none()
                             || other.parent.name == parent.table.name)
                 };
                 if known.iter().any(is_known) {
@@ -144,7 +147,7 @@ impl Discovery<'_> {
 
     /// The references that a column most likely makes. Where tables fit equally well, it may point at any of them.
     fn settle(&self, child: &Site, at: usize) -> Result<Vec<Reference>> {
-        if let Some(types) = child.type_column(at) {
+        if let Some(types) = child.type_columns[at] {
             let typed = self.typed(child, at, types)?;
             // A `content_type_id` always names a table, where an `item_type` may be only a category.
             if !typed.is_empty() || child.columns[types].has_suffix {
@@ -196,7 +199,7 @@ impl Discovery<'_> {
             };
             let share = self.share_matched(&reference, &sample)?;
             if share >= least_share {
-                candidates.push(Candidate { reference, hint, share });
+                candidates.push(Candidate { parent, reference, hint, share });
             }
         }
         let fit = |candidate: &Candidate| (candidate.share >= 0.5, candidate.hint, (candidate.share * 100.0) as u32);
@@ -204,16 +207,7 @@ impl Discovery<'_> {
         candidates.retain(|candidate| Some(fit(candidate)) == best);
         if child.table.module.is_some() && child.table.locator == [at] {
             // Where a column of its own names the parent, the rowid merely counts the entries.
-            let is_named_otherwise = |parent: &Site| {
-                let others = child.table.declared().into_iter().filter(|&other| other != at);
-                others.flat_map(|other| child.hints(other, parent)).any(|(_, hint)| matches!(hint, Hint::Named(_)))
-            };
-            candidates.retain(|candidate| {
-                !self
-                    .sites
-                    .iter()
-                    .any(|site| site.table.name == candidate.reference.parent.name && is_named_otherwise(site))
-            });
+            candidates.retain(|candidate| !child.names_elsewhere(at, candidate.parent));
         }
         if candidates.len() > 1 && candidates[0].hint == Hint::End {
             // Numbers that fit a small table also fit every larger one.
@@ -229,7 +223,7 @@ impl Discovery<'_> {
     fn typed(&self, child: &Site, at: usize, types: usize) -> Result<Vec<Reference>> {
         let column = child.table.list(&[types]);
         let names = Vec::from_iter(self.sites.iter().map(|site| &site.name));
-        let types = types::in_use(self.catalog, &child.table, types)?;
+        let types = types::in_use(self.catalog, &child.table, types, &names)?;
         let mut references = Vec::new();
         for parent in self.sites.iter().filter(|site| site.table.module.is_none() && site.table.key.len() == 1) {
             let own =
@@ -333,12 +327,17 @@ impl Site {
             }
             targets.extend(table.rowid.filter(|&rowid| key != Some(rowid)).map(|rowid| (rowid, false)));
         }
-        let columns = table.columns.iter().map(|column| ColumnName::of(&column.name)).collect();
-        Ok(Self { name: TableName::of(name), table, columns, targets })
+        let columns = Vec::from_iter(table.columns.iter().map(|column| ColumnName::of(&column.name)));
+        let type_column =
+            |at: usize| if columns[at].has_suffix && table.key != [at] { types::column_for(&table, at) } else { None };
+        let type_columns = table.all().into_iter().map(type_column).collect();
+        Ok(Self { name: TableName::of(name), table, columns, type_columns, targets })
     }
 
-    fn type_column(&self, at: usize) -> Option<usize> {
-        (self.columns[at].has_suffix && self.table.key != [at]).then(|| types::column_for(&self.table, at))?
+    /// True where a column other than this one names the parent.
+    fn names_elsewhere(&self, at: usize, parent: &Self) -> bool {
+        let others = self.table.declared().into_iter().filter(|&other| other != at);
+        others.flat_map(|other| self.hints(other, parent)).any(|(_, hint)| matches!(hint, Hint::Named(_)))
     }
 
     /// True for `note_embeddings(id, embedding)` beside `notes`: only its key can say whose each vector is.

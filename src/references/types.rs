@@ -14,13 +14,13 @@ const MOST_TYPES: usize = 200;
 pub struct Type {
     /// Its value in the child, as SQL.
     pub literal: String,
-    /// What it may call its table, the fullest first.
-    names: Vec<String>,
+    /// What it calls its table.
+    name: String,
 }
 
 impl Type {
     pub fn means(&self, table: &TableName, all: &[&TableName]) -> bool {
-        let Some(name) = self.names.iter().find(|name| all.iter().any(|any| any.is_called(name))) else { return false };
+        let name = &self.name;
         // `events` means that table, and not also `memory_events`.
         table.is_called(name) && (table.0 == stems(name) || all.iter().all(|other| other.0 != stems(name)))
     }
@@ -38,21 +38,24 @@ pub fn column_for(table: &Table, id: usize) -> Option<usize> {
     wanted.iter().find_map(named)
 }
 
-pub fn in_use(catalog: &Catalog, child: &Table, column: usize) -> Result<Vec<Type>> {
+pub fn in_use(catalog: &Catalog, child: &Table, column: usize, all: &[&TableName]) -> Result<Vec<Type>> {
     let values = format!("SELECT DISTINCT {} FROM {} LIMIT {MOST_TYPES}", child.list(&[column]), child.sql_name);
     let keys = catalog.foreign_keys_from(child)?;
     let key = keys.iter().find(|key| key.columns.len() == 1 && child.find(&key.columns[0]) == Some(column));
     let lookup = key.map(|key| lasting(catalog.table(&key.parent))).transpose()?.and_then(|table| table.ok());
     let Some(lookup) = lookup.filter(|table| table.has_integer_key()) else {
-        let named = |name: String| Type { literal: quote::string(&name), names: vec![name] };
+        let named = |name: String| Type { literal: quote::string(&name), name };
         return Ok(catalog.db.all(&values, NO_PARAMS)?.iter().filter_map(|row| row.text(0)).map(named).collect());
     };
     let rows = catalog.db.all(&lookup.select(&format!("{} IN ({values})", lookup.list(&lookup.key))), NO_PARAMS)?;
     let mut types = Vec::new();
     for row in rows {
         let texts = Vec::from_iter(lookup.all().into_iter().filter_map(|at| row.text(at)));
-        let names = [texts.join("_")].into_iter().chain(texts.last().cloned()).collect();
-        types.extend(row.integer(lookup.key[0]).map(|number| Type { literal: number.to_string(), names }));
+        let mut fullest_first = [texts.join("_")].into_iter().chain(texts.last().cloned());
+        let name = fullest_first.find(|name| all.iter().any(|table| table.is_called(name)));
+        types.extend(
+            row.integer(lookup.key[0]).zip(name).map(|(number, name)| Type { literal: number.to_string(), name }),
+        );
     }
     Ok(types)
 }

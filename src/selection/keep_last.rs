@@ -25,6 +25,8 @@ enum Order {
     Time(Clock),
     /// By the values of these columns.
     Columns(Vec<String>),
+    /// By the columns of a key that is not the rowid, for want of anything better.
+    Key(Vec<String>),
 }
 
 struct Member {
@@ -44,8 +46,6 @@ pub struct KeepLast {
     per: Vec<(String, String)>,
     counts_sql: String,
     order: Order,
-    /// True where only a key that is not the rowid gives the order.
-    is_by_key: bool,
     series: HashMap<Record, Vec<Member>>,
     scratch: Record,
     undated: usize,
@@ -71,6 +71,13 @@ fn has_random_keys(db: &Db, table: &Table) -> Result<bool> {
     Ok(keys.0.iter().all(is_random_uuid) || start(ends.get(0)) != start(ends.get(1)))
 }
 
+/// True if no row after the first `count` has a later rowid than one of those.
+fn leads_with_latest_writes(members: &[Member], count: usize) -> bool {
+    let (kept, rest) = members.split_at(count.min(members.len()));
+    let first_kept = kept.iter().map(|member| &member.locator).min();
+    first_kept.is_none_or(|first| rest.iter().all(|member| member.locator <= *first))
+}
+
 impl KeepLast {
     pub fn new(survey: &Survey, profile: &Profile, ledger: &Ledger, filter: &Filter, count: usize) -> Result<Self> {
         let (catalog, table, known) = (survey.catalog, &profile.table, profile.known());
@@ -78,7 +85,6 @@ impl KeepLast {
             known.and_then(|known| known.per.clone()).unwrap_or_default().into_iter().map(TermOption::Column).collect();
         let per = Term::resolve(catalog, table, "per", filter.per.as_ref().unwrap_or(&usual))?;
         let has_times = profile.clock(catalog.db)?.is_some_and(|clock| !clock.sample.is_empty());
-        let mut is_by_key = false;
         let order = if let Some(order) = &filter.order_by {
             let order = order.ordering(catalog, table, "order_by")?;
             // Whoever writes `x DESC` means the newest first, so either way the largest values are kept.
@@ -97,8 +103,7 @@ impl KeepLast {
                     table.name
                 );
             }
-            is_by_key = table.key != table.locator;
-            Order::Columns(if is_by_key { table.quoted(&table.key) } else { Vec::new() })
+            if table.key == table.locator { Order::Columns(Vec::new()) } else { Order::Key(table.quoted(&table.key)) }
         };
         Ok(Self {
             count,
@@ -110,7 +115,6 @@ impl KeepLast {
                 format!("({})", ledger.is_live_sql(false))
             },
             order,
-            is_by_key,
             series: HashMap::default(),
             scratch: Record::default(),
             undated: 0,
@@ -121,7 +125,7 @@ impl KeepLast {
     pub fn columns(&self) -> Vec<String> {
         let mut columns = vec![self.counts_sql.clone()];
         columns.extend(self.per.iter().map(|(sql, _)| sql.clone()));
-        if let Order::Columns(order) = &self.order {
+        if let Order::Columns(order) | Order::Key(order) = &self.order {
             columns.extend_from_slice(order);
         }
         columns
@@ -131,7 +135,7 @@ impl KeepLast {
         let (per, order) = columns[1..].split_at(self.per.len());
         let at = match &self.order {
             Order::Time(clock) => clock.read(time),
-            Order::Columns(_) => Some(0),
+            Order::Columns(_) | Order::Key(_) => Some(0),
         };
         let Some(at) = at else {
             self.undated += 1;
@@ -170,9 +174,7 @@ impl KeepLast {
             members.sort_unstable_by(|a, b| {
                 Reverse((a.at, &a.values, &a.locator)).cmp(&Reverse((b.at, &b.values, &b.locator)))
             });
-            let (kept, rest) = members.split_at(self.count.min(members.len()));
-            let first_kept = kept.iter().map(|member| &member.locator).min();
-            if self.is_by_key && first_kept.is_some_and(|first| rest.iter().any(|member| member.locator > *first)) {
+            if matches!(self.order, Order::Key(_)) && !leads_with_latest_writes(&members, self.count) {
                 caution!(
                     selected.warnings,
                     NotChecked,

@@ -12,6 +12,7 @@ use crate::error::{Result, fail};
 use crate::find::{Item, Source};
 use crate::profile::infer::sample::Sample;
 use crate::profile::layer::{VectorTable, VectorsOption};
+use crate::references::Reference;
 use crate::schema::{Catalog, Table};
 use crate::text::identifier::{is_among, stems};
 
@@ -79,6 +80,11 @@ fn vector_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
     Ok(columns)
 }
 
+/// True where every row of another table points at one row, by plain columns.
+fn can_link_vectors(reference: &Reference) -> bool {
+    reference.child.name != reference.parent.name && reference.json.is_none() && reference.condition.is_none()
+}
+
 impl Place {
     /// `None` where the table has no vectors.
     pub fn of(source: &Source) -> Result<Option<Self>> {
@@ -96,11 +102,7 @@ impl Place {
                     // A child with a text of its own has the vectors of that text.
                     let is_attached = child.module.is_some()
                         || stems(&child.name).iter().any(|word| is_among(word, "embedding vector vec"));
-                    if is_attached
-                        && child.name != table.name
-                        && reference.json.is_none()
-                        && reference.condition.is_none()
-                    {
+                    if is_attached && can_link_vectors(reference) {
                         let place = |column| Self {
                             table: child.clone(),
                             column,
@@ -135,12 +137,11 @@ impl Place {
             fail!(Unsupported, "{name}.{} holds {other} vectors; copy them to a temp table as float32", named.column);
         }
         let (known, likely) = (source.survey.known(host)?, source.survey.likely(host)?);
-        let mut links = known.references.iter().chain(likely.iter()).filter(|it| {
-            it.child.sql_name == table.sql_name
-                && it.child.name != host.name
-                && it.json.is_none()
-                && it.condition.is_none()
-        });
+        let mut links = known
+            .references
+            .iter()
+            .chain(likely.iter())
+            .filter(|it| it.child.sql_name == table.sql_name && can_link_vectors(it));
         let keys = match &named.key {
             Some(names) => table.columns_named(names)?,
             None => links.clone().next().map_or(&table.key, |link| &link.columns).clone(),

@@ -66,12 +66,10 @@ impl From<&Backup> for File {
 pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
     let (applies, Allowance { older_than, keep_backups }) = (options.apply == Some(true), options.allowance);
     let files = on_main(db, false, |catalog| backups::list(db, catalog.has_current_store()?))?;
-    let ours = files.iter().filter(|file| file.is_ours).count();
-    let mut surplus = keep_backups.map_or(0, |kept| ours.saturating_sub(kept));
+    let ours = Vec::from_iter(files.iter().filter(|file| file.is_ours).map(|file| &file.path));
+    let surplus = &ours[..keep_backups.map_or(0, |kept| ours.len().saturating_sub(kept))];
     let (mut warnings, mut digest) = (Warnings::default(), Digest::default());
-    for file in files.iter().filter(|file| file.is_ours).take(surplus) {
-        digest.add(&["delete", &file.path.to_string_lossy()], &[]);
-    }
+    surplus.iter().for_each(|path| digest.add(&["delete", &path.to_string_lossy()], &[]));
     let (batches, journal_bytes, indexes) = on_main(db, applies, |catalog| {
         let mut batches = history::all(catalog)?;
         batches.retain(|batch| batch.can_be_undone() && older_than.is_some_and(|age| batch.is_older_than(age)));
@@ -86,8 +84,8 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
         Ok((batches, bytes, merge_indexes(catalog, applies, &mut warnings)?))
     })?;
 
-    if keep_backups.is_some() && files.len() > ours {
-        let others = files.len() - ours;
+    if keep_backups.is_some() && files.len() > ours.len() {
+        let others = files.len() - ours.len();
         caution!(
             warnings,
             NotChecked,
@@ -96,8 +94,7 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
     }
     let (mut backups_deleted, mut backups_kept) = (Vec::new(), Vec::new());
     for file in &files {
-        let goes = file.is_ours && surplus > 0;
-        surplus -= usize::from(goes);
+        let goes = file.is_ours && surplus.contains(&&file.path);
         let is_deleted = goes && (!applies || delete_backup(db, file, &mut warnings)?);
         if is_deleted {
             backups_deleted.push(File::from(file));

@@ -37,9 +37,9 @@ pub fn matches(db: &Db, index: &str, needle: &Needle) -> Result<usize> {
 
 /// How many rows of a virtual table's own storage hold the text, as it is or as a tokenizer folds it.
 pub fn in_storage(catalog: &Catalog, name: &str, needle: &Needle) -> Result<usize> {
-    let shadows = catalog.module(name).map(|module| schema::shadow::of(name, module)).unwrap_or_default();
-    let is_full_text = catalog.module(name).is_some_and(|module| module.is_full_text());
-    let folded = Needle::new(&needle.text.to_lowercase()).ok().filter(|_| is_full_text);
+    let Some(module) = catalog.module(name) else { return Ok(0) };
+    let shadows = schema::shadow::of(name, module);
+    let folded = if module.is_full_text() { Needle::new(&needle.text.to_lowercase()).ok() } else { None };
     let holds = |bytes: &[u8]| needle.is_in(bytes) || folded.as_ref().is_some_and(|folded| folded.is_in(bytes));
     let mut rows = 0;
     for shadow in shadows.iter().filter(|shadow| catalog.has_table(shadow)) {

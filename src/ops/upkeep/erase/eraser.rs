@@ -16,7 +16,8 @@ use crate::ops::upkeep::needle::Needle;
 use crate::schema::{Change, Table};
 use crate::store::policies;
 use crate::survey::Survey;
-use crate::text::{self, identifier::is_among};
+use crate::text;
+use crate::text::identifier::is_among;
 
 /// The columns of our tables that say what to do, and are not data. `[erased]` in a pattern would match most rows.
 const INSTRUCTIONS: &str = "profile installed witness pattern";
@@ -238,12 +239,11 @@ impl<'a> Eraser<'a> {
             });
             self.places.stand_ins.extend(old_values.filter_map(apply::stand_in));
             // The old values do not count, so that the digest gives nothing of the text away.
+            let name = self.places.hide(&table.name);
             for change in changes {
                 let written = change.after.as_ref().map(|after| after.pick(&change.updated_columns()));
                 let locator = Some(change.row().pick(&table.locator)).filter(|it| !self.needle.is_in(&it.bytes()));
-                self.places
-                    .digest
-                    .add(&["erase", &self.places.hide(&table.name)], &[locator.as_ref(), written.as_ref()]);
+                self.places.digest.add(&["erase", &name], &[locator.as_ref(), written.as_ref()]);
             }
         }
         for at in changes.iter().flat_map(Change::updated_columns) {
