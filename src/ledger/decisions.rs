@@ -44,10 +44,12 @@ pub fn follow(catalog: &Catalog, changes: &[Change]) -> Result<()> {
     }
     for updates in by_table.into_values() {
         let (table, mut decisions) = (&updates[0].table, Vec::new());
-        each_in_force(catalog, table, |decision| decisions.push(decision))?;
-        if decisions.is_empty() {
+        // Most updates only set a mark, and are not worth reading every decided row for.
+        let watched = columns_in_use(catalog.db, table)?;
+        if watched.is_empty() || !updates.iter().flat_map(|it| it.updated_columns()).any(|at| watched.contains(&at)) {
             continue;
         }
+        each_in_force(catalog, table, |decision| decisions.push(decision))?;
         let updated: HashMap<Record, &Record> =
             updates.iter().filter_map(|change| Some((change.row().pick(&table.key), change.after.as_ref()?))).collect();
         for Decision { rows: (a, b), columns, batch } in decisions {
@@ -59,6 +61,17 @@ pub fn follow(catalog: &Catalog, changes: &[Change]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The columns that some decision on the table knows its rows by.
+fn columns_in_use(db: &Db, table: &Table) -> Result<HashSet<usize>> {
+    let sql = "SELECT DISTINCT columns FROM main.tidy_decisions WHERE table_name = ?";
+    let mut columns = HashSet::default();
+    for row in db.all(sql, [table.name.as_str().into()])? {
+        let names: Vec<String> = json::stored("tidy_decisions.columns", &row.string(0))?;
+        columns.extend(names.iter().filter_map(|name| table.find(name)).chain(table.key.iter().copied()));
+    }
+    Ok(columns)
 }
 
 struct Decision {
