@@ -2,10 +2,10 @@
 
 ifeq ($(OS),Windows_NT)
   SUFFIX := dll
-  BUILT := sqlite_tidy.dll
+  BUILT := tidy0.dll
 else
   SUFFIX := $(if $(filter Darwin,$(shell uname -s)),dylib,so)
-  BUILT := libsqlite_tidy.$(SUFFIX)
+  BUILT := libtidy0.$(SUFFIX)
 endif
 LIBRARY := dist/tidy0.$(SUFFIX)
 CARGO_TARGET_DIR ?= target

@@ -5,4 +5,4 @@ CREATE TABLE main.tidy_meta ( /* sqlite-tidy */
   value NOT NULL
 ) WITHOUT ROWID;
 
-INSERT INTO main.tidy_meta VALUES ('format', 2);
+INSERT INTO main.tidy_meta VALUES ('format', 3);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::profile::{Action, Kind};
 use crate::references::Reference;
 use crate::schema::Table;
@@ -13,7 +13,7 @@ use crate::text::identifier::{is_among, stems};
 const CONVERSATION_TABLE: &str = "session thread conversation chat dialog run";
 
 pub fn defines_conversations(survey: &Survey, reference: &Reference) -> Result<bool> {
-    let Ok(lines) = lasting(survey.profile(&reference.child))? else { return Ok(false) };
+    let Ok(lines) = catch_permanent(survey.profile(&reference.child))? else { return Ok(false) };
     let parent = &reference.parent.name;
     Ok(match lines.known().and_then(|known| known.conversation.as_ref()) {
         Some(conversation) => conversation.table.eq_ignore_ascii_case(parent),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use rusqlite::ErrorCode;
 use serde::Serialize;
+pub use tidy_match::error::excerpt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -65,7 +66,7 @@ impl Error {
     }
 
     /// False when the same call could work another time: it was locked out, interrupted or short of space.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_permanent(&self) -> bool {
         use ErrorKind::*;
         !matches!(self.kind, Locked | Interrupted | DiskFull | OutOfMemory)
             && self.code != Some(ErrorCode::SystemIoFailure)
@@ -109,6 +110,20 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+impl From<tidy_match::error::Error> for Error {
+    fn from(error: tidy_match::error::Error) -> Self {
+        use tidy_match::error::Error::*;
+        match error {
+            Invalid(message) => Self::new(ErrorKind::Invalid, message),
+            Limit(message) => Self::new(ErrorKind::Limit, message),
+            OutOfMemory => {
+                Self::new(ErrorKind::OutOfMemory, "out of memory; take fewer rows at a time, or give the process more")
+            }
+            Stopped(cause) => *cause.downcast().expect("a watch fails with our own error"),
+        }
+    }
+}
+
 /// Returns from the function with an [`Error`] of an [`ErrorKind`] and a formatted message.
 macro_rules! fail {
     ($kind:ident, $($format:tt)*) => {
@@ -118,9 +133,9 @@ macro_rules! fail {
 pub(crate) use fail;
 
 /// Sets aside an error that trying again would not cure, for callers that report it and go on.
-pub fn lasting<T>(outcome: Result<T>) -> Result<Result<T>> {
+pub fn catch_permanent<T>(outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
-        Err(error) if !error.is_lasting() => Err(error),
+        Err(error) if !error.is_permanent() => Err(error),
         other => Ok(other),
     }
 }
@@ -149,10 +164,12 @@ pub fn unknown<'a>(kind: &str, name: &str, place: &str, known: impl IntoIterator
     }
 }
 
-/// The start of a text, short enough for a message.
-pub fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(120) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+/// Like `1 row` and `30 rows`.
+pub fn counted(count: usize, noun: &str) -> String {
+    match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e'])) {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{count} {stem}ies"),
+        None if noun.ends_with("ch") || noun.ends_with('x') => format!("{count} {noun}es"),
+        None => format!("{count} {noun}s"),
     }
 }

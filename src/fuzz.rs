@@ -4,9 +4,6 @@ use serde_json::Value as Json;
 
 use crate::db::Record;
 use crate::find::settings::Settings;
-use crate::find::tokens::corpus::Corpus;
-use crate::find::tokens::join::{self, Budget};
-use crate::find::tokens::threshold::Threshold;
 use crate::schema::predicate;
 use crate::syntax::definition::{Module, index_terms};
 use crate::syntax::lexer::lex;
@@ -15,6 +12,9 @@ use crate::text::conflict;
 use crate::text::hold::{Rule, Wording};
 use crate::text::json_path::JsonPath;
 use crate::text::normalize::fold;
+use tidy_match::tokens::corpus::Corpus;
+use tidy_match::tokens::join::{self, Budget};
+use tidy_match::tokens::threshold::Threshold;
 
 use crate::text::template::template;
 use crate::text::tokens::{Tokens, jaccard, overlap, score};

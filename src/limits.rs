@@ -1,11 +1,7 @@
-//! Every stated limit. docs/reliability.md lists them for users.
+//! The stated limits, beside those of `tidy_match`. docs/reliability.md lists them for users.
 
 /// Keys named by one selection, with its ranges counted in full.
 pub const SELECTION_KEYS: usize = 5_000_000;
-/// Bytes of one text that is normalized, masked or measured. `exact` mode has no limit.
-pub const TEXT_BYTES: usize = 16 << 20;
-/// Characters of a text given to `tidy_similarity`, whose metrics take quadratic time.
-pub const SIMILARITY_CHARS: usize = 10_000;
 /// Pairs that `dup_pairs` and `dup_aliases` return unless `max_pairs` says otherwise.
 pub const PAIRS: usize = 1_000_000;
 /// Similar survivors that hold a row back before it stops looking for one to join.

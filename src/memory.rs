@@ -1,25 +1,13 @@
-//! Turns a shortage of memory into an error. Rust aborts the process when an allocation fails, so work that is about
-//! to grow first asks whether there is room.
+//! Asks whether there is room as a call reads rows, so that a shortage of memory is an error and no abort.
 
 use rusqlite::types::ValueRef;
+pub use tidy_match::memory::require;
 
-use crate::error::{Result, fail};
+use crate::error::Result;
 
-/// More than allocators keep in reserve, so that the question reaches the system.
-const MARGIN: usize = 40 << 20;
 const BYTES_PER_CHECK: usize = 4 << 20;
 /// What a list with an item for each row takes when it doubles.
 const BYTES_PER_ROW: usize = 64;
-
-/// The memory is never touched, so asking costs two system calls.
-pub fn require(bytes: usize) -> Result<()> {
-    let mut probe = Vec::<u8>::new();
-    if probe.try_reserve_exact(bytes.saturating_add(MARGIN)).is_err() {
-        fail!(OutOfMemory, "out of memory; take fewer rows at a time with \"where\", or give the process more");
-    }
-    std::hint::black_box(&probe);
-    Ok(())
-}
 
 /// Watches the rows that a call reads, any of which it may keep.
 #[derive(Default)]
@@ -41,6 +29,6 @@ impl Gauge {
             return Ok(());
         }
         self.unchecked_bytes.set(0);
-        require(3 * row_bytes + number * BYTES_PER_ROW)
+        Ok(require(3 * row_bytes + number * BYTES_PER_ROW)?)
     }
 }

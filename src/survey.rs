@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::fts::{self, Expectation, Health, SearchIndex};
 use crate::ledger::Ledger;
 use crate::profile::stored::{self, Field};
@@ -122,7 +122,7 @@ impl<'a> Survey<'a> {
             let mut outgoing = Vec::new();
             for parent in catalog.user_tables().filter(|table| parents.iter().any(|name| table.is_named(name))) {
                 let parent = catalog.table(&parent.name)?;
-                let references = match lasting(self.known(&parent))? {
+                let references = match catch_permanent(self.known(&parent))? {
                     Ok(known) => known.references.clone(),
                     // Another table's outdated profile must not block this one.
                     Err(_) => references::declared(catalog, &parent)?.into_iter().map(Rc::new).collect(),
@@ -140,8 +140,9 @@ impl<'a> Survey<'a> {
                 once(&self.atlas, || Atlas::new(self.catalog))?
                     .references_to(self.catalog, table, &|child| self.outgoing(child))?;
             let mut settled = self.profile(table)?.ignored_tables(self.catalog);
-            settled
-                .extend(lasting(self.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()));
+            settled.extend(
+                catch_permanent(self.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()),
+            );
             likely.retain(|reference| !settled.iter().any(|name| name.eq_ignore_ascii_case(&reference.child.name)));
             Ok(likely)
         })

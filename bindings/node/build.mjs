@@ -17,7 +17,7 @@ if (cargo.error) {
 
 /** @type {string[]} */
 const files = cargo.stdout.split("\n").flatMap((line) => (line ? (JSON.parse(line).filenames ?? []) : []));
-const built = files.find((file) => /sqlite_tidy\.(so|dylib|dll)$/.test(file));
+const built = files.find((file) => /tidy0\.(so|dylib|dll)$/.test(file));
 if (cargo.status !== 0 || !built) {
   throw new Error("cargo did not build sqlite-tidy; its messages are above");
 }

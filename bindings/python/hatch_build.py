@@ -35,7 +35,7 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]  # Their number v
         build = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
         messages = map(json.loads, output(*build, folder=self.root).splitlines())
         files = [Path(name) for message in messages for name in message.get("filenames", [])]
-        built = next(file for file in files if file.stem.endswith("sqlite_tidy") and file.suffix in LIBRARY_SUFFIXES)
+        built = next(file for file in files if file.stem.endswith("tidy0") and file.suffix in LIBRARY_SUFFIXES)
 
         packaged = PACKAGE / f"tidy0{built.suffix}"
         # Writing over a library would crash a process that has it loaded.

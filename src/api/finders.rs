@@ -14,11 +14,11 @@ use crate::find::settings::Settings;
 use crate::find::{self, Source, aliases, outcomes, pairs, review};
 use crate::json;
 use crate::ops::upkeep::policy;
-use crate::ops::{self, doctor, history, labels, look, scan};
+use crate::ops::{self, doctor, labels, look, scan};
 use crate::profile::Layer;
 use crate::schema::predicate::holds_sql;
 
-const fn finder(
+pub const fn finder(
     name: &'static str,
     columns: &'static [&'static str],
     run: fn(&Db, &Arguments) -> Result<Rows>,
@@ -26,7 +26,7 @@ const fn finder(
     TableFunction { name, columns, parameters: &["source", "options"], hidden: &[], is_direct_only: true, run }
 }
 
-const fn listing(
+pub const fn listing(
     name: &'static str,
     columns: &'static [&'static str],
     run: fn(&Db, &Arguments) -> Result<Rows>,
@@ -67,15 +67,6 @@ pub static ALL: &[TableFunction] = &[
     listing("tidy_doctor", &["severity", "check_name", "table_name", "rows", "message", "fix"], |db, _| {
         doctor::examine(db).map(Rows::of)
     }),
-    TableFunction {
-        hidden: &["forgotten_at"],
-        is_direct_only: false,
-        ..listing(
-            "tidy_history",
-            &["batch", "at", "operation", "table_name", "rows", "reason", "actor", "undone_at"],
-            |db, _| history::list(db).map(Rows::of),
-        )
-    },
 ];
 
 #[derive(Deserialize)]

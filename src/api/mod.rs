@@ -1,10 +1,12 @@
 //! The boundary with SQLite: arguments in, values and errors out. No panic crosses it.
+mod application;
 mod arguments;
 mod cell;
 mod events;
 mod finders;
 mod functions;
-pub mod host;
+mod upkeep;
+
 mod pure;
 mod scalar;
 mod table;
@@ -17,13 +19,17 @@ use serde::Serialize;
 
 use crate::error::{Error, ErrorKind, Result};
 
+/// Gives a connection every function of sqlite-tidy.
 pub fn register(connection: &Connection) -> rusqlite::Result<()> {
     let last_error = LastError::default();
-    for function in functions::ALL.iter().chain(events::ALL).chain(pure::ALL) {
+    for function in [functions::ALL, application::ALL, upkeep::ALL, events::ALL, pure::ALL].into_iter().flatten() {
         scalar::register(connection, function, &last_error)?;
     }
     scalar::register_sink(connection)?;
-    finders::ALL.iter().try_for_each(|function| table::register(connection, function, &last_error))
+    finders::ALL
+        .iter()
+        .chain(upkeep::TABLES)
+        .try_for_each(|function| table::register(connection, function, &last_error))
 }
 
 /// A message names the function that failed.

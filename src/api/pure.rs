@@ -9,8 +9,8 @@ use super::scalar::{Function, function};
 use crate::db::Record;
 use crate::db::value::{to_bytes, whole};
 use crate::error::{Result, fail};
-use crate::limits::TEXT_BYTES;
 use crate::text::{hex, names, normalize, pattern, template, tokens};
+use tidy_match::limits::TEXT_BYTES;
 
 #[rustfmt::skip]
 pub static ALL: &[Function] = &[

@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::parents::{self, Parents};
 use super::session::Effects;
 use crate::db::{Db, LONG_BYTES, Record, Values, record};
-use crate::error::{Error, ErrorKind, Result, lasting};
+use crate::error::{Error, ErrorKind, Result, catch_permanent};
 use crate::fts::upkeep::Note;
 use crate::json;
 use crate::plan::Plan;
@@ -188,7 +188,10 @@ fn is_rowid_a_key(survey: &Survey, plan: &Plan, table: &Rc<Table>) -> Result<boo
     if table.is_keyless() && plan.parts.iter().any(|part| part.table.name == table.name) {
         return Ok(true);
     }
-    Ok(lasting(survey.incoming(table))?.unwrap_or_default().iter().any(|reference| reference.targets == table.locator))
+    Ok(catch_permanent(survey.incoming(table))?
+        .unwrap_or_default()
+        .iter()
+        .any(|reference| reference.targets == table.locator))
 }
 
 /// Rows of one table.

@@ -97,7 +97,7 @@ pub fn commit(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied
 
 fn write_ledger(
     survey: &Survey,
-    Part { table, keys, ledger: work }: &Part,
+    Part { table, keys, ledger: work, .. }: &Part,
     batch: i64,
     at: &str,
     heading: &Heading,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::value::is_empty;
 use crate::db::{Record, record};
-use crate::error::{Result, fail, lasting};
+use crate::error::{Result, catch_permanent, fail};
 use crate::profile::{Role, infer};
 use crate::references::dangling::own_targets;
 use crate::schema::{Change, Table};
@@ -58,7 +58,7 @@ pub fn note(survey: &Survey, changes: &[Change]) -> Result<Vec<Parents>> {
     }
     let mut noted = Vec::new();
     for (table, keys) in pointed_at.into_values() {
-        let Ok(profile) = lasting(survey.profile(&table))? else { continue };
+        let Ok(profile) = catch_permanent(survey.profile(&table))? else { continue };
         let has_role = |roles: &[Role]| {
             Vec::from_iter(table.declared().into_iter().filter(|&at| roles.contains(&profile.role(at))))
         };
@@ -102,7 +102,7 @@ pub fn note(survey: &Survey, changes: &[Change]) -> Result<Vec<Parents>> {
 
 /// A parent that is gone is left to the check for dangling references.
 pub fn check(survey: &Survey, Parents { table, signs, rows }: &Parents) -> Result<()> {
-    let Ok(table) = lasting(survey.catalog.table(table))? else { return Ok(()) };
+    let Ok(table) = catch_permanent(survey.catalog.table(table))? else { return Ok(()) };
     let signs: Vec<Option<Vec<usize>>> = signs.signs.iter().map(|names| table.columns_named(names).ok()).collect();
     let mut fetch = survey.catalog.db.prepare(&table.select(&table.matching(&table.key)))?;
     for noted in rows {

@@ -10,7 +10,7 @@ use rusqlite::types::ValueRef;
 
 use super::journal::{self, Rows};
 use crate::db::{NO_PARAMS, Record, quote};
-use crate::error::{Result, excerpt, fail, lasting};
+use crate::error::{Result, catch_permanent, excerpt, fail};
 use crate::plan::Writes;
 use crate::profile::term;
 use crate::schema::{Change, Table};
@@ -199,7 +199,7 @@ impl<'a> Reversal<'a> {
         let mut changed = before.differences(after);
         changed.retain(|&at| !(table.columns[at].is_generated || table.has_bare_rowid && table.rowid == Some(at)));
         // These tell the row from a later one that has taken its key.
-        let profile = lasting(self.survey.profile(table))?.ok();
+        let profile = catch_permanent(self.survey.profile(table))?.ok();
         let mut identity: Vec<usize> = profile.iter().flat_map(|profile| profile.text_columns()).collect();
         let may_be_another = table.key == table.locator && !table.autoincrements;
         if table.is_keyless() || (identity.is_empty() && may_be_another && !part.is_side_effect) {

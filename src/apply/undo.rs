@@ -10,7 +10,7 @@ use super::reversal::Reversal;
 use super::session::Session;
 use super::{BYTES_PER_CHANGE, parents, tally, while_our_triggers_rest};
 use crate::db::Record;
-use crate::error::{Result, fail, lasting};
+use crate::error::{Result, catch_permanent, fail};
 use crate::plan::{Tally, Writes};
 use crate::references::dangling;
 use crate::schema::{Change, Table};
@@ -106,7 +106,7 @@ fn spare_retired(survey: &Survey, batch: i64) -> Result<()> {
     let (catalog, id) = (survey.catalog, [ValueRef::Integer(batch)]);
     let sql = "SELECT DISTINCT table_name FROM main.tidy_ledger WHERE written_by = ?1 AND batch = ?1";
     for name in catalog.db.all(sql, id)?.iter().map(|row| row.string(0)) {
-        let Ok(ledger) = lasting(catalog.table(&name).and_then(|table| survey.ledger(&table)))? else {
+        let Ok(ledger) = catch_permanent(catalog.table(&name).and_then(|table| survey.ledger(&table)))? else {
             continue;
         };
         if let Some(sql) =

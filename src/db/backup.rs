@@ -32,7 +32,7 @@ pub fn write(db: &Db, chosen: Option<&str>) -> Result<Option<PathBuf>> {
     let name = || chosen.map_or_else(|| unused_name(&source), PathBuf::from);
     let target = name();
     copy(db, &source, &name).map(Some).map_err(|mut error| {
-        if error.is_lasting() {
+        if error.is_permanent() {
             error.kind = ErrorKind::BackupFailed;
         }
         error

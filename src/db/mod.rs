@@ -12,7 +12,7 @@ pub mod value;
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_int};
 use std::ptr;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, Connection, ffi};
@@ -22,10 +22,10 @@ pub use self::long_values::LONG_BYTES;
 pub use self::record::{Record, Values};
 use crate::error::Result;
 use crate::memory::Gauge;
+use crate::parallel::INTERRUPT_CHECK_INTERVAL;
 
 pub const NO_PARAMS: [ValueRef<'static>; 0] = [];
 const TICKS_PER_LOOK_AT_THE_CLOCK: u32 = 32;
-pub const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Statements are cached for this call only: one kept longer would stop the host from closing.
 pub struct Db {
@@ -112,6 +112,11 @@ impl Db {
     /// [`Self::check_interrupt`], if the last one was long enough ago.
     pub fn pace(&self) -> Result<()> {
         if self.checked_at.get().elapsed() < INTERRUPT_CHECK_INTERVAL { Ok(()) } else { self.check_interrupt() }
+    }
+
+    /// [`Self::pace`], for the loops of `tidy_match`.
+    pub fn watch(&self) -> tidy_match::error::Result<()> {
+        self.pace().map_err(|error| tidy_match::error::Error::Stopped(Box::new(error)))
     }
 
     /// A cheaper [`Self::pace`], for each turn of a loop over rows.

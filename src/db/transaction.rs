@@ -133,7 +133,7 @@ impl Db {
         let between = |sql: &str| self.disarm().and_then(|()| self.define(sql)).and_then(|()| self.arm());
         between("SAVEPOINT tidy_internal_attempt")?;
         let outcome = work();
-        if outcome.as_ref().is_err_and(|error| !error.is_lasting()) {
+        if outcome.as_ref().is_err_and(|error| !error.is_permanent()) {
             return outcome;
         } else if outcome.is_err() {
             between("ROLLBACK TO tidy_internal_attempt")?;

@@ -12,13 +12,13 @@ use rusqlite::types::ValueRef;
 
 use super::item::{Class, GROUPS_PER_WARMING, Item, warm};
 use super::settings::Mode;
-use super::sieve::Sieve;
 use super::{Source, learn};
 use crate::db::value::{to_bytes, whole};
 use crate::db::{NO_PARAMS, Record};
 use crate::error::Result;
 use crate::schema::Affinity;
 use crate::text::{self, normalize};
+use tidy_match::sieve::Sieve;
 
 const ROWS_PER_FETCH: usize = 900;
 const SLOTS_PER_HASH: usize = 8;

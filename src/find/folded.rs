@@ -32,12 +32,12 @@ pub fn push_folded<'v>(texts: impl Iterator<Item = ValueRef<'v>>, folded: &mut S
 const ROWS_PER_PART: usize = 2_048;
 
 #[derive(Default)]
-struct Part {
+struct Chunk {
     buffer: String,
     ends: Vec<usize>,
 }
 
-impl Part {
+impl Chunk {
     fn push<'v>(&mut self, texts: impl Iterator<Item = ValueRef<'v>>) -> Result<()> {
         push_folded(texts, &mut self.buffer)?;
         self.ends.push(self.buffer.len());
@@ -45,14 +45,14 @@ impl Part {
     }
 }
 
-pub struct Folded(Vec<Part>);
+pub struct Folded(Vec<Chunk>);
 
 impl Folded {
     pub fn of_items(source: &Source, settings: &Settings, items: &[Item]) -> Result<Self> {
         let (threads, scope_width) = (settings.threads_for(items.len()), source.profile.scope.len());
         let parts =
-            parallel::map(&|| source.db.pace(), threads, items.chunks(ROWS_PER_PART).collect(), |items, tasks| {
-                let mut part = Part::default();
+            parallel::map(&|| source.db.watch(), threads, items.chunks(ROWS_PER_PART).collect(), |items, tasks| {
+                let mut part = Chunk::default();
                 for item in items.iter().take_while(|_| !tasks.is_stopped()) {
                     part.push(item.compared().skip(scope_width))?;
                 }
@@ -68,8 +68,8 @@ impl Folded {
             starts.push(values.clone());
             values.nth(ROWS_PER_PART * width - 1);
         }
-        let parts = parallel::map(&|| source.db.pace(), threads, starts, |mut values, tasks| {
-            let mut part = Part::default();
+        let parts = parallel::map(&|| source.db.watch(), threads, starts, |mut values, tasks| {
+            let mut part = Chunk::default();
             while part.ends.len() < ROWS_PER_PART && !values.is_finished() && !tasks.is_stopped() {
                 part.push(values.by_ref().take(width))?;
             }
@@ -80,7 +80,7 @@ impl Folded {
 
     pub fn texts(&self) -> Vec<&str> {
         let mut texts = Vec::with_capacity(self.0.iter().map(|part| part.ends.len()).sum());
-        for Part { buffer, ends } in &self.0 {
+        for Chunk { buffer, ends } in &self.0 {
             let mut start = 0;
             texts.extend(ends.iter().map(|&end| &buffer[std::mem::replace(&mut start, end)..end]));
         }

@@ -12,7 +12,6 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
 use super::folded::push_folded;
-use super::tokens::threshold::Threshold;
 use crate::db::value::to_bytes;
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, fail};
@@ -21,6 +20,7 @@ use crate::ledger::Ledger;
 use crate::profile::{Profile, Term};
 use crate::schema::{Catalog, Object};
 use crate::store::MATCH_PENDING as PENDING;
+use tidy_match::tokens::threshold::Threshold;
 
 /// A search at a lower threshold scans.
 const LOWEST: Threshold = Threshold(0.6);
@@ -31,7 +31,7 @@ const ENTRIES_PER_SORT: usize = 1 << 21;
 
 /// A row of `tidy_match_parts`. Rows are numbered in the order in which they were listed.
 #[derive(Clone, Copy)]
-enum Part {
+enum Segment {
     /// The triggers' SQL, which names the key and the text. The index counts only while they are the same.
     Definition,
     /// How many rows are numbered, in four bytes.
@@ -44,7 +44,7 @@ enum Part {
     List { slot: usize, band: usize },
 }
 
-impl Part {
+impl Segment {
     fn number(self) -> i64 {
         match self {
             Self::Definition => -1,
@@ -154,7 +154,7 @@ impl MatchIndex<'_> {
     }
 
     /// Empty where there is none.
-    fn read(&self, part: Part) -> Result<Vec<u8>> {
+    fn read(&self, part: Segment) -> Result<Vec<u8>> {
         self.read_numbered(part.number())
     }
 
@@ -164,7 +164,7 @@ impl MatchIndex<'_> {
         Ok(row.map(|row| to_bytes(row.get(0)).into_owned()).unwrap_or_default())
     }
 
-    fn write(&self, part: Part, data: &[u8]) -> Result<()> {
+    fn write(&self, part: Segment, data: &[u8]) -> Result<()> {
         self.write_numbered(part.number(), data)
     }
 
@@ -182,11 +182,11 @@ impl MatchIndex<'_> {
         let Ok(triggers) = self.triggers() else { return Ok(false) };
         Ok(triggers.iter().all(|trigger| self.catalog.objects.contains(trigger))
             && self.catalog.has_table("tidy_match_parts")
-            && self.read(Part::Definition)? == Self::definition(&triggers).as_bytes())
+            && self.read(Segment::Definition)? == Self::definition(&triggers).as_bytes())
     }
 
     fn count(&self) -> Result<usize> {
-        Ok(leading_number(&self.read(Part::Count)?))
+        Ok(leading_number(&self.read(Segment::Count)?))
     }
 
     /// `None` where a key is NULL, so that only a scan finds its row.
@@ -207,7 +207,7 @@ impl MatchIndex<'_> {
         if threshold.0 < LOWEST.0 || !self.is_current()? {
             return Ok(None);
         }
-        let (order, Some(pending)) = (self.read(Part::Order)?, self.pending()?) else { return Ok(None) };
+        let (order, Some(pending)) = (self.read(Segment::Order)?, self.pending()?) else { return Ok(None) };
         if order.len() != SLOTS || query.is_empty() {
             return Ok(None);
         }
@@ -231,7 +231,7 @@ impl MatchIndex<'_> {
         let mut lists = db.prepare(&sql)?;
         for slot in slots {
             let [first, last] = [sizes.start(), sizes.end()]
-                .map(|&size| ValueRef::Integer(Part::List { slot, band: band(size) }.number()));
+                .map(|&size| ValueRef::Integer(Segment::List { slot, band: band(size) }.number()));
             lists.each([self.name(), first, last], |list| {
                 let needed = needed[list[0].as_i64().unwrap_or(0) as usize];
                 each_number(&to_bytes(list[1]), |number| {
@@ -246,7 +246,7 @@ impl MatchIndex<'_> {
         numbers.sort_unstable();
         let mut listed = Vec::new();
         for numbers in numbers.chunk_by(|a, b| (a - 1) / KEYS_PER_PART == (b - 1) / KEYS_PER_PART) {
-            let keys = Record::parse(&self.read(Part::Keys((numbers[0] - 1) / KEYS_PER_PART))?).unwrap_or_default();
+            let keys = Record::parse(&self.read(Segment::Keys((numbers[0] - 1) / KEYS_PER_PART))?).unwrap_or_default();
             for number in numbers {
                 let key = keys.get((number - 1) % KEYS_PER_PART).as_blob().ok().and_then(Record::parse);
                 let Some(key) = key.filter(|key| !key.has_null()) else { return Ok(None) };
@@ -269,8 +269,8 @@ impl MatchIndex<'_> {
         }
         if pending.is_none() {
             drop_index(self.catalog, &self.profile.table.name)?;
-            self.write(Part::Definition, Self::definition(&self.triggers()?).as_bytes())?;
-            self.write(Part::Order, &self.sample_order()?)?;
+            self.write(Segment::Definition, Self::definition(&self.triggers()?).as_bytes())?;
+            self.write(Segment::Order, &self.sample_order()?)?;
         }
         self.list(pending.as_deref())?;
         db.run("DELETE FROM main.tidy_match_pending WHERE table_name = ?", [self.name()]).map(drop)
@@ -309,11 +309,11 @@ impl MatchIndex<'_> {
 
     /// Adds these rows, or all.
     fn list(&self, keys: Option<&[Record]>) -> Result<()> {
-        let (order, mut count) = (self.read(Part::Order)?, self.count()?);
+        let (order, mut count) = (self.read(Segment::Order)?, self.count()?);
         if order.len() != SLOTS {
             fail!(Damaged, "the match index is damaged; set it up with \"match_index\":false, and then true");
         }
-        let mut chunk = Record::parse(&self.read(Part::Keys(count / KEYS_PER_PART))?).unwrap_or_default();
+        let mut chunk = Record::parse(&self.read(Segment::Keys(count / KEYS_PER_PART))?).unwrap_or_default();
         let mut lists: HashMap<i64, Vec<u8>> = HashMap::default();
         // Each is a list's part and then a row's number. Sorted, they reach each list once, and not once for each row.
         let mut entries: Vec<u64> = Vec::new();
@@ -335,13 +335,13 @@ impl MatchIndex<'_> {
             chunk.push(ValueRef::Blob(&Record::of(key).bytes()));
             count += 1;
             if count % KEYS_PER_PART == 0 {
-                self.write(Part::Keys(count / KEYS_PER_PART - 1), &std::mem::take(&mut chunk).bytes())?;
+                self.write(Segment::Keys(count / KEYS_PER_PART - 1), &std::mem::take(&mut chunk).bytes())?;
             }
             let (size, slots) = prefix(folded, &order);
             entries.extend(
                 slots
                     .into_iter()
-                    .map(|slot| (Part::List { slot, band: band(size) }.number() as u64) << 32 | count as u64),
+                    .map(|slot| (Segment::List { slot, band: band(size) }.number() as u64) << 32 | count as u64),
             );
             if entries.len() < ENTRIES_PER_SORT { Ok(()) } else { file(&mut entries) }
         })?;
@@ -349,8 +349,8 @@ impl MatchIndex<'_> {
         let mut lists = Vec::from_iter(lists);
         lists.sort_unstable_by_key(|(part, _)| *part);
         lists.iter().try_for_each(|(part, list)| self.write_numbered(*part, list))?;
-        self.write(Part::Keys(count / KEYS_PER_PART), &chunk.bytes())?;
-        self.write(Part::Count, &(count as u32).to_le_bytes())
+        self.write(Segment::Keys(count / KEYS_PER_PART), &chunk.bytes())?;
+        self.write(Segment::Count, &(count as u32).to_le_bytes())
     }
 }
 

@@ -15,11 +15,11 @@ pub mod pairs;
 pub mod review;
 mod runs;
 pub mod settings;
-mod sieve;
+
 mod similar;
 mod source;
-pub mod tokens;
-mod vectors;
+
+mod embeddings;
 pub mod vetoes;
 
 pub use self::item::{GROUPS_PER_WARMING, Group, Item, ItemId, shown, warm};

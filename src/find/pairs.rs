@@ -4,18 +4,15 @@ use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 
-use super::vectors::join::Join;
-use super::vectors::load::Place;
+use super::embeddings::Place;
 use crate::ledger::decisions::Distinct;
+use tidy_match::vectors::join::Join;
 
 use super::folded::{Folded, push_folded};
 use super::match_index::MatchIndex;
 use super::settings::Settings;
 use super::similar::is_long_enough;
 use super::source::{Scopes, Source};
-use super::tokens::corpus::Corpus;
-use super::tokens::join::{self, Pair};
-use super::tokens::threshold::Threshold;
 use crate::db::value::key_json;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
@@ -23,6 +20,9 @@ use crate::json::Json;
 use crate::memory;
 use crate::profile::term;
 use crate::text::tokens::{Tokens, overlap, score};
+use tidy_match::tokens::corpus::Corpus;
+use tidy_match::tokens::join::{self, Pair};
+use tidy_match::tokens::threshold::Threshold;
 
 const ROWS_PER_MEMORY_CHECK: usize = 4_096;
 
@@ -85,7 +85,7 @@ fn by_vectors(source: &Source, settings: &Settings) -> Result<Found> {
     let (keys, most): (Vec<Record>, usize) = (items.into_iter().map(|item| item.key).collect(), settings.max_pairs());
     let (threshold, threads) = (settings.threshold(), settings.threads_for(keys.len()));
     let found = Join { matrix: &embeddings.matrix, members: &embeddings.members, threshold, threads }.run(
-        &|| source.db.pace(),
+        &|| source.db.watch(),
         |pairs: &mut Vec<Pair>, a, b, score| {
             pairs.push(Pair { a, b, score });
             if pairs.len() > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -110,7 +110,7 @@ fn by_tokens(source: &Source, settings: &Settings) -> Result<Found> {
         Ok(())
     })?;
 
-    let (watch, threads) = (&|| source.db.pace(), settings.threads_for(keys.len()));
+    let (watch, threads) = (&|| source.db.watch(), settings.threads_for(keys.len()));
     let folded = Folded::of_packed(source, threads, packed)?;
     let texts = folded.texts();
     let corpus = Corpus::build(watch, threads, &texts, settings.tokens(), Threshold(settings.threshold()))?;

@@ -9,13 +9,8 @@ use std::ops::ControlFlow;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::embeddings::{Embeddings, Place};
 use super::settings::{Mode, Settings};
-use super::tokens::corpus::Corpus;
-use super::tokens::join::{self, Pair};
-use super::tokens::survivors::{Next, Survivors};
-use super::tokens::threshold::Threshold;
-use super::vectors::join::Join;
-use super::vectors::load::{Embeddings, Place};
 use super::{Item, Source};
 use crate::db::Record;
 use crate::db::value::{key_json, to_json};
@@ -24,6 +19,11 @@ use crate::json::Json;
 use crate::ledger::decisions::Distinct;
 use crate::text::conflict;
 use crate::text::normalize::fold;
+use tidy_match::tokens::corpus::Corpus;
+use tidy_match::tokens::join::{self, Pair};
+use tidy_match::tokens::survivors::{Next, Survivors};
+use tidy_match::tokens::threshold::Threshold;
+use tidy_match::vectors::join::Join;
 
 const NEIGHBOURS: usize = 4;
 /// More texts than this with one template are a flood.
@@ -113,7 +113,8 @@ pub fn queue(source: &Source, settings: &Settings, limit: usize) -> Result<Vec<Q
 /// Whether the latest rows have a pair to review. Its cost does not grow with the table.
 pub fn has_pairs(source: &mut Source, settings: &Settings, rows: usize) -> Result<bool> {
     let table = &source.profile.table;
-    let place = if rows <= GLANCED_ROWS { crate::error::lasting(Place::of(source))?.unwrap_or(None) } else { None };
+    let place =
+        if rows <= GLANCED_ROWS { crate::error::catch_permanent(Place::of(source))?.unwrap_or(None) } else { None };
     let (locator, first) = (table.list(&table.locator), table.list(&table.locator[..1]));
     let latest = format!("SELECT {locator} FROM {} ORDER BY {first} DESC LIMIT {GLANCED_ROWS}", table.sql_name);
     let is_short =
@@ -244,7 +245,7 @@ impl Review<'_> {
     }
 
     fn near_by_words(&self, texts: &[String], scopes: &[u32], has_vector: &[bool], threshold: f64) -> Result<Nearest> {
-        let (watch, texts) = (&|| self.source.db.pace(), Vec::from_iter(texts.iter().map(String::as_str)));
+        let (watch, texts) = (&|| self.source.db.watch(), Vec::from_iter(texts.iter().map(String::as_str)));
         let threads = self.settings.threads_for(texts.len());
         let corpus = Corpus::build(watch, threads, &texts, self.settings.tokens(), Threshold(threshold))?;
         let accept = |a: u32, b: u32| !(has_vector[a as usize] && has_vector[b as usize]);
@@ -281,7 +282,7 @@ impl Review<'_> {
             nearest.add(a, b, score);
             ControlFlow::Continue(())
         };
-        join.run(&|| self.source.db.pace(), collect)?
+        join.run(&|| self.source.db.watch(), collect)?
             .into_iter()
             .flat_map(Nearest::pairs)
             .for_each(|pair| all.add(pair.a, pair.b, pair.score));

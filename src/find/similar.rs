@@ -11,10 +11,6 @@ use super::folded::Folded;
 use super::runs::Splitter;
 use super::settings::Settings;
 
-use super::tokens::corpus::Corpus;
-use super::tokens::join;
-use super::tokens::survivors::{Next, Survivors};
-use super::tokens::threshold::Threshold;
 use super::vetoes::{Held, Veto};
 use super::{Group, Item, ItemId, Source};
 use crate::db::value::to_bytes;
@@ -22,6 +18,10 @@ use crate::error::Result;
 use crate::limits::HOLDS_PER_ROW;
 use crate::parallel;
 use crate::text::hold::{Rule, Wording, cased_words};
+use tidy_match::tokens::corpus::Corpus;
+use tidy_match::tokens::join;
+use tidy_match::tokens::survivors::{Next, Survivors};
+use tidy_match::tokens::threshold::Threshold;
 
 const DEFAULT_MIN_LENGTH: usize = 8;
 
@@ -182,7 +182,7 @@ fn fact_buckets(db: &crate::db::Db, threads: usize, texts: &Texts) -> Result<Vec
         hasher.finish() | 1 << 63
     };
     let chunks = texts.rows.chunks(ROWS_PER_TASK).zip(texts.scopes.chunks(ROWS_PER_TASK)).filter(|_| hold).collect();
-    let buckets = parallel::map(&|| db.pace(), threads, chunks, |(rows, scopes), _| {
+    let buckets = parallel::map(&|| db.watch(), threads, chunks, |(rows, scopes), _| {
         Vec::from_iter(rows.iter().zip(scopes).map(bucket))
     })?
     .concat();
@@ -232,9 +232,9 @@ fn cluster(
 
     let threads = settings.threads_for(count);
     let corpus =
-        Corpus::build(&|| db.pace(), threads, &texts.texts, settings.tokens(), Threshold(settings.threshold()))?;
+        Corpus::build(&|| db.watch(), threads, &texts.texts, settings.tokens(), Threshold(settings.threshold()))?;
     let mut neighbours = match join::pairs(
-        &|| db.pace(),
+        &|| db.watch(),
         threads,
         &corpus,
         &texts.scopes,

@@ -15,7 +15,7 @@ use super::settings::{Mode, Settings};
 use crate::conversations;
 use crate::db::Record;
 use crate::db::value::{is_empty, whole};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::ledger::decisions::Distinct;
 use crate::profile::{Kind, Profile, Role, infer};
 use crate::references::Reference;
@@ -111,7 +111,7 @@ impl<'a> Vetoes<'a> {
             && (profile.kind.value == Kind::Derived || (profile.kind.value == Kind::Transcript && !is_timed));
         let holds_conversations = !profile.chosen.scope
             && !groups.is_empty()
-            && lasting(conversations::lines_of(self.source.survey, &profile.table))?
+            && catch_permanent(conversations::lines_of(self.source.survey, &profile.table))?
                 .is_ok_and(|lines| !lines.is_empty());
         let mut pointed_at = HashMap::default();
         if self.settings.is_strict() && !is_off_limits && !groups.is_empty() {

@@ -51,10 +51,10 @@ impl<'a> Keeper<'a> {
         let probe =
             format!("SELECT 1 FROM {} WHERE {} MATCH 'tidyprobe'", index.fts.sql_name, quote::name(&index.fts.name));
         if let Err(error) = db.first(&probe, NO_PARAMS)
-            && (!error.is_lasting() || error.to_string().contains("tokenizer"))
+            && (!error.is_permanent() || error.to_string().contains("tokenizer"))
         {
             let error = error.within(format!("cannot use the search index {}", index.fts.name));
-            return Err(if error.is_lasting() {
+            return Err(if error.is_permanent() {
                 error.advise("load the extension that has its tokenizer")
             } else {
                 error

@@ -118,7 +118,7 @@ pub struct Distinct(HashMap<Record, HashSet<Record>>);
 impl Distinct {
     pub fn read(catalog: &Catalog, table: &Table) -> Result<Self> {
         let mut distinct = Self::default();
-        if !catalog.has_current_store()? {
+        if !catalog.has_format(2)? {
             return Ok(distinct);
         }
         each_in_force(catalog, table, |Decision { rows: (a, b), .. }| {

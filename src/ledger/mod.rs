@@ -72,7 +72,7 @@ impl Ledger {
             fingerprint: Fingerprint::of(catalog, profile)?,
             qualifier: quote::name(&catalog.schema) + ".",
             may_have_entries: false,
-            shares_texts: catalog.has_current_store()?,
+            shares_texts: catalog.has_format(2)?,
         })
     }
 

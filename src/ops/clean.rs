@@ -8,7 +8,7 @@ use super::report::With;
 use super::rows::RemovalOptions;
 use crate::apply;
 use crate::db::Db;
-use crate::error::{Error, Result, fail, lasting};
+use crate::error::{Error, Result, catch_permanent, fail};
 use crate::find::Source;
 use crate::find::settings::{Keep, Settings};
 use crate::plan::{self, Plan};
@@ -99,12 +99,14 @@ impl Cleaning {
 impl Work for Cleaning {
     fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<Plan> {
         let checked = |plan: Plan| apply::check(survey, &plan).map(|()| plan);
-        let mut plan = match lasting(self.found.plan(survey, is_digest_needed).and_then(checked))? {
+        let mut plan = match catch_permanent(self.found.plan(survey, is_digest_needed).and_then(checked))? {
             Ok(plan) => plan,
             // What one table refuses is no reason to leave the others.
             Err(_) => {
                 for mut choice in std::mem::take(&mut self.found.choices) {
-                    match lasting(plan::plan(survey, std::slice::from_mut(&mut choice), false).and_then(checked))? {
+                    match catch_permanent(
+                        plan::plan(survey, std::slice::from_mut(&mut choice), false).and_then(checked),
+                    )? {
                         Ok(_) => self.found.choices.push(choice),
                         Err(error) => self.pass_over(&choice.table.name, &error),
                     }
@@ -151,7 +153,7 @@ pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Tables>> {
                 warnings: Warnings::default(),
             };
             for table in survey.catalog.user_tables().filter(|table| !table.is_ours()) {
-                if let Err(error) = lasting(cleaning.search(survey, &table.name, &search))? {
+                if let Err(error) = catch_permanent(cleaning.search(survey, &table.name, &search))? {
                     cleaning.pass_over(&table.name, &error);
                 }
             }

@@ -9,7 +9,7 @@ use super::report::{With, is_zero};
 use super::rows::RemovalOptions;
 use crate::db::value::{key_json, to_json};
 use crate::db::{Db, Record};
-use crate::error::{Result, excerpt, fail, lasting};
+use crate::error::{Result, catch_permanent, excerpt, fail};
 use crate::find::settings::{Mode, Settings};
 use crate::find::vetoes::{Held, Veto};
 use crate::find::{self, Found, Item, Source};
@@ -346,7 +346,7 @@ fn wider(source: &Source, settings: &Settings, call: &Layer, copies: usize) -> R
         let source = Source::new(survey, profile, settings)?;
         let found =
             find::candidates(&source, settings.mode()).and_then(|items| find::duplicates(&source, settings, &items));
-        lasting(found).map(|found| found.map_or(0, |found| found.copies()))
+        catch_permanent(found).map(|found| found.map_or(0, |found| found.copies()))
     };
     let mut wider = Vec::new();
     for term in profile.text.iter().filter(|_| profile.text.len() > 1 && !profile.chosen.text) {
@@ -386,5 +386,5 @@ pub fn removable(source: &Source, settings: &Settings, items: &[Item], found: &F
         return Ok(found.copies());
     }
     let choice = choose(source, settings, &Treatment::Remove { repoints: true }, items, found)?;
-    Ok(lasting(plan::plan(source.survey, &mut [choice], false))?.map_or(found.copies(), |plan| plan.rows()))
+    Ok(catch_permanent(plan::plan(source.survey, &mut [choice], false))?.map_or(found.copies(), |plan| plan.rows()))
 }

@@ -12,7 +12,7 @@ use super::repair::{self, Check};
 use super::{dedupe, open_main, setup, sizes};
 use crate::db::value::key_json;
 use crate::db::{Db, quote};
-use crate::error::{Error, Result, lasting};
+use crate::error::{Error, Result, catch_permanent};
 use crate::find::settings::Settings;
 use crate::find::{self, Source};
 use crate::fts::{SearchIndex, Storage};
@@ -91,8 +91,8 @@ pub fn examine(db: &Db) -> Findings {
             let not_checked = |error: Error| {
                 vec![Finding::new(Severity::Warning, "not_checked", name, error.to_string(), AS_THE_MESSAGE_SAYS)]
             };
-            for finding in
-                lasting(catalog.table(name).and_then(|table| check(&survey, &table)))?.unwrap_or_else(not_checked)
+            for finding in catch_permanent(catalog.table(name).and_then(|table| check(&survey, &table)))?
+                .unwrap_or_else(not_checked)
             {
                 if !findings.iter().any(|known| known.message == finding.message) {
                     findings.push(finding);
@@ -113,7 +113,7 @@ fn whole_database(survey: &Survey) -> Findings {
                 module.name
             );
             findings.push(Finding::new(Severity::Info, "not_checked", name, message, "-- There is nothing to do."));
-        } else if let Err(error) = lasting(catalog.table(name))? {
+        } else if let Err(error) = catch_permanent(catalog.table(name))? {
             let fix = format!(
                 "-- Load the extension that has {} on this connection, then ask tidy_doctor again.",
                 module.name

@@ -13,7 +13,7 @@ use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
 use super::report::With;
 use super::{main_table, on_main};
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::{Result, excerpt, fail, lasting};
+use crate::error::{Result, catch_permanent, excerpt, fail};
 use crate::json::{self, Json};
 use crate::plan::removal::chain_ends;
 use crate::plan::{Choice, Treatment};
@@ -83,7 +83,7 @@ pub fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<
         }
     } else {
         for object in catalog.user_tables().filter(|table| !table.is_ours()) {
-            let Ok(table) = lasting(catalog.table(&object.name))? else { continue };
+            let Ok(table) = catch_permanent(catalog.table(&object.name))? else { continue };
             let at = table.find(column).filter(|&at| !table.columns[at].is_generated);
             sites.extend(at.map(|at| (table, at)));
         }
@@ -203,15 +203,20 @@ fn untouched_virtual_tables(
 ) -> Result<Vec<String>> {
     let (catalog, mut indexes, mut names) = (survey.catalog, Vec::new(), Vec::new());
     for (table, _) in sites {
-        indexes.extend(lasting(survey.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()));
+        indexes.extend(
+            catch_permanent(survey.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()),
+        );
     }
     for (name, _) in
         catalog.modules().iter().filter(|(name, module)| !indexes.contains(name) && module.option("content").is_none())
     {
-        let Ok(table) = lasting(catalog.table(name))? else { continue };
+        let Ok(table) = catch_permanent(catalog.table(name))? else { continue };
         let Some(at) = table.find(column) else { continue };
         let sql = format!("SELECT DISTINCT {} FROM {}", table.list(&[at]), table.sql_name);
-        if lasting(catalog.db.all(&sql, NO_PARAMS))?.unwrap_or_default().iter().any(|value| labels.contains_key(value))
+        if catch_permanent(catalog.db.all(&sql, NO_PARAMS))?
+            .unwrap_or_default()
+            .iter()
+            .any(|value| labels.contains_key(value))
         {
             names.push(name.clone());
         }

@@ -9,7 +9,7 @@ use super::batch::{Backup, BackupOption, Batch, BatchOptions, Work};
 use super::report::With;
 use super::setup::{self, SetupOptions};
 use crate::db::{Db, Record};
-use crate::error::{Result, fail, lasting};
+use crate::error::{Result, catch_permanent, fail};
 use crate::fts::{self, Health};
 use crate::json;
 use crate::plan::{Plan, removal};
@@ -205,7 +205,7 @@ pub fn repair(db: &Db, options: &RepairOptions) -> Result<With<Repairs>> {
                 .filter(|name| survey.focus().is_none_or(|focus| focus.name == **name))
             {
                 if let Err(error) =
-                    lasting(survey.catalog.table(name).and_then(|table| faults.find(survey, &table, options)))?
+                    catch_permanent(survey.catalog.table(name).and_then(|table| faults.find(survey, &table, options)))?
                 {
                     caution!(faults.warnings, NotChecked, "{name} was not fully checked: {error}");
                 }

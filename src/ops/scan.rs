@@ -10,7 +10,7 @@ use super::next_step::call;
 use super::sizes::{self, Sizes};
 use super::{dedupe, labels, open_main, setup};
 use crate::db::{Db, NO_PARAMS, quote};
-use crate::error::{Result, excerpt, lasting};
+use crate::error::{Result, catch_permanent, excerpt};
 use crate::find::settings::{Mode, Settings};
 use crate::find::{self, Source};
 use crate::ledger::State;
@@ -78,7 +78,7 @@ pub fn scan(db: &Db) -> Result<Vec<Scanned>> {
             row.bytes = bytes;
             examine(&survey, &sizes, &catalog.table(name)?, &mut row, &mut attached)
         });
-        if let Err(error) = lasting(outcome)? {
+        if let Err(error) = catch_permanent(outcome)? {
             row.remark(format!("not examined: {error}"));
         }
         all.push(row);
@@ -123,7 +123,7 @@ fn examine(
     }
     let profile = survey.profile(table)?;
     row.kind = Some(json::name_of(profile.kind.value));
-    let (known, indexes) = (survey.known(table)?, lasting(survey.indexes(table))?.unwrap_or_default());
+    let (known, indexes) = (survey.known(table)?, catch_permanent(survey.indexes(table))?.unwrap_or_default());
     let likely = if survey.catalog.modules().is_empty() { Rc::default() } else { survey.likely(table)? };
     let children = known
         .references
@@ -184,7 +184,7 @@ fn note_retired_copies(survey: &Survey, profile: &Profile, row: &mut Scanned) ->
 
 fn note_pairs(survey: &Survey, profile: &Profile, rows: usize, row: &mut Scanned) -> Result<()> {
     let settings = Settings::default();
-    if lasting(find::review::has_pairs(&mut Source::new(survey, profile, &settings)?, &settings, rows))?
+    if catch_permanent(find::review::has_pairs(&mut Source::new(survey, profile, &settings)?, &settings, rows))?
         .unwrap_or(false)
     {
         row.remark("it has pairs to review");
@@ -205,7 +205,7 @@ fn propose_pruning(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Res
             sql,
             &["prune", "--table", name, "--keep-last", &KEPT_OF_A_SERIES.to_string(), "--per", &per.join(",")],
         );
-    } else if lasting(profile.require_clock(survey.catalog.db, "older_than", Need::Dates))?.is_ok() {
+    } else if catch_permanent(profile.require_clock(survey.catalog.db, "older_than", Need::Dates))?.is_ok() {
         // Lines that belong to something would be cut out of it, unless that is a conversation, which goes whole.
         let mut goes_whole = profile.scope.is_empty();
         for reference in survey.outgoing(&profile.table)?.iter() {
@@ -229,12 +229,14 @@ fn point_out_labels(survey: &Survey, all: &mut [Scanned]) -> Result<()> {
     for row in all.iter_mut().filter(|row| row.rows > Some(0) && row.copies.is_some()) {
         let _snapshot = catalog.db.snapshot("main")?;
         let columns = catalog.table(&row.table_name).and_then(|table| label_columns(survey, &table));
-        for column in
-            lasting(columns)?.unwrap_or_default().into_iter().filter(|column| seen.insert(column.to_lowercase()))
+        for column in catch_permanent(columns)?
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|column| seen.insert(column.to_lowercase()))
         {
             let aliases = labels::sites(catalog, &column, &Default::default())
                 .and_then(|sites| labels::aliases(catalog.db, &sites));
-            if let Some(split) = lasting(aliases)?.unwrap_or_default().first() {
+            if let Some(split) = catch_permanent(aliases)?.unwrap_or_default().first() {
                 let (alias, canonical) = (excerpt(&split.alias), excerpt(&split.canonical));
                 row.remark(format!(
                     "{column} is split by spelling, as in \"{alias}\" and \"{canonical}\", which relabel joins"
@@ -275,7 +277,7 @@ fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Resul
         return Ok(());
     }
     // Whatever is equal as stored is equal when normalized, so one pass nominates the rows for both.
-    let (items, has_variants) = match lasting(find::candidates(&source, Mode::Normalized))? {
+    let (items, has_variants) = match catch_permanent(find::candidates(&source, Mode::Normalized))? {
         Ok(items) => (items, true),
         Err(_) => (find::candidates(&source, Mode::Exact)?, false),
     };

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::next_step::call;
 use crate::db::{NO_PARAMS, quote};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::fts;
 use crate::json::Json;
 use crate::schema::{self, Catalog};
@@ -31,7 +31,7 @@ impl<'a> Sizes<'a> {
     pub fn new(catalog: &'a Catalog<'a>) -> Result<Self> {
         let db = catalog.db;
         let are_measured =
-            catalog.object("dbstat").is_none() && lasting(db.prepare("SELECT aggregate FROM dbstat"))?.is_ok();
+            catalog.object("dbstat").is_none() && catch_permanent(db.prepare("SELECT aggregate FROM dbstat"))?.is_ok();
         Ok(Self { catalog, are_measured, page_size: db.number("PRAGMA main.page_size", NO_PARAMS)? as u64 })
     }
 
@@ -154,7 +154,7 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
             &["--older-than", KEPT_FOR.0][..],
         );
     }
-    let files = backups::list(db, catalog.has_current_store()?)?;
+    let files = backups::list(db, catalog.has_format(2)?)?;
     let bytes = files.iter().map(|file| file.bytes).sum();
     add(
         "(backups)",
@@ -179,8 +179,8 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
     );
     let mut dead = 0;
     for (name, module) in catalog.modules().iter().filter(|(_, module)| module.name == "fts5") {
-        let data = lasting(sizes.of(&format!("{name}_data")))?.unwrap_or(0);
-        dead += data.saturating_sub(lasting(fts::space::most_needed(db, name, module))?.unwrap_or(data));
+        let data = catch_permanent(sizes.of(&format!("{name}_data")))?.unwrap_or(0);
+        dead += data.saturating_sub(catch_permanent(fts::space::most_needed(db, name, module))?.unwrap_or(data));
     }
     let note = "at least this much of the search indexes is deleted text; it is counted with their tables too";
     add("(dead index space)", None, dead, note, json!({}), &[]);

@@ -2,7 +2,7 @@
 
 use super::setup::{self, SetupOptions};
 use crate::db::Db;
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::ledger::Ledger;
 use crate::profile::stored::{self, Field};
 use crate::profile::{Layer, Profile};
@@ -19,7 +19,7 @@ pub fn run(db: &Db) -> Result<()> {
     triage::renew_rules(db)?;
     let catalog = Catalog::open(db, "main")?;
     // A table whose stored profile no longer fits keeps what it has, which still works. The doctor reports it.
-    let attempt = |work: &dyn Fn() -> Result<()>| lasting(db.attempt(work)).map(drop);
+    let attempt = |work: &dyn Fn() -> Result<()>| catch_permanent(db.attempt(work)).map(drop);
     for name in stored::tables(&catalog, Field::Fingerprint)? {
         attempt(&|| {
             if setup::is_set_up(&catalog, &name)? {
@@ -30,7 +30,7 @@ pub fn run(db: &Db) -> Result<()> {
     }
     // tidy_repair gives index triggers to tables that were never set up.
     let catalog = Catalog::open(db, "main")?;
-    let has_store = catalog.has_current_store()?;
+    let has_store = catalog.has_format(2)?;
     for table in catalog.user_tables().filter(|_| has_store) {
         attempt(&|| setup::renew_search_triggers(&Survey::new(&catalog, None), &table.name))?;
     }

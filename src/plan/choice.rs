@@ -46,6 +46,7 @@ pub struct Chosen {
 pub struct Choice {
     pub table: Rc<Table>,
     pub treatment: Treatment,
+    pub rule: Option<&'static str>,
     /// In the order of their keys.
     pub rows: Vec<Chosen>,
     pub survivors: Vec<Row>,
@@ -66,6 +67,7 @@ impl Choice {
         Self {
             table: table.clone(),
             treatment,
+            rule: None,
             rows: selected.rows.into_iter().map(|row| Chosen { row, survivor: None }).collect(),
             survivors: Vec::new(),
             combine: Vec::new(),

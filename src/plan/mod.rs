@@ -46,7 +46,18 @@ pub struct Part {
     pub table: Rc<Table>,
     /// The rows that the report counts and lists.
     pub keys: Vec<Record>,
+    /// For each of those, the key of the row that stays in its place.
+    pub survivors: Vec<Option<Record>>,
+    /// The rule that found them, where a clean took them.
+    pub rule: Option<&'static str>,
     pub ledger: LedgerWork,
+}
+
+impl Part {
+    fn of(choice: &Choice, ledger: LedgerWork) -> Self {
+        let survivors = choice.rows.iter().map(|chosen| Some(choice.survivor_of(chosen)?.key.clone())).collect();
+        Self { table: choice.table.clone(), keys: choice.keys(), survivors, rule: choice.rule, ledger }
+    }
 }
 
 #[derive(Default)]
@@ -96,7 +107,7 @@ pub fn plan(survey: &Survey, choices: &mut [Choice], is_digest_needed: bool) -> 
                 let pair =
                     |chosen: &Chosen| Some((choice.survivor_of(chosen)?.values.clone(), chosen.row.values.clone()));
                 let ledger = LedgerWork::Distinguish(choice.rows.iter().filter_map(pair).collect());
-                plan.parts.push(Part { table: choice.table.clone(), keys: choice.keys(), ledger });
+                plan.parts.push(Part::of(choice, ledger));
             }
             Treatment::Remove { .. } | Treatment::Relabel { .. } => {}
         }

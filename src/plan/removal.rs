@@ -9,7 +9,7 @@ use super::choice::{Choice, Treatment};
 use super::graph::{Fate, Graph, NodeId};
 use super::{LedgerWork, Part, Plan, Writes, cautions, combine};
 use crate::db::Record;
-use crate::error::{Result, fail, lasting};
+use crate::error::{Result, catch_permanent, fail};
 use crate::ledger::decisions::Distinct;
 use crate::ledger::{Entry, Follower, Standing, State};
 use crate::schema::{Table, Unique};
@@ -34,7 +34,7 @@ pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> R
                 Treatment::Relabel { column, map } => add_labels(&mut graph, choice, *column, map)?,
                 _ => continue,
             };
-            parts.push(Part { table: choice.table.clone(), keys: choice.keys(), ledger });
+            parts.push(Part::of(choice, ledger));
         }
         graph.settle()?;
         if skip_losses(&graph, choices)? {
@@ -103,7 +103,7 @@ pub(super) fn skip_later_losses(survey: &Survey, choice: &mut Choice) -> Result<
         return Ok(());
     }
     let mut trial = Choice { treatment: Treatment::Remove { repoints: true }, ..choice.clone() };
-    if lasting(add(survey, std::slice::from_mut(&mut trial), &mut Plan::default()))?.is_ok() {
+    if catch_permanent(add(survey, std::slice::from_mut(&mut trial), &mut Plan::default()))?.is_ok() {
         *choice = Choice { treatment: choice.treatment.clone(), ..trial };
     }
     Ok(())

@@ -83,7 +83,7 @@ pub fn retire(survey: &Survey, choice: &mut Choice, state: State, by: Option<&Re
         &HashSet::default(),
         &mut plan.warnings,
     );
-    plan.parts.push(Part { table: table.clone(), keys: choice.keys(), ledger: LedgerWork::Record { state, entries } });
+    plan.parts.push(Part::of(choice, LedgerWork::Record { state, entries }));
     Ok(())
 }
 
@@ -139,7 +139,7 @@ pub fn restore(survey: &Survey, choice: &mut Choice, plan: &mut Plan) -> Result<
         }
     }
     choice.skip(|chosen| (!restored.contains(&chosen.row.key)).then(|| "not retired".to_owned()));
-    plan.parts.push(Part { table: table.clone(), keys: choice.keys(), ledger: LedgerWork::End });
+    plan.parts.push(Part::of(choice, LedgerWork::End));
     Ok(())
 }
 

@@ -131,7 +131,7 @@ impl Preset {
         layer.time.take_if(|names| !names.iter().all(|name| exists(name)));
         layer.roles.iter_mut().for_each(|roles| roles.retain(|name, _| name == "*" || exists(name)));
         layer.combine.iter_mut().for_each(|rules| rules.retain(|name, _| exists(name)));
-        layer.prefer.take_if(|order| order.ordering(catalog, table, "prefer").is_err_and(|error| error.is_lasting()));
+        layer.prefer.take_if(|order| order.ordering(catalog, table, "prefer").is_err_and(|error| error.is_permanent()));
         layer.vectors.take_if(|vectors| match vectors {
             VectorsOption::Off(_) => false,
             VectorsOption::Column(name) => !exists(name),

@@ -186,7 +186,7 @@ impl<'a> Layers<'a> {
 }
 
 fn blame(mut error: Error, option: &str, basis: Basis) -> Error {
-    if basis != Basis::Stored || error.kind == ErrorKind::UntrustedSql || !error.is_lasting() {
+    if basis != Basis::Stored || error.kind == ErrorKind::UntrustedSql || !error.is_permanent() {
         return error;
     }
     error.kind = ErrorKind::OutdatedProfile;

@@ -17,7 +17,7 @@ use super::dangling::{Outgoing, Parents};
 use super::naming::{ColumnName, Hint, TableName};
 use super::types;
 use crate::db::{NO_PARAMS, Record, quote};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::fts;
 use crate::profile::infer::sample::Sample;
 use crate::profile::{Action, Basis};
@@ -71,8 +71,8 @@ impl Atlas {
             // Reading a table's columns costs more than learning that it is empty.
             let any_row =
                 catalog.db.first(&format!("SELECT 1 FROM {}", quote::qualified(&catalog.schema, name)), NO_PARAMS);
-            if lasting(any_row)?.is_ok_and(|row| row.is_some())
-                && let Ok(site) = lasting(Site::read(catalog, name))?
+            if catch_permanent(any_row)?.is_ok_and(|row| row.is_some())
+                && let Ok(site) = catch_permanent(Site::read(catalog, name))?
             {
                 sites.push(site);
             }

@@ -9,7 +9,7 @@ mod types;
 use std::rc::Rc;
 
 use crate::db::{Db, Record};
-use crate::error::{Error, ErrorKind, Result, fail, lasting};
+use crate::error::{Error, ErrorKind, Result, catch_permanent, fail};
 use crate::profile::{Action, Basis, NamedReference, Profile};
 use crate::schema::predicate::Sql;
 use crate::schema::{Catalog, Table};
@@ -140,7 +140,7 @@ pub fn known(catalog: &Catalog, profile: &Profile) -> Result<Known> {
         if ignored.iter().any(|table| table.eq_ignore_ascii_case(name)) {
             continue;
         }
-        let child = match lasting(catalog.table(name))? {
+        let child = match catch_permanent(catalog.table(name))? {
             Ok(child) => child,
             Err(error) => {
                 unreachable.push((name.clone(), error));
@@ -158,7 +158,7 @@ pub fn known(catalog: &Catalog, profile: &Profile) -> Result<Known> {
             None if child.module.is_none() => drop(catalog.writable_table(name)?),
             None => {}
         }
-        let given = match lasting(resolve(catalog, parent, child, named, *basis))? {
+        let given = match catch_permanent(resolve(catalog, parent, child, named, *basis))? {
             // This version of the application lacks a column that the preset's SQL names.
             Err(_) if *basis == Basis::Preset => continue,
             given => given?,

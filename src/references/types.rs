@@ -5,7 +5,7 @@
 
 use super::naming::TableName;
 use crate::db::{NO_PARAMS, quote};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::schema::{Catalog, Table};
 use crate::text::identifier::stems;
 
@@ -42,7 +42,7 @@ pub fn in_use(catalog: &Catalog, child: &Table, column: usize, all: &[&TableName
     let values = format!("SELECT DISTINCT {} FROM {} LIMIT {MOST_TYPES}", child.list(&[column]), child.sql_name);
     let keys = catalog.foreign_keys_from(child)?;
     let key = keys.iter().find(|key| key.columns.len() == 1 && child.find(&key.columns[0]) == Some(column));
-    let lookup = key.map(|key| lasting(catalog.table(&key.parent))).transpose()?.and_then(|table| table.ok());
+    let lookup = key.map(|key| catch_permanent(catalog.table(&key.parent))).transpose()?.and_then(|table| table.ok());
     let Some(lookup) = lookup.filter(|table| table.has_integer_key()) else {
         let named = |name: String| Type { literal: quote::string(&name), name };
         return Ok(catalog.db.all(&values, NO_PARAMS)?.iter().filter_map(|row| row.text(0)).map(named).collect());

@@ -107,9 +107,9 @@ impl<'db> Catalog<'db> {
         Ok(self.format()?.is_some())
     }
 
-    /// False also for a database that is still in an older format, and so lacks the newer tables.
-    pub fn has_current_store(&self) -> Result<bool> {
-        Ok(self.format()? == Some(store::FORMAT))
+    /// Whether the tables that this format added are there. An older database is read as it is.
+    pub fn has_format(&self, format: i64) -> Result<bool> {
+        Ok(self.format()? >= Some(format))
     }
 
     /// Splits `schema.table`. A bare name is looked for in `main`, then in the other schemas.

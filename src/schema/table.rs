@@ -66,7 +66,7 @@ impl Table {
             fail!(Unsupported, "{name} is a {} table; the kinds supported are fts5, fts4, vec0 and rtree", module.name);
         }
         let info = db.pragma(schema, "table_xinfo", name).map_err(|error| match &module {
-            Some(module) if error.is_lasting() => error
+            Some(module) if error.is_permanent() => error
                 .within(format!("cannot open {name}"))
                 .advise(format!("load the extension that has {}", module.name)),
             _ => error,
@@ -107,7 +107,7 @@ impl Table {
         } else if let Some(free_name) = free_name {
             match db.prepare(&format!("SELECT {free_name} FROM {sql_name}")) {
                 Ok(_) => (rowid, has_bare_rowid) = (Some(columns.len()), true),
-                Err(error) if error.is_lasting() && !key.is_empty() => {}
+                Err(error) if error.is_permanent() && !key.is_empty() => {}
                 Err(error) => return Err(error),
             }
             if has_bare_rowid {

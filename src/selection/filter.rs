@@ -124,7 +124,7 @@ impl Filter {
         let regex = self
             .regex
             .as_deref()
-            .map(|regex| profile.require_text().and_then(|()| pattern::compile(regex)))
+            .map(|regex| profile.require_text().and_then(|()| Ok(pattern::compile(regex)?)))
             .transpose()?;
         let mut series = self.keep_last.map(|count| KeepLast::new(survey, profile, ledger, self, count)).transpose()?;
         let texts = if regex.is_some() { term::sql_of(table, &profile.text) } else { Vec::new() };

@@ -138,5 +138,5 @@ fn check_size(keys: u128) -> Result<()> {
             "the selection names {keys} keys, past the limit of {SELECTION_KEYS}; narrow the range, or select with {{\"where\":\"…\"}}"
         );
     }
-    crate::memory::require(keys as usize * (size_of::<Record>() + size_of::<i64>()))
+    Ok(crate::memory::require(keys as usize * (size_of::<Record>() + size_of::<i64>()))?)
 }

@@ -8,7 +8,8 @@ use crate::error::Result;
 
 /// The format that a step leads to, and what it changes in the core's existing tables. The core's scripts of that
 /// format then add the new ones.
-const STEPS: &[(i64, &str)] = &[(2, include_str!("../../sql/migrations/2.sql"))];
+const STEPS: &[(i64, &str)] =
+    &[(2, include_str!("../../sql/migrations/2.sql")), (3, include_str!("../../sql/migrations/3.sql"))];
 
 /// Runs in the transaction of the write that needs it. Returns whether there was anything to do.
 pub fn run(db: &Db) -> Result<bool> {

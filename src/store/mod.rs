@@ -16,20 +16,24 @@ use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Result, fail};
 use crate::syntax::lexer::{self, lex};
 
-pub const FORMAT: i64 = 2;
+pub const FORMAT: i64 = 3;
 pub const MARK: &str = "/* sqlite-tidy */";
 const META: &str = include_str!("../../sql/meta.sql");
 
 /// Files of sql/ that are installed together.
-pub struct Part {
+pub struct Component {
     pub name: &'static str,
     /// Each with the first format that has it.
     pub scripts: &'static [(i64, &'static str)],
 }
 
-pub const CORE: Part = Part {
+pub const CORE: Component = Component {
     name: "core",
-    scripts: &[(1, include_str!("../../sql/core.sql")), (2, include_str!("../../sql/core_2.sql"))],
+    scripts: &[
+        (1, include_str!("../../sql/core.sql")),
+        (2, include_str!("../../sql/core_2.sql")),
+        (3, include_str!("../../sql/core_3.sql")),
+    ],
 };
 
 /// The format of a schema, unless we have stored nothing there. Fails on a newer one.
@@ -94,7 +98,7 @@ fn missing_tables(db: &Db, schema: &str, script: &'static str) -> Result<Vec<Str
     Ok(missing)
 }
 
-impl Part {
+impl Component {
     /// The format in which the part is installed, if it is. Fails on a newer format, and on a part that has lost a table.
     pub fn installed_format(&self, db: &Db, schema: &str) -> Result<Option<i64>> {
         let Some(format) = format(db, schema)? else { return Ok(None) };

@@ -27,13 +27,13 @@ use self::stamp::Year;
 use self::tail::{Log, Position, unreadable};
 use crate::db::Db;
 use crate::db::value::optional_text;
-use crate::error::{Result, fail, lasting};
-use crate::store::Part;
+use crate::error::{Result, catch_permanent, fail};
+use crate::store::Component;
 use crate::text::hex;
 use crate::time::{DAY, SECOND, Span};
 use crate::warning::{Warnings, caution};
 
-const STORE: Part = Part { name: "triage", scripts: &[(1, include_str!("../../sql/triage.sql"))] };
+const STORE: Component = Component { name: "triage", scripts: &[(1, include_str!("../../sql/triage.sql"))] };
 
 #[derive(Deserialize)]
 pub struct TriageOptions {
@@ -97,7 +97,7 @@ fn install(db: &Db) -> Result<()> {
 pub fn renew_rules(db: &Db) -> Result<()> {
     let renew = || if STORE.is_installed(db, "main")? { built_in::renew(db) } else { Ok(()) };
     // Damage to triage's tables must not stop a write that has nothing to do with them. The next poll reports it.
-    lasting(db.attempt(&renew)).map(drop)
+    catch_permanent(db.attempt(&renew)).map(drop)
 }
 
 pub fn feed(db: &Db, text: &[u8], options: &TriageOptions, writing: Writing) -> Result<TriageReport> {

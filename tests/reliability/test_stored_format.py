@@ -54,7 +54,7 @@ def test_format_1_knows_where_it_was_in_a_log(stored, tmp_path):
 
 
 def test_a_newer_format_is_refused(stored):
-    stored.script("UPDATE tidy_meta SET value = 3 WHERE name = 'format'")
+    stored.script("UPDATE tidy_meta SET value = 4 WHERE name = 'format'")
     for call in [("tidy_undo",), ("tidy_setup", "notes"), ("tidy_dedupe", "notes"), ("triage_feed", "")]:
         stored.refuses("newer sqlite-tidy.*upgrade", *call)
     with pytest.raises(ERRORS, match="newer sqlite-tidy"):
@@ -93,7 +93,7 @@ def test_the_first_write_migrates_and_renews_the_set_up(stored, begin):
     assert stored.script(begin).call("tidy_retire", "notes", 4, plan=plan, apply=True)["batch"] == 7
     stored.rows("COMMIT" if begin == "BEGIN" else begin)
     migrated = dict(stored.schema())
-    assert stored_format(stored) == 2
+    assert stored_format(stored) == 3
     assert all(migrated[name] != old[name] for name in ("notes_active", "notes_audit", "tidy_notes_guard"))
     stored.call("tidy_setup", "notes")
     assert dict(stored.schema()) == migrated
@@ -133,11 +133,11 @@ def test_a_kill_at_any_point_of_the_migration_leaves_the_database_whole(stored):
                 db.call("tidy_undo")
             finally:
                 os._exit(0)
-        if not os.WIFSIGNALED(os.waitpid(child, 0)[1]) or stored_format(stored) == 2:
+        if not os.WIFSIGNALED(os.waitpid(child, 0)[1]) or stored_format(stored) == 3:
             break
         assert state() == before
     assert fatal > 50
-    assert (stored_format(stored), stored.one("PRAGMA integrity_check")) == (2, "ok")
+    assert (stored_format(stored), stored.one("PRAGMA integrity_check")) == (3, "ok")
     assert stored.ids("notes") == [1, 3, 4, 5]
 
 

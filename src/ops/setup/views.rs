@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::db::NO_PARAMS;
 use crate::db::quote::{self, fill};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::fts::SearchIndex;
 use crate::ledger::{ENTRY, Ledger};
 use crate::profile::{Action, Profile};
@@ -119,7 +119,7 @@ pub fn delete_trigger(survey: &Survey, profile: &Profile, ledger: &Ledger, warni
                     .on(Event::Update)
                     .any(|effect| table.names(&nullable).iter().any(|column| effect.trigger.fires_for(column)))
         };
-        if let Some(index) = lasting(survey.indexes(table))?.unwrap_or_default().iter().find(is_harmed) {
+        if let Some(index) = catch_permanent(survey.indexes(table))?.unwrap_or_default().iter().find(is_harmed) {
             caution!(
                 warnings,
                 SetUp,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::vacuum::{FileSize, Vacuum};
 use crate::db::{Db, NO_PARAMS, backup};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::find::match_index::MatchIndex;
 use crate::fts;
 use crate::ops::batch::check_plan;
@@ -65,7 +65,7 @@ impl From<&Backup> for File {
 
 pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
     let (applies, Allowance { older_than, keep_backups }) = (options.apply == Some(true), options.allowance);
-    let files = on_main(db, false, |catalog| backups::list(db, catalog.has_current_store()?))?;
+    let files = on_main(db, false, |catalog| backups::list(db, catalog.has_format(2)?))?;
     let ours = Vec::from_iter(files.iter().filter(|file| file.is_ours).map(|file| &file.path));
     let surplus = &ours[..keep_backups.map_or(0, |kept| ours.len().saturating_sub(kept))];
     let (mut warnings, mut digest) = (Warnings::default(), Digest::default());
@@ -139,7 +139,7 @@ fn refresh_match_indexes(catalog: &Catalog) -> Result<()> {
             if index.is_current()? { index.refresh() } else { Ok(()) }
         };
         // An index that cannot be refreshed still gives the right answers.
-        lasting(catalog.db.attempt(&refresh))?.ok();
+        catch_permanent(catalog.db.attempt(&refresh))?.ok();
     }
     Ok(())
 }
@@ -149,7 +149,7 @@ pub(super) fn merge_indexes(catalog: &Catalog, applies: bool, warnings: &mut War
     let mut merged = Vec::new();
     for (name, _) in catalog.modules().iter().filter(|(_, module)| module.is_full_text()) {
         let merge = || catalog.db.attempt(&|| fts::space::merge(catalog.db, name));
-        match lasting(if applies { merge() } else { catalog.table(name).map(drop) })? {
+        match catch_permanent(if applies { merge() } else { catalog.table(name).map(drop) })? {
             Ok(()) => merged.push(name.clone()),
             Err(error) => {
                 caution!(warnings, NotChecked, "the search index {name} keeps the words of deleted rows: {error}")

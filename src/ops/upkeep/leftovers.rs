@@ -3,7 +3,7 @@
 use super::needle::Needle;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, quote};
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::schema::{self, Catalog};
 use crate::survey::Survey;
 
@@ -28,7 +28,7 @@ pub fn matches(db: &Db, index: &str, needle: &Needle) -> Result<usize> {
     let letters: Vec<char> = needle.text.chars().collect();
     let trigrams = letters.windows(3).map(|trigram| quote::phrase(&String::from_iter(trigram)));
     for query in [quote::phrase(&needle.text), quote::join(words.map(quote::phrase), " "), quote::join(trigrams, " ")] {
-        if let Ok(count) = lasting(db.number(&sql, [query.as_str().into()]))? {
+        if let Ok(count) = catch_permanent(db.number(&sql, [query.as_str().into()]))? {
             return Ok(count as usize);
         }
     }
@@ -71,7 +71,7 @@ pub fn unchecked_indexes(survey: &Survey) -> Result<Vec<String>> {
     let (catalog, mut names) = (survey.catalog, Vec::new());
     for (name, module) in catalog.modules().iter().filter(|(_, module)| module.is_full_text()) {
         let Some(content) = module.option("content").filter(|content| catalog.has_table(content)) else { continue };
-        let indexes = lasting(catalog.table(content).and_then(|table| survey.indexes(&table)))?;
+        let indexes = catch_permanent(catalog.table(content).and_then(|table| survey.indexes(&table)))?;
         if !indexes.is_ok_and(|indexes| indexes.iter().any(|index| index.fts.name == *name && index.is_keepable)) {
             names.push(name.clone());
         }
@@ -92,7 +92,7 @@ pub fn unclaimed_indexes(survey: &Survey) -> Result<Vec<String>> {
         if names.is_empty() {
             break;
         }
-        if let Ok(indexes) = lasting(catalog.table(&object.name).and_then(|table| survey.indexes(&table)))? {
+        if let Ok(indexes) = catch_permanent(catalog.table(&object.name).and_then(|table| survey.indexes(&table)))? {
             names.retain(|name| !indexes.iter().any(|index| index.fts.name == *name));
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::compact::Allowance;
 use super::prune;
 use crate::db::Db;
-use crate::error::{Result, excerpt, fail, lasting};
+use crate::error::{Result, catch_permanent, excerpt, fail};
 use crate::find::Source;
 use crate::find::settings::{End, Keep, Settings};
 use crate::json::{self, Json};
@@ -180,11 +180,8 @@ impl Task {
 
     pub fn choose(&self, survey: &Survey) -> Result<Choice> {
         let (catalog, profile) = (survey.catalog, survey.focus_profile()?);
-        let spared = if catalog.has_current_store()? {
-            Spared::read(catalog.db, &profile.table.name)?
-        } else {
-            Spared::default()
-        };
+        let spared =
+            if catalog.has_format(2)? { Spared::read(catalog.db, &profile.table.name)? } else { Spared::default() };
         let selected = match &self.finder {
             Finder::Duplicates(settings) => {
                 let mut source = Source::new(survey, &profile, settings)?;
@@ -236,7 +233,7 @@ pub fn list(db: &Db) -> Result<Vec<Listed>> {
 }
 
 pub(super) fn stored(catalog: &Catalog) -> Result<Vec<Listed>> {
-    if catalog.has_current_store()? { policies::all(catalog.db) } else { Ok(Vec::new()) }
+    if catalog.has_format(2)? { policies::all(catalog.db) } else { Ok(Vec::new()) }
 }
 
 #[derive(Serialize)]
@@ -289,7 +286,7 @@ fn warn_of_ageing_survivors(db: &Db, name: &str, task: &Task, warnings: &mut War
     };
     for stored in list(db)?.into_iter().filter(|stored| stored.name != name) {
         let other = json::parse("the policy", &stored.spec).and_then(|spec| Policy::read(db, &spec));
-        let Ok(Policy::Rows(other)) = lasting(other)? else { continue };
+        let Ok(Policy::Rows(other)) = catch_permanent(other)? else { continue };
         for ((dedupe_name, dedupe), (age_name, by_age)) in
             [((name, task), (stored.name.as_str(), &*other)), ((stored.name.as_str(), &*other), (name, task))]
         {

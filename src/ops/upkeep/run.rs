@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::compact::{self, Allowance, CompactOptions, Compacted};
 use super::policy::{self, Policy, Task, Verb};
 use crate::db::Db;
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::ops::batch::{self, Backup, BackupOption, Batch, BatchOptions, Work};
 use crate::ops::writing;
 use crate::plan::{self, Choice, Plan};
@@ -79,7 +79,7 @@ pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
             Policy::Rows(task) => runner.take_rows(&task, &mut run),
             Policy::Compact(allowance) => runner.compact(allowance, &mut run),
         });
-        if let Err(error) = lasting(outcome)? {
+        if let Err(error) = catch_permanent(outcome)? {
             (run.outcome, run.why) = (Outcome::Failed, Some(error.to_string()));
         }
         if runner.applies() {

@@ -38,7 +38,7 @@ pub fn traces(db: &Db, text: &str) -> Result<Traces> {
         let mut files = vec![trace(&database, "database", holds)];
         let logs = [("-wal", "wal"), ("-journal", "journal")]
             .map(|(suffix, role)| (backup::suffixed(&database, suffix), role));
-        let copies = backups::list(db, catalog.has_current_store()?)?.into_iter().map(|file| (file.path, "backup"));
+        let copies = backups::list(db, catalog.has_format(2)?)?.into_iter().map(|file| (file.path, "backup"));
         for (path, role) in logs.into_iter().chain(copies) {
             files.extend(is_in_file(db, &needle, &path)?.map(|holds| trace(&path, role, holds)));
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::leftovers::unclaimed_indexes;
 use crate::db::NO_PARAMS;
-use crate::error::{Result, lasting};
+use crate::error::{Result, catch_permanent};
 use crate::schema::Table;
 use crate::survey::Survey;
 
@@ -37,10 +37,10 @@ impl Vacuum {
     pub fn assess(survey: &Survey, forgotten: &[i64]) -> Result<Self> {
         let mut why = None;
         for object in survey.catalog.user_tables() {
-            let Ok(table) = lasting(survey.catalog.table(&object.name))? else { continue };
+            let Ok(table) = catch_permanent(survey.catalog.table(&object.name))? else { continue };
             if is_renumbered(survey, &table)? {
-                let harm =
-                    lasting(dependant(survey, &table, forgotten))?.unwrap_or_else(|error| Some(error.to_string()));
+                let harm = catch_permanent(dependant(survey, &table, forgotten))?
+                    .unwrap_or_else(|error| Some(error.to_string()));
                 why = harm.map(|harm| {
                     format!("VACUUM would renumber the rows of {}, which has no key, and {harm}", table.name)
                 });
@@ -82,7 +82,7 @@ fn dependant(survey: &Survey, table: &Rc<Table>, forgotten: &[i64]) -> Result<Op
         return Ok(Some(format!("the search index {index} may know them by their rowids")));
     }
     for (other, _) in catalog.modules() {
-        if lasting(catalog.table(other))?.is_err() {
+        if catch_permanent(catalog.table(other))?.is_err() {
             return Ok(Some(format!(
                 "{other} may know them by their rowids; load its extension, so that it can be read"
             )));

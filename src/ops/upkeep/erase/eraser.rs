@@ -9,7 +9,7 @@ use super::places::Places;
 use crate::apply;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::{ErrorKind, Result, lasting};
+use crate::error::{ErrorKind, Result, catch_permanent};
 use crate::ledger::Standing;
 use crate::ops::upkeep::leftovers::COMPRESSED;
 use crate::ops::upkeep::needle::Needle;
@@ -62,7 +62,7 @@ impl<'a> Eraser<'a> {
 
     /// A table that cannot be opened is reported, and stops no other.
     fn erase_or_report(&mut self, name: &str) -> Result<()> {
-        if let Err(error) = lasting(self.erase_in(name))? {
+        if let Err(error) = catch_permanent(self.erase_in(name))? {
             self.places.add_unreached(name, None, &format!("it was not searched: {error}"), 0);
         }
         Ok(())
@@ -74,13 +74,13 @@ impl<'a> Eraser<'a> {
         let changes = self.changes(&table)?;
         if self.applies && !self.is_written_directly(&table) {
             // Only an index that is in step can lose the text, and one that is not may hold it for no row.
-            lasting(self.mend_indexes(&table))?.ok();
+            catch_permanent(self.mend_indexes(&table))?.ok();
         }
         let may_have_ledger = catalog.has_store()? && !self.is_ours(&table) && table.module.is_none();
         if !self.applies || !may_have_ledger || changes.is_empty() {
             return self.write(&table, &changes);
         }
-        let Ok(ledger) = lasting(self.survey.ledger(&table))? else { return self.write(&table, &changes) };
+        let Ok(ledger) = catch_permanent(self.survey.ledger(&table))? else { return self.write(&table, &changes) };
 
         // A retired copy knows its survivor by a digest of the text, and must still know it afterwards.
         let mut followers = ledger.followers(catalog.db)?;
@@ -116,7 +116,7 @@ impl<'a> Eraser<'a> {
     fn mend_indexes(&self, table: &Rc<Table>) -> Result<()> {
         let db = self.survey.catalog.db;
         for index in self.survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
-            lasting(db.attempt(&|| self.survey.health(index, false)?.mend(db)))?.ok();
+            catch_permanent(db.attempt(&|| self.survey.health(index, false)?.mend(db)))?.ok();
         }
         Ok(())
     }
@@ -125,7 +125,8 @@ impl<'a> Eraser<'a> {
     fn keys(&self, table: &Rc<Table>) -> Result<Vec<usize>> {
         let mut keys = table.key.clone();
         if !self.is_written_directly(table) {
-            let (incoming, outgoing) = (lasting(self.survey.known(table))?, lasting(self.survey.outgoing(table))?);
+            let (incoming, outgoing) =
+                (catch_permanent(self.survey.known(table))?, catch_permanent(self.survey.outgoing(table))?);
             keys.extend(incoming.iter().flat_map(|known| &known.references).flat_map(|reference| &reference.targets));
             let plain = outgoing.iter().flat_map(|all| all.iter()).filter(|reference| reference.json.is_none());
             keys.extend(plain.flat_map(|reference| &reference.columns));
@@ -221,7 +222,8 @@ impl<'a> Eraser<'a> {
                 apply::overwrite(self.survey, changes.to_vec())
             }
         };
-        let refusal = if self.applies && !changes.is_empty() { lasting(db.attempt(&overwrite))?.err() } else { None };
+        let refusal =
+            if self.applies && !changes.is_empty() { catch_permanent(db.attempt(&overwrite))?.err() } else { None };
         if changes.len() > 1 && refusal.as_ref().is_some_and(|error| error.code == Some(ErrorCode::ConstraintViolation))
         {
             let (first, second) = changes.split_at(changes.len() / 2);

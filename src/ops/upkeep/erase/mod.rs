@@ -74,7 +74,7 @@ pub fn erase(db: &Db, text: &str, options: &EraseOptions) -> Result<Erased> {
         }
         let run = || erase_in_database(&survey, &needle, replacement, applies);
         let report = if applies { db.erasing(run) } else { run() }?;
-        Ok((report, backups::list(db, catalog.has_current_store()?)?))
+        Ok((report, backups::list(db, catalog.has_format(2)?)?))
     })?;
     for file in &files {
         // The rows are erased by now, so a file that cannot be read must not cost the caller the report.

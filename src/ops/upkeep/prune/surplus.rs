@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::conversations::lines_of;
 use crate::db::{NO_PARAMS, Record, quote};
-use crate::error::{Result, fail, lasting};
+use crate::error::{Result, catch_permanent, fail};
 use crate::profile::clock::{Clock, Need};
 use crate::profile::{Action, Kind, Profile, infer};
 use crate::references::Reference;
@@ -123,7 +123,7 @@ fn warn_of_other_cascades(survey: &Survey, table: &Rc<Table>, warnings: &mut War
         let stands_alone = |profile: Rc<Profile>| matches!(profile.kind.value, Kind::Facts | Kind::Records);
         if child.module.is_none()
             && child.name != table.name
-            && lasting(survey.profile(child))?.is_ok_and(stands_alone)
+            && catch_permanent(survey.profile(child))?.is_ok_and(stands_alone)
             && child.has_rows(survey.catalog.db)?
         {
             caution!(

@@ -5,15 +5,17 @@ use std::rc::Rc;
 
 pub use regex::bytes::Regex as Pattern;
 
-use crate::error::{Error, ErrorKind, Result, excerpt};
+use crate::error::{Error, Result, excerpt};
 
 const MOST_REMEMBERED: usize = 16;
 
 pub fn compile(pattern: &str) -> Result<Pattern> {
     Pattern::new(pattern).map_err(|error| {
         let cause = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-        Error::new(ErrorKind::Invalid, format!("the pattern \"{}\" is bad: {cause}", excerpt(pattern)))
-            .advise("write it in the syntax of Rust's regex crate, which has no look-around or back-references")
+        Error::Invalid(format!(
+            "the pattern \"{}\" is bad: {cause}; write it in the syntax of Rust's regex crate, which has no look-around or back-references",
+            excerpt(pattern)
+        ))
     })
 }
 

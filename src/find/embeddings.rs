@@ -5,8 +5,6 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
-use super::Matrix;
-use super::join::Member;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::find::{Item, Source};
@@ -15,6 +13,8 @@ use crate::profile::layer::{VectorTable, VectorsOption};
 use crate::references::Reference;
 use crate::schema::{Catalog, Table};
 use crate::text::identifier::{is_among, stems};
+use tidy_match::vectors::Matrix;
+use tidy_match::vectors::join::Member;
 
 /// A column of vectors, in the table itself or in one that points at it.
 pub struct Place {
@@ -206,9 +206,7 @@ impl Place {
                 let same = by_width
                     .entry(vector.len())
                     .or_insert_with(|| Embeddings { matrix: Matrix::new(vector.len()), ..Embeddings::default() });
-                if same.matrix.values.spare_capacity_mut().len() < vector.len() {
-                    crate::memory::require(size_of_val(&same.matrix.values[..]))?;
-                }
+                same.matrix.require_room()?;
                 same.members.extend(same.matrix.push(&vector).map(|vector| Member {
                     scope: scopes[id as usize],
                     id,

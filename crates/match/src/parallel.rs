@@ -1,13 +1,14 @@
 //! Runs numbered tasks on several threads. The calling thread is one of them, and the only one that touches SQLite, to
 //! watch for an interrupt.
 
-use crate::db::INTERRUPT_CHECK_INTERVAL;
 use crate::error::Result;
 use std::cell::RefCell;
 use std::panic;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
+
+pub const INTERRUPT_CHECK_INTERVAL: std::time::Duration = std::time::Duration::from_millis(20);
 
 /// Fails once the host wants the work stopped. Tests of pure code pass one that never does.
 pub type Watch<'a> = &'a dyn Fn() -> Result<()>;

@@ -2,7 +2,6 @@
 //!
 //! The bindings keep SQLite's function pointers in globals, and a process maps a library only once. So a second SQLite
 //! would redirect the first one's calls, and corrupt its connections. Instead it gets a private copy of this library.
-#![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_int};
 use std::path::PathBuf;

@@ -34,14 +34,14 @@ struct Extent {
 
 /// What one thread made.
 #[derive(Default)]
-struct Part {
+struct Chunk {
     tokens: Vec<u32>,
     bitmaps: Vec<u64>,
     extents: Vec<Extent>,
 }
 
 pub struct Corpus {
-    parts: Vec<Part>,
+    parts: Vec<Chunk>,
     extents: Vec<Extent>,
     pub threshold: Threshold,
     /// Of those that are in more than one text.
@@ -162,7 +162,7 @@ pub fn fold(bitmap: &[u64], folded: &mut [u64]) {
     bitmap.iter().enumerate().for_each(|(at, word)| folded[at & mask] ^= word);
 }
 
-fn lay_out(part: u16, mut tokens: Vec<u32>, ends: &[End], ranks: &[u32], threshold: Threshold, tasks: &Tasks) -> Part {
+fn lay_out(part: u16, mut tokens: Vec<u32>, ends: &[End], ranks: &[u32], threshold: Threshold, tasks: &Tasks) -> Chunk {
     let (mut bitmaps, mut extents, mut tokens_at) = (Vec::new(), Vec::with_capacity(ends.len()), 0);
     for end in ends.iter().take_while(|_| !tasks.is_stopped()) {
         let set = &mut tokens[tokens_at..end.at];
@@ -186,7 +186,7 @@ fn lay_out(part: u16, mut tokens: Vec<u32>, ends: &[End], ranks: &[u32], thresho
         extents.push(Extent { part, size, shared, shared_prefix, tokens_at, bitmap_at, words: words as u16 });
         tokens_at = end.at;
     }
-    Part { tokens, bitmaps, extents }
+    Chunk { tokens, bitmaps, extents }
 }
 
 fn sort_prefix(set: &mut [u32], length: usize) {

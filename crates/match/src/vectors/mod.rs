@@ -3,7 +3,6 @@
 mod bound;
 pub mod join;
 mod kernel;
-pub mod load;
 
 use multiversion::multiversion;
 
@@ -23,6 +22,19 @@ impl Matrix {
 
     pub fn len(&self) -> usize {
         self.squares.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.squares.is_empty()
+    }
+
+    /// Fails if there is no room for one more vector.
+    pub fn require_room(&self) -> crate::error::Result<()> {
+        if self.values.capacity() - self.values.len() < self.width {
+            crate::memory::require(size_of_val(&self.values[..]))
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns its position, or `None` for a vector that has no direction.

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::threshold::Threshold;
 use crate::error::Result;
-use crate::find::sieve::Sieve;
 use crate::parallel::{self, Watch};
+use crate::sieve::Sieve;
 
 const BITS_PER_CHAR: usize = 21;
 /// The bits of a packed gram that only characters past Latin-1 set.

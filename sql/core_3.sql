@@ -1,0 +1,10 @@
+-- The tables that stored format 3 added.
+
+-- When a survivor's text was last stored, by a copy that has since gone. An age counts from then.
+CREATE TABLE main.tidy_renewals ( /* sqlite-tidy */
+  table_name TEXT NOT NULL COLLATE NOCASE,
+  key_digest INTEGER NOT NULL,
+  at         INTEGER NOT NULL, -- microseconds of Unix time
+  batch      INTEGER NOT NULL, -- 0 outside a batch
+  PRIMARY KEY (table_name, key_digest, batch)
+) WITHOUT ROWID;

@@ -1,0 +1,1 @@
+-- What stored format 3 changed in the tables of format 2.
