@@ -8,6 +8,7 @@ pub mod label;
 pub mod names;
 pub mod normalize;
 pub mod pattern;
+pub mod secrets;
 pub mod template;
 pub mod tokens;
 mod typo;
