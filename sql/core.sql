@@ -17,7 +17,11 @@ CREATE TABLE main.tidy_batches ( /* sqlite-tidy */
   reason       TEXT,
   actor        TEXT,
   undone_at    TEXT,
-  forgotten_at TEXT
+  forgotten_at TEXT,
+  action       TEXT,
+  backup       TEXT,
+  rules        TEXT, -- JSON
+  side_effects TEXT  -- JSON, as in the report
 );
 
 -- An entry holds only while its row still has this time and text, so it never passes to a row that takes the key.

@@ -8,3 +8,13 @@ CREATE TABLE main.tidy_renewals ( /* sqlite-tidy */
   batch      INTEGER NOT NULL, -- 0 outside a batch
   PRIMARY KEY (table_name, key_digest, batch)
 ) WITHOUT ROWID;
+
+-- The rows that an undo brought back under new rowids, for the undos of earlier batches.
+CREATE TABLE main.tidy_moves ( /* sqlite-tidy */
+  table_name   TEXT NOT NULL COLLATE NOCASE,
+  old_rowid    INTEGER NOT NULL,
+  batch        INTEGER NOT NULL, -- the one that was undone
+  new_rowid    INTEGER NOT NULL,
+  latest_batch INTEGER NOT NULL, -- at the time of the undo
+  PRIMARY KEY (table_name, old_rowid, batch)
+) WITHOUT ROWID;

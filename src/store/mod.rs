@@ -6,6 +6,7 @@
 pub mod backups;
 pub mod batches;
 pub mod migrations;
+pub mod moves;
 pub mod policies;
 pub mod spared;
 
