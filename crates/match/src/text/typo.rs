@@ -4,7 +4,11 @@
 //! `interval`). Slips mostly swap two letters, double one, drop one from a long word, or get a vowel wrong.
 //! Thousands of real words differ in just those ways (`retained`, `retrained`), so an English word list has the last say.
 
-use wordnik_list::word_exists;
+use std::sync::LazyLock;
+
+/// Wordnik's list, as build.rs packs it.
+static WORDS: LazyLock<fst::Set<&[u8]>> =
+    LazyLock::new(|| fst::Set::new(&include_bytes!(concat!(env!("OUT_DIR"), "/words.fst"))[..]).expect("it is a set"));
 
 const FEWEST_LETTERS: usize = 6;
 /// Shorter words have too many real neighbours for a dropped letter or a wrong vowel to be taken for a slip.
@@ -32,7 +36,7 @@ pub fn is_slip(a: &str, b: &str) -> bool {
     // English inflects in a word's last two letters, and an accented word is of another language.
     let may_lose_a_letter = a.is_ascii() && b.is_ascii() && long.len() >= LONG_WORD && at + 2 < long.len();
     let is_vowel = |c: char| "aeiou".contains(c);
-    let known_words = || usize::from(word_exists(a)) + usize::from(word_exists(b));
+    let known_words = || usize::from(WORDS.contains(a)) + usize::from(WORDS.contains(b));
     if short.len() < long.len() {
         short[at..] == long[at + 1..] && (long[at] == long[at - 1] || may_lose_a_letter) && known_words() == 1
     } else if short[at + 1..] == long[at + 1..] {
@@ -45,7 +49,15 @@ pub fn is_slip(a: &str, b: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_slip;
+    use super::*;
+
+    #[test]
+    fn the_packed_list_has_every_word_that_can_be_asked_for() {
+        // The shorter word of a pair may have lost a letter.
+        let words = Vec::from_iter(wordnik_list::word_iterator().filter(|word| word.len() >= FEWEST_LETTERS - 1));
+        assert!(words.iter().all(|word| WORDS.contains(word) && wordnik_list::word_exists(word)));
+        assert_eq!(WORDS.len(), words.len());
+    }
 
     #[test]
     fn slips_are_told_from_words() {

@@ -105,7 +105,7 @@ fn positions(hits: kernel::Hits) -> impl Iterator<Item = (usize, usize)> {
 
 fn pack(bound: &Bound, matrix: &Matrix, vectors: &[usize], depth: usize) -> Vec<Slab> {
     let mut slabs = vec![[[0; 2]; PANEL]; vectors.len().div_ceil(PANEL) * depth];
-    for (at, stand_in) in bound.stand_ins(matrix, vectors).column_iter().enumerate() {
+    for (at, stand_in) in bound.stand_ins(matrix, vectors).iter().enumerate() {
         for (dimension, value) in stand_in.iter().enumerate() {
             slabs[at / PANEL * depth + dimension / 2][at % PANEL][dimension % 2] = (value * SCALE).round() as i16;
         }
@@ -176,5 +176,16 @@ mod tests {
         let bound = Bound::choose(&|| Ok(()), &matrix, &Vec::from_iter(0..matrix.len()), 0.85).unwrap();
         assert!(bound.width(&matrix) < 64);
         assert!(agrees_with_brute_force(&matrix, 6, 0.85) > 20);
+    }
+
+    #[test]
+    fn the_bound_holds_for_vectors_that_span_few_directions() {
+        let (narrow, mut matrix) = (clustered(3, 2_100, 5), Matrix::new(64));
+        for at in 0..narrow.len() {
+            matrix.push(&Vec::from_iter(narrow.row(at).iter().copied().cycle().take(64)));
+        }
+        let bound = Bound::choose(&|| Ok(()), &matrix, &Vec::from_iter(0..matrix.len()), 0.99).unwrap();
+        assert_eq!(bound.width(&matrix), 16);
+        assert!(agrees_with_brute_force(&matrix, 6, 0.99) > 20);
     }
 }

@@ -3,6 +3,7 @@
 mod bound;
 pub mod join;
 mod kernel;
+mod rows;
 
 use multiversion::multiversion;
 
