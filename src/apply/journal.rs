@@ -2,27 +2,31 @@
 //!
 //! A part's `data` is a [`Record`] of blobs, each itself a record. `delete` has one blob for each row and `update` two,
 //! before and after; `trigger_delete` and `trigger_update` are the same for what the host's triggers did, and
-//! `trigger_insert` has the rows that they put in the place of others. `entries` has a row's key and then a record of
-//! its index entries. `dangling` lists references that already led nowhere, and `ignored` the virtual tables that
-//! the batch left alone. `parents` has what [`super::parents`] notes.
+//! `trigger_insert` has the rows that they added and an undo removes. `appended` counts the other rows that they added.
+//! `entries` has a row's key and then a record of its index entries. `dangling` lists references that already led
+//! nowhere, and `ignored` the virtual tables that the batch left alone. `parents` and `pointers` have what the modules of
+//! those names note.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::parents::{self, Parents};
 use super::session::Effects;
+use super::undo::pointers::{self, Pointer};
+use super::undo::tombstones;
 use crate::db::{Db, LONG_BYTES, Record, Values, record};
-use crate::error::{Error, ErrorKind, Result, catch_permanent};
+use crate::error::{Error, ErrorKind, Result};
 use crate::fts::upkeep::Note;
 use crate::json;
 use crate::plan::Plan;
-use crate::schema::{Change, Table, Unique};
+use crate::schema::Change;
+use crate::store::moves;
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 
@@ -36,7 +40,6 @@ pub struct Layout {
     pub columns: Vec<String>,
     /// The columns that the batch itself set. Triggers changed any others.
     pub written: Vec<String>,
-    pub rowid_is_key: bool,
 }
 
 #[derive(Serialize)]
@@ -127,8 +130,9 @@ pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_da
         .changes
         .iter()
         .for_each(|change| written.entry(&change.table.name).or_default().extend(change.updated_columns()));
-    let side_effects =
-        side_effects.iter().filter(|change| change.before.is_some()).chain(usurpers(survey, side_effects)?);
+    let tombstones = tombstones::among(survey.catalog, side_effects)?;
+    let appended = appended(side_effects, &tombstones);
+    let side_effects = side_effects.iter().filter(|change| change.before.is_some()).chain(tombstones);
     for (prefix, changes) in [("", Vec::from_iter(planned)), ("trigger_", side_effects.collect())] {
         for run in changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table) && a.event() == b.event()) {
             let (table, event) = (&run[0].table, run[0].event());
@@ -137,7 +141,6 @@ pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_da
             let layout = Layout {
                 columns: table.all().into_iter().map(name).collect(),
                 written: written.copied().map(name).collect(),
-                rowid_is_key: is_rowid_a_key(survey, plan, table)?,
             };
             let rows = run.iter().map(|change| abridged(change));
             writer.write(&format!("{prefix}{}", event.keyword()), &table.name, &layout, rows)?;
@@ -155,43 +158,23 @@ pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_da
     for Parents { table, signs, rows } in parents::note(survey, &effects.changes)? {
         writer.write("parents", &table, &signs, rows.iter().map(|row| [Some(row), None]))?;
     }
+    let pointers = pointers::note(survey, &effects.changes)?;
+    writer.write("pointers", "", &pointers, pointers.first().map(|_| [Some(Record::default()), None]).into_iter())?;
+    writer.write("appended", "", &NoLayout {}, appended.iter().map(|count| [Some(count), None]))?;
     let ignored: Vec<Record> = survey.ignored()?.iter().map(|table| Record::one(table.as_str().into())).collect();
     writer.write("ignored", "", &NoLayout {}, ignored.iter().map(|table| [Some(table), None]))?;
     writer.write("dangling", "", &NoLayout {}, was_dangling.iter().map(|identity| [Some(identity), None]))
 }
 
-/// The rows that triggers inserted with the unique value of one that they deleted, as REPLACE does.
-fn usurpers<'c>(survey: &Survey, changes: &'c [Change]) -> Result<Vec<&'c Change>> {
-    let mut by_table: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
-    changes.iter().for_each(|change| by_table.entry(&change.table.name).or_default().push(change));
-    let mut usurpers = Vec::new();
-    for changes in by_table.into_values().filter(|changes| changes[0].table.module.is_none()) {
-        let (table, uniques) = (&changes[0].table, changes[0].table.uniques(survey.catalog)?);
-        let values = |change: &Change| -> Vec<(usize, Record)> {
-            let value =
-                |unique: &Unique| table.comparable(&unique.columns, change.row().pick(&unique.columns).values());
-            let values = uniques.iter().map(value).enumerate();
-            values.filter(|(at, value)| !value.has_null() && !uniques[*at].columns.is_empty()).collect()
-        };
-        let those = |event: Event| changes.iter().copied().filter(move |change| change.event() == event);
-        let freed: HashSet<(usize, Record)> = those(Event::Delete).flat_map(values).collect();
-        usurpers.extend(those(Event::Insert).filter(|change| values(change).iter().any(|value| freed.contains(value))));
+/// Each table to which triggers added rows that an undo leaves, with their number.
+fn appended(side_effects: &[Change], tombstones: &[&Change]) -> Vec<Record> {
+    let mut counts: BTreeMap<&str, i64> = BTreeMap::new();
+    let added = side_effects.iter().filter(|change| change.event() == Event::Insert).map(|change| (change, 1));
+    for (change, step) in added.chain(tombstones.iter().map(|&change| (change, -1))) {
+        *counts.entry(&change.table.name).or_default() += step;
     }
-    Ok(usurpers)
-}
-
-/// Whether a rowid that no column stands for is still what something calls the row by.
-fn is_rowid_a_key(survey: &Survey, plan: &Plan, table: &Rc<Table>) -> Result<bool> {
-    if !table.has_bare_rowid {
-        return Ok(false);
-    }
-    if table.is_keyless() && plan.parts.iter().any(|part| part.table.name == table.name) {
-        return Ok(true);
-    }
-    Ok(catch_permanent(survey.incoming(table))?
-        .unwrap_or_default()
-        .iter()
-        .any(|reference| reference.targets == table.locator))
+    counts.retain(|_, count| *count > 0);
+    counts.into_iter().map(|(table, count)| Record::of(&[table.into(), ValueRef::Integer(count)])).collect()
 }
 
 /// Rows of one table.
@@ -211,6 +194,8 @@ pub struct Journal {
     pub was_dangling: Vec<Record>,
     pub ignored: Vec<String>,
     pub parents: Vec<Parents>,
+    pub pointers: Vec<Pointer>,
+    pub appended: Vec<(String, usize)>,
 }
 
 fn packed(records: &[Record]) -> Record {
@@ -244,6 +229,10 @@ fn add_part(journal: &mut Journal, part: &[ValueRef]) -> Option<()> {
         "parents" => {
             journal.parents.push(Parents { table, signs: serde_json::from_str(layout).ok()?, rows: records.collect() })
         }
+        "pointers" => journal.pointers = serde_json::from_str(layout).ok()?,
+        "appended" => {
+            journal.appended.extend(records.map(|row| (row.string(0), row.integer(1).unwrap_or_default() as usize)))
+        }
         "dangling" => journal.was_dangling.extend(records),
         "ignored" => journal.ignored.extend(records.map(|table| table.string(0))),
         "entries" => {
@@ -266,5 +255,6 @@ fn add_part(journal: &mut Journal, part: &[ValueRef]) -> Option<()> {
 }
 
 pub fn erase(db: &Db, batch: i64) -> Result<()> {
+    moves::drop_unused(db)?;
     db.run("DELETE FROM main.tidy_journal WHERE batch = ?", [ValueRef::Integer(batch)]).map(drop)
 }

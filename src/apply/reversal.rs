@@ -3,30 +3,35 @@
 //! Rows are found by their keys and columns by their names, so an undo survives VACUUM, a dump and an added column. A row
 //! that has no key is found by its values.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
 
 use super::journal::{self, Rows};
+use super::undo::moves::{self, Moves};
+use super::undo::pointers::Pointer;
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, catch_permanent, excerpt, fail};
 use crate::plan::Writes;
 use crate::profile::term;
 use crate::schema::{Change, Table};
+use crate::store::moves::Keys;
 use crate::survey::Survey;
 use crate::time;
 use crate::warning::{Warnings, caution};
 
 pub struct Reversal<'a> {
     survey: &'a Survey<'a>,
+    /// Where the undos of later batches have put rows.
+    since: &'a Moves,
     pub writes: Writes,
     /// For each table, the columns that it has gained since.
     pub omitted: HashMap<String, Vec<usize>>,
     /// Rows whose keys the undo changes back, which frees those keys.
     vacated: HashSet<(String, Record)>,
-    /// Positions of restored rows whose unnamed rowid is taken.
-    displaced: Vec<usize>,
     /// The rows of keyless tables that have been matched with a journaled one.
     claimed: HashSet<(String, Record)>,
     /// For a keyless table whose rows have moved: the rowids of the rows with each set of values.
@@ -37,13 +42,13 @@ pub struct Reversal<'a> {
 }
 
 impl<'a> Reversal<'a> {
-    pub fn new(survey: &'a Survey<'a>) -> Self {
+    pub fn new(survey: &'a Survey<'a>, since: &'a Moves) -> Self {
         Self {
             survey,
+            since,
             writes: Writes::default(),
             omitted: HashMap::default(),
             vacated: HashSet::default(),
-            displaced: Vec::new(),
             claimed: HashSet::default(),
             by_values: HashMap::default(),
             left_to_triggers: HashSet::default(),
@@ -100,19 +105,19 @@ impl<'a> Reversal<'a> {
         if table.key.iter().any(|at| new_columns.contains(at)) {
             fail!(UndoConflict, "conflict: {} has another key than it had; undo before that migration", table.name);
         }
-        let current_form = |row: Record| {
-            if is_same_layout {
-                row
-            } else {
-                sources.iter().map(|source| source.map_or(ValueRef::Null, |at| row.get(at))).collect()
+        let since = self.since;
+        let current_form = |mut row: Record| {
+            if !is_same_layout {
+                row = sources.iter().map(|source| source.map_or(ValueRef::Null, |at| row.get(at))).collect();
             }
+            since.row(catalog.db, &table, row)
         };
         let old_columns = Vec::from_iter(table.declared().into_iter().filter(|at| !new_columns.contains(at)));
         let mut by_key = catalog.db.prepare(&table.select(&table.matching(&table.key)))?;
         let mut by_locator = catalog.db.prepare(&table.by_locator)?;
         for (before, after) in std::mem::take(&mut part.rows) {
             if part.is_insert {
-                let row = current_form(before);
+                let row = current_form(before)?;
                 // Not by its rowid, which a VACUUM may have changed.
                 let is_same = |now: &Record| now.pick(&table.declared()) == row.pick(&table.declared());
                 if let Some(row) = by_key.first(row.pick(&table.key).values())?.filter(is_same) {
@@ -130,10 +135,9 @@ impl<'a> Reversal<'a> {
                     part.layout.columns[at]
                 );
             }
-            let (before, after) = (current_form(before), after.map(current_form));
-            let key = after.as_ref().unwrap_or(&before).pick(&table.key);
+            let (before, after) = (current_form(before)?, after.map(current_form).transpose()?);
             if let Some(after) = after {
-                let mut now = None;
+                let (key, mut now) = (after.pick(&table.key), None);
                 if table.is_keyless() {
                     now = self.find_keyless(&table, &after, &old_columns)?;
                     if now.is_none() && !part.is_side_effect {
@@ -155,22 +159,6 @@ impl<'a> Reversal<'a> {
                 }
                 self.revert(&table, before, after, now, &part)?;
                 continue;
-            }
-            let is_in_the_way = |row: &Record| !self.vacated.contains(&(table.name.clone(), row.pick(&table.locator)));
-            let locator = before.pick(&table.locator);
-            let has_rival = !table.is_keyless() && by_key.first(key.values())?.as_ref().is_some_and(is_in_the_way);
-            let is_displaced = table.has_bare_rowid
-                && (locator.has_null() || by_locator.first(locator.values())?.as_ref().is_some_and(is_in_the_way));
-            if has_rival || (is_displaced && part.layout.rowid_is_key) {
-                let what = if has_rival { "key" } else { "rowid" };
-                fail!(
-                    UndoConflict,
-                    "conflict: a newer row has taken the {what} of {}; give that row another {what}, then undo again",
-                    table.label(&before)
-                );
-            }
-            if is_displaced {
-                self.displaced.push(self.writes.changes.len());
             }
             self.writes.changes.push(Change { table: table.clone(), before: None, after: Some(before) });
         }
@@ -250,35 +238,73 @@ impl<'a> Reversal<'a> {
         Ok(())
     }
 
-    /// Gives displaced rows rowids above all others, those about to be restored included.
-    pub fn renumber(&mut self) -> Result<()> {
-        let mut highest: HashMap<String, i64> = HashMap::default();
-        for &position in &self.displaced {
-            let table = self.writes.changes[position].table.clone();
-            let at = table.locator[0];
-            if !highest.contains_key(&table.name) {
-                let stored = self
-                    .survey
-                    .catalog
-                    .db
-                    .number(&format!("SELECT max({}) FROM {}", table.list(&[at]), table.sql_name), NO_PARAMS)?;
-                let restored = self.writes.changes.iter().filter(|change| change.table.name == table.name);
-                highest.insert(
-                    table.name.clone(),
-                    restored.filter_map(|change| change.row().integer(at)).fold(stored, i64::max),
-                );
-                caution!(
-                    self.warnings,
-                    KeyReuse,
-                    "some rows of {} have new rowids, because newer rows had taken theirs",
-                    table.name
-                );
-            }
-            let rowid =
-                highest.entry(table.name.clone()).and_modify(|rowid| *rowid = rowid.saturating_add(1)).or_default();
-            let change = &mut self.writes.changes[position];
-            change.after = Some(change.row().with(at, ValueRef::Integer(*rowid)));
+    /// The positions of the rows that are to return, by table.
+    fn returning(&self) -> Vec<(Rc<Table>, Vec<usize>)> {
+        let mut tables: IndexMap<&str, (Rc<Table>, Vec<usize>)> = IndexMap::new();
+        for (at, change) in self.writes.changes.iter().enumerate().filter(|(_, change)| change.before.is_none()) {
+            tables.entry(&change.table.name).or_insert_with(|| (change.table.clone(), Vec::new())).1.push(at);
         }
-        Ok(())
+        tables.into_values().collect()
+    }
+
+    /// Those of the rows at `positions` whose values in `columns` another row has, and will keep.
+    fn displaced(&self, table: &Table, positions: &[usize], columns: &[usize]) -> Result<Vec<usize>> {
+        let (locator, matching) = (table.list(&table.locator), table.matching(columns));
+        let mut rival =
+            self.survey.catalog.db.prepare(&format!("SELECT {locator} FROM {} WHERE {matching}", table.sql_name))?;
+        let mut displaced = Vec::new();
+        for &at in positions {
+            let rival = rival.first(self.writes.changes[at].row().pick(columns).values())?;
+            if rival.is_some_and(|locator| !self.vacated.contains(&(table.name.clone(), locator))) {
+                displaced.push(at);
+            }
+        }
+        Ok(displaced)
+    }
+
+    /// Gives new rowids to the rows whose own are taken, and refuses if any other key is.
+    pub fn make_way(&mut self, noted: &[Pointer]) -> Result<(Moves, Vec<(Rc<Table>, Keys)>)> {
+        let (survey, returning) = (self.survey, self.returning());
+        let (db, mut moves, mut counters) = (survey.catalog.db, Moves::default(), Vec::new());
+        for (table, positions) in &returning {
+            let Some(rowid) = table.rowid else { continue };
+            let displaced = self.displaced(table, positions, &table.locator)?;
+            let changes = &mut self.writes.changes;
+            let mut unused = moves::unused_rowids(db, table, changes)?;
+            // The table had no rowid at the time.
+            for &at in positions {
+                if changes[at].row().get(rowid) == ValueRef::Null {
+                    changes[at].after =
+                        Some(changes[at].row().with(rowid, unused.next().map_or(ValueRef::Null, ValueRef::Integer)));
+                }
+            }
+            if !displaced.is_empty() && moves::has_counter(survey, table, noted)? {
+                let taken = BTreeSet::from_iter(displaced.iter().filter_map(|&at| changes[at].row().integer(rowid)));
+                counters.push((table.clone(), Keys::from_iter(taken.into_iter().zip(unused))));
+            }
+        }
+        for (table, keys) in &counters {
+            moves.add(survey, table, keys.clone(), noted)?;
+        }
+        // What a trigger shows to be a pointer is no counter, though it looks like one.
+        let pointing = counters.extract_if(.., |(table, _)| moves.is_moved_twice(table)).count();
+        if pointing > 0 {
+            moves = Moves::default();
+            counters.iter().try_for_each(|(table, keys)| moves.add(survey, table, keys.clone(), noted))?;
+        }
+        moves.apply(db, &mut self.writes.changes)?;
+        for (table, positions) in &returning {
+            for columns in BTreeSet::from([&table.key, &table.locator]) {
+                if let Some(&at) = self.displaced(table, positions, columns)?.first() {
+                    let what = if *columns == table.key { "key" } else { "rowid" };
+                    fail!(
+                        UndoConflict,
+                        "conflict: a newer row has taken the {what} of {}; purge that row or give it another {what}, then undo again",
+                        table.label(self.writes.changes[at].row())
+                    );
+                }
+            }
+        }
+        Ok((moves, counters))
     }
 }

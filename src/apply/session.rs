@@ -10,14 +10,15 @@ use rusqlite::ErrorCode;
 use super::rewrite::Restoration;
 use super::statements;
 use super::watch::{Reach, Tracker};
-use crate::db::{Db, Record, sink};
+use crate::db::{Db, Record, quote, sink};
 use crate::error::{Error, Result, fail};
 use crate::fts::upkeep::{Exposure, Keeper, Note};
 use crate::plan::Writes;
-use crate::schema::{Change, Table};
+use crate::schema::{Catalog, Change, Table};
 use crate::store::MATCH_PENDING;
 use crate::survey::Survey;
-use crate::syntax::trigger::Event;
+use crate::syntax::lexer::{self, lex};
+use crate::syntax::trigger::{Event, Trigger, Write};
 
 /// What really happened.
 #[derive(Default)]
@@ -35,6 +36,7 @@ pub struct Session<'a> {
     /// In an undo: the index entries to put back, and for each table the columns that the journal lacks.
     pub notes: &'a [Note],
     pub omitted: HashMap<String, Vec<usize>>,
+    pub is_undo: bool,
     /// Keeps the host's triggers from doing anything but index upkeep.
     pub mutes_triggers: bool,
 }
@@ -71,7 +73,7 @@ impl Drop for Enforcement<'_> {
 
 impl<'a> Session<'a> {
     pub fn new(survey: &'a Survey<'a>) -> Self {
-        Self { survey, notes: &[], omitted: HashMap::default(), mutes_triggers: false }
+        Self { survey, notes: &[], omitted: HashMap::default(), is_undo: false, mutes_triggers: false }
     }
 
     /// Works out what to watch and which indexes to keep, without writing.
@@ -116,6 +118,8 @@ impl<'a> Session<'a> {
                 vec![statement.sql.clone()]
             } else if is_taken_over || (self.mutes_triggers && !is_for_search) {
                 Vec::new()
+            } else if let Some(write) = write.filter(|write| self.is_undo && is_attachment(catalog, trigger, write)) {
+                without_doubling(catalog, changes, trigger, write, &statement.sql)
             } else {
                 let report = write.and_then(|write| reach.report_before(token, write));
                 report.into_iter().chain([statement.sql.clone()]).collect()
@@ -184,6 +188,32 @@ impl<'a> Session<'a> {
         }
         refilled.iter_mut().try_for_each(|seen| sweep(db, tracker, seen))
     }
+}
+
+/// True for an insert trigger's insert of a vector or the like.
+fn is_attachment(catalog: &Catalog, trigger: &Trigger, write: &Write) -> bool {
+    (trigger.event, write.event) == (Event::Insert, Event::Insert)
+        && catalog.module(&write.target).is_some_and(|module| !module.is_full_text())
+}
+
+/// What an undo runs in place of such an insert. Either the undo brings the row's entry back itself, or the batch may
+/// have left it where it was.
+fn without_doubling(catalog: &Catalog, changes: &[Change], trigger: &Trigger, write: &Write, sql: &str) -> Vec<String> {
+    if changes.iter().any(|change| change.before.is_none() && change.table.name.eq_ignore_ascii_case(&write.target)) {
+        return Vec::new();
+    }
+    let stale = || {
+        let (host, target) = (catalog.table(&trigger.table).ok()?, catalog.table(&write.target).ok()?);
+        let is_key = |name: &String| host.find(name).is_some_and(|at| host.key == [at] || host.rowid == Some(at));
+        let slot = write
+            .values
+            .iter()
+            .position(|value| lex(value).len() == 3 && lexer::columns_of("new", value).first().is_some_and(is_key))?;
+        let column = write.columns.get(slot).or(target.columns.get(slot).map(|column| &column.name))?;
+        let (target, column) = (quote::name(&target.name), quote::name(column));
+        Some(format!("DELETE FROM {target} WHERE {column} = {}", write.values[slot]))
+    };
+    stale().into_iter().chain([sql.to_owned()]).collect()
 }
 
 /// An undo gives a table its own rows back, so it drops the fresh ones that insert triggers derive in their place.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::batch::BatchOptions;
 use super::on_main;
 use super::report::{Report, SkippedRow, With};
+use crate::apply::undo::NewKey;
 use crate::db::Db;
 use crate::error::{Result, fail};
 use crate::limits::REPORTED_IDS;
@@ -90,6 +91,8 @@ pub struct UndoOptions {
 pub struct UndoneBatch {
     operation: String,
     table: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    new_keys: Vec<NewKey>,
 }
 
 /// The batch to undo, or why there is none.
@@ -142,7 +145,11 @@ pub fn undo(db: &Db, which: Which, options: &UndoOptions) -> Result<With<Option<
             side_effects: undone.side_effects,
             ..Report::done(undone.warnings)
         };
-        Ok(report.with(Some(UndoneBatch { operation: heading.operation, table: heading.table })))
+        Ok(report.with(Some(UndoneBatch {
+            operation: heading.operation,
+            table: heading.table,
+            new_keys: undone.new_keys,
+        })))
     })
 }
 

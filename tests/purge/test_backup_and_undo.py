@@ -29,13 +29,6 @@ def test_no_backup_in_memory_or_with_nothing_to_do(flood):
     assert "backup" not in Db(flood.host).texts("a").apply("tidy_purge", "m", 1)
 
 
-def test_a_taken_key_blocks_undo(db):
-    assert "highest rowid" in db.texts("a", "b").apply("tidy_purge", "m", 2)["warnings"][0]
-    db.texts("new").refuses("taken the key of m 2", "tidy_undo")
-    db.script("UPDATE m SET id = 3 WHERE id = 2").call("tidy_undo")
-    assert db.rows("SELECT * FROM m") == [(1, "a"), (2, "b"), (3, "new")]
-
-
 def test_undo_never_overwrites_through_a_replace_constraint(db):
     db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text UNIQUE ON CONFLICT REPLACE)").texts("a", "b")
     db.apply("tidy_purge", "m", 1)

@@ -1,5 +1,6 @@
 import random
 import re
+from ast import literal_eval
 
 import pytest
 
@@ -63,7 +64,7 @@ def undo_exactly(db, application, before, after, parents):
     """Returns False for a refusal. A row that the application has since changed keeps that change."""
     now = application.rows()
     try:
-        db.call("tidy_undo")
+        application.has_new_keys |= "new_keys" in db.call("tidy_undo")
     except ERRORS as error:
         assert "conflict" in str(error)
         assert application.rows() == now
@@ -73,6 +74,8 @@ def undo_exactly(db, application, before, after, parents):
     for row in now.keys() | undone.keys() | changed:
         if row not in changed:
             assert undone.get(row) == now.get(row)
+        elif now.get(row) == after.get(row) and application.has_new_keys:
+            assert literal_eval(undone[row])[1:4] == literal_eval(before[row])[1:4]
         elif now.get(row) == after.get(row):
             assert undone.get(row) == before[row]
     for (row, at), text in application.parents().items():

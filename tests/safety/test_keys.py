@@ -2,8 +2,6 @@
 
 import pytest
 
-from support.hosts import ERRORS
-
 
 @pytest.mark.parametrize("name", ["docs_chunks", "docs_rowids", "docs_stat", "docs_node", "docs_content"])
 def test_a_table_named_like_a_shadow_table_is_the_applications(keyed, name):
@@ -96,12 +94,6 @@ def test_a_retirement_does_not_pass_to_another_owners_row(db, set_up):
     assert db.call("tidy_purge", "notes", {"retired": True})["rows"] == 0
     if set_up:
         assert db.ids("notes_active") == [1, 2]
-
-
-def test_undo_refuses_a_key_that_a_new_row_has_taken(db):
-    db.texts("a", "b").apply("tidy_purge", "m", 2)
-    with pytest.raises(ERRORS, match="a newer row has taken the key"):
-        db.texts("c").call("tidy_undo")
 
 
 @pytest.mark.parametrize("columns", ["name, email", "name, email UNIQUE", "description, email UNIQUE"])

@@ -51,7 +51,7 @@ class RandomApplication:
         # Without this, REPLACE corrupts an index that the application keeps itself.
         self.is_recursive = rng.random() < 0.6
         self.own.rows(f"PRAGMA recursive_triggers = {int(self.is_recursive)}")
-        self.tables = []
+        self.tables, self.has_new_keys = [], False
         for name in ["notes", "facts", f"notes_fts_{rng.choice(SHADOW_SUFFIXES)}"]:
             self.tables.append(Table(name, *rng.choice(KEYS)))
             self.create(self.tables[-1])

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from sqlite_tidy.cli.database import Database
 from sqlite_tidy.cli.flags import batch_number
 from sqlite_tidy.cli.status import Exit
-from sqlite_tidy.cli.terminal import counted, print_json, print_table, printable, say, warn_of
+from sqlite_tidy.cli.terminal import counted, print_json, print_section, print_table, printable, say, warn_of
 
 
 def run(args: Namespace) -> Exit:
@@ -35,4 +35,5 @@ def undo(args: Namespace) -> Exit:
         warn_of(report)
         rows = counted(report["rows"], "row") + (f" of {printable(report['table'])}" if report["table"] else "")
         say(f"Undid batch {report['batch']}: {report['operation']}, {rows}.")
+        print_section("Newer rows had taken these keys", report.get("new_keys", []), ["table", "old", "new"])
     return Exit.OK
