@@ -10,6 +10,7 @@ use crate::db::Record;
 use crate::db::value::{to_bytes, whole};
 use crate::error::{Result, fail};
 use crate::text::{hex, names, normalize, pattern, template, tokens};
+use crate::time::{self, SECOND};
 use tidy_match::limits::TEXT_BYTES;
 
 #[rustfmt::skip]
@@ -21,6 +22,7 @@ pub static ALL: &[Function] = &[
     function("tidy_identity", "text", 1..=1, Pure(identity)),
     function("tidy_regexp", "pattern, text", 2..=2, Pure(regexp)),
     function("tidy_replace", "text, pattern, with", 3..=3, Pure(replace)),
+    function("tidy_time", "value, format", 1..=2, Pure(unix_time)),
     function("tidy_signature", "value, …", 1..=usize::MAX, Pure(signature)),
     function("tidy_version", "", 0..=0, Pure(|_| Ok(Value::Text(concat!("v", env!("CARGO_PKG_VERSION")).into())))),
 ];
@@ -36,6 +38,14 @@ fn identity(args: &Arguments) -> Result<Value> {
         ValueRef::Blob(bytes) => Ok(bytes.to_vec().into()),
         _ => Ok(args.optional_text(0, "the text")?.map(|text| names::identity(text).to_owned()).into()),
     }
+}
+
+fn unix_time(args: &Arguments) -> Result<Value> {
+    Ok(match time::read_date(args.value(0), args.choice(1, "format")?) {
+        None => Value::Null,
+        Some(at) if at % SECOND == 0 => Value::Integer(at / SECOND),
+        Some(at) => Value::Real(at as f64 / SECOND as f64),
+    })
 }
 
 fn jaccard(args: &Arguments) -> Result<Value> {

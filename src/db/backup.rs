@@ -101,14 +101,7 @@ fn copy(db: &Db, source: &Path, name: &dyn Fn() -> PathBuf) -> Result<PathBuf> {
     #[cfg(target_os = "linux")]
     let _ = partial.as_file().try_lock();
     copy_pages(db, source, partial.path())?;
-    let original = fs::metadata(source).map_err(io)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, chown};
-        // Only root may give a file away; anyone else rightly stays its owner.
-        let _ = chown(&partial, Some(original.uid()), Some(original.gid()));
-    }
-    fs::set_permissions(&partial, original.permissions()).map_err(io)?;
+    copy_permissions(source, partial.path()).map_err(io)?;
     partial.as_file().sync_all().map_err(io)?;
     loop {
         match partial.persist_noclobber(&named) {
@@ -119,6 +112,26 @@ fn copy(db: &Db, source: &Path, name: &dyn Fn() -> PathBuf) -> Result<PathBuf> {
             Err(failed) => return Err(io(failed.error)),
         }
     }
+}
+
+/// Makes the copy no more readable than the database.
+#[cfg(unix)]
+fn copy_permissions(source: &Path, copy: &Path) -> std::io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+    let original = fs::metadata(source)?;
+    // Only root may give a file away; anyone else rightly stays its owner.
+    let _ = chown(copy, Some(original.uid()), None);
+    let mut mode = original.mode();
+    if chown(copy, None, Some(original.gid())).is_err() {
+        // The copy's group is another one, which gets only what everyone does.
+        mode &= !0o070 | (mode & 0o007) << 3;
+    }
+    fs::set_permissions(copy, fs::Permissions::from_mode(mode))
+}
+
+#[cfg(not(unix))]
+fn copy_permissions(source: &Path, copy: &Path) -> std::io::Result<()> {
+    fs::set_permissions(copy, fs::metadata(source)?.permissions())
 }
 
 fn copy_pages(db: &Db, source: &Path, target: &Path) -> Result<()> {

@@ -165,9 +165,15 @@ fn entry_values(host: &Table, fts: &Table, module: &Module, model: Option<&Write
         }
         return Ok(values);
     };
-    let columns = if write.columns.is_empty() { fts.declared() } else { columns_of(fts, &write.columns)? };
+    // FTS4 takes an entry's language in a hidden column.
+    let is_language = |name: &str| module.option("languageid").is_some_and(|column| column.eq_ignore_ascii_case(name));
+    let named = write.columns.iter().map(|name| (!is_language(name)).then(|| column_of(fts, name)).transpose());
+    let columns: Vec<Option<usize>> = match write.columns.is_empty() {
+        true => fts.declared().into_iter().map(Some).collect(),
+        false => named.collect::<Result<_>>()?,
+    };
     let mut values = vec![Some("NULL".to_owned()); fts.columns.len()];
-    for (slot, &at) in columns.iter().enumerate() {
+    for (slot, at) in columns.iter().enumerate().filter_map(|(slot, at)| Some((slot, (*at)?))) {
         values[at] =
             write.values.get(slot).filter(|_| write.values.len() == columns.len()).map(|value| match &write.from {
                 Some(from) => format!("(SELECT {value} {from} WHERE {})", write.condition.as_deref().unwrap_or("1")),
@@ -188,7 +194,7 @@ fn find_link(
     let deleted_by = effects.iter().filter(|effect| effect.write.event != Event::Insert).find_map(|effect| {
         let (left, right) = effect.write.condition.as_ref()?.split_once('=')?;
         let column = lex(left).last()?.name();
-        Some((columns_of(fts, &[column]).ok()?[0], host.find(&plain_field(right)?)?))
+        Some((column_of(fts, &column).ok()?, host.find(&plain_field(right)?)?))
     });
     let copied_from = |at: usize| {
         let mut fields = lexer::columns_of("new", values[at].as_ref()?);
@@ -222,7 +228,7 @@ fn mirrors_host(catalog: &Catalog, index: &SearchIndex) -> Result<bool> {
 }
 
 /// FTS3 and FTS4 also call the rowid `docid`.
-fn columns_of(fts: &Table, names: &[String]) -> Result<Vec<usize>> {
-    let is_docid = |name: &str| name.eq_ignore_ascii_case("docid") && fts.find(name).is_none();
-    names.iter().map(|name| fts.column(if is_docid(name) { "rowid" } else { name })).collect()
+fn column_of(fts: &Table, name: &str) -> Result<usize> {
+    let is_docid = name.eq_ignore_ascii_case("docid") && fts.find(name).is_none();
+    fts.column(if is_docid { "rowid" } else { name })
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::next_step::call;
 use crate::db::{NO_PARAMS, quote};
-use crate::error::{Result, catch_permanent};
+use crate::error::{Result, catch_permanent, counted};
 use crate::fts;
 use crate::json::Json;
 use crate::schema::{self, Catalog};
@@ -138,7 +138,7 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
         let bytes = ours.map(|table| sizes.of(&table.name)).sum::<Result<u64>>()?;
         let mut batches = super::history::all(catalog)?;
         batches.retain(PastBatch::can_be_undone);
-        let mut note = format!("what undoes {} batch(es), with the retirements and the history", batches.len());
+        let mut note = format!("what undoes {}, with the retirements and the history", counted(batches.len(), "batch"));
         if !batches.is_empty() && !batches.iter().any(|batch| batch.is_older_than(KEPT_FOR.1)) {
             note += &format!(
                 "; no batch is {} old yet, so freeing it now takes a shorter age, and gives up their undo",
@@ -154,20 +154,16 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
             &["--older-than", KEPT_FOR.0][..],
         );
     }
-    let files = backups::list(db, catalog.has_format(2)?)?;
-    let bytes = files.iter().map(|file| file.bytes).sum();
-    add(
-        "(backups)",
-        Some(files.len()),
-        bytes,
-        if files.len() > 2 {
-            "copies of the database, in files of their own"
-        } else {
-            "copies of the database, in files of their own; there are no more than two, so freeing them takes keeping fewer"
-        },
-        json!({"keep_backups": 2}),
-        &["--keep-backups", "2"],
-    );
+    let mut files = backups::list(db, catalog.has_format(2)?)?;
+    // No step of ours deletes the others.
+    files.retain(|file| file.is_ours);
+    let (kept, flags): (usize, &[&str]) = match files.len() {
+        ..=1 => (0, &["--keep-backups", "0"]),
+        2 => (1, &["--keep-backups", "1"]),
+        _ => (2, &["--keep-backups", "2"]),
+    };
+    let (bytes, note) = (files.iter().map(|file| file.bytes).sum(), "copies of the database, in files of their own");
+    add("(backups)", Some(files.len()), bytes, note, json!({"keep_backups": kept}), flags);
     let free_pages = db.number("PRAGMA main.freelist_count", NO_PARAMS)? as u64;
     add(
         "(free pages)",

@@ -7,6 +7,10 @@ use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::Result;
 use crate::syntax::definition::Module;
 
+/// Each is followed by the column's number, as in `v_vector_chunks00`.
+const VEC0_PER_COLUMN: &str = "vector_chunks metadatachunks metadatatext vectors rescore_chunks rescore_vectors \
+    diskann_nodes diskann_buffer ivf_centroids ivf_cells ivf_rowid_map ivf_vectors";
+
 pub fn names(db: &Db, schema: &str, modules: &[(String, Module)]) -> Result<Vec<String>> {
     let mut names: Vec<String> = modules.iter().flat_map(|(table, module)| of(table, module)).collect();
     if modules.iter().any(|(_, module)| !module.is_known()) {
@@ -49,10 +53,13 @@ pub fn of(table: &str, module: &Module) -> Vec<String> {
         fixed.iter().filter(|(_, is_used)| *is_used).map(|(suffix, _)| format!("{table}_{suffix}")).collect();
     if module.name == "vec0" {
         for column in 0..module.arguments.len() {
-            names.extend(
-                ["vector_chunks", "metadatachunks", "metadatatext"].map(|stem| format!("{table}_{stem}{column:02}")),
-            );
+            names.extend(VEC0_PER_COLUMN.split_whitespace().map(|stem| format!("{table}_{stem}{column:02}")));
         }
     }
     names
+}
+
+/// True for SQLite's own modules that only show what other tables hold.
+pub fn stores_nothing(module: &Module) -> bool {
+    matches!(module.name.as_str(), "fts5vocab" | "fts4aux" | "fts3tokenize" | "dbstat")
 }

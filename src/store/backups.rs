@@ -33,31 +33,44 @@ pub fn unrecord(db: &Db, path: &Path) -> Result<()> {
     db.run("DELETE FROM main.tidy_backups WHERE path = ?", [(&*path.to_string_lossy()).into()]).map(drop)
 }
 
-/// The files that are named like this database's backups, and the recorded ones elsewhere. Oldest first.
+/// The files that are named like this database's backups, and the recorded ones under other names. Oldest first.
 pub fn list(db: &Db, has_records: bool) -> Result<Vec<Backup>> {
     let Some(database) = db.path()? else { return Ok(Vec::new()) };
-    let prefix = backup::suffixed(&database, backup::INFIX).to_string_lossy().into_owned();
     let records =
         if has_records { db.all("SELECT path, proof FROM main.tidy_backups", NO_PARAMS)? } else { Vec::new() };
-    let is_recorded = |path: &Path| {
-        records
-            .iter()
-            .any(|record| Path::new(&record.string(0)).file_name() == path.file_name() && record.text(1) == proof(path))
+    let records_of = |path: &Path| {
+        let own = name(path);
+        records.iter().filter(move |record| name(Path::new(&record.string(0))) == own)
     };
-    let is_named_so = |path: &Path| path.to_string_lossy().starts_with(&prefix);
+    let is_proved = |path: &Path| records_of(path).any(|record| record.text(1) == proof(path));
+    let is_named_so = |path: &Path| name(path).starts_with(&(name(&database) + backup::INFIX));
+    // While the database that it is named after exists, this one may be a mere copy of that.
+    let is_from_before_a_renaming = |path: &Path| {
+        name(path).rsplit_once(backup::INFIX).is_some_and(|(former, _)| !path.with_file_name(former).exists())
+    };
 
     let beside = database.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = beside.map(|entry| entry.path()).filter(|path| is_named_so(path)).collect();
-    let recorded = records.iter().map(|record| PathBuf::from(record.string(0)));
-    paths.extend(recorded.filter(|path| !is_named_so(path) && *path != database && is_recorded(path)));
-    let mut files: Vec<_> = paths.into_iter().filter_map(|path| Some((path.symlink_metadata().ok()?, path))).collect();
-    files.retain(|(file, _)| file.is_file());
-    files.sort_by_key(|(file, path)| (file.modified().ok(), path.clone()));
-    files.dedup_by(|a, b| a.1 == b.1);
-    let backup = |(file, path): (fs::Metadata, PathBuf)| Backup {
-        bytes: file.len(),
-        is_ours: is_named_so(&path) && is_recorded(&path),
-        path,
-    };
-    Ok(files.into_iter().map(backup).collect())
+    let mut found = Vec::new();
+    for path in beside.map(|entry| entry.path()) {
+        if is_named_so(&path) || (name(&path).contains(backup::INFIX) && records_of(&path).next().is_some()) {
+            found.push((is_proved(&path) && (is_named_so(&path) || is_from_before_a_renaming(&path)), path));
+        }
+    }
+    for path in records.iter().map(|record| PathBuf::from(record.string(0))) {
+        if is_proved(&path) && found.iter().all(|(_, known)| *known != path) {
+            found.push((false, path));
+        }
+    }
+    let described = found.into_iter().filter(|(_, path)| *path != database).filter_map(|(is_ours, path)| {
+        let file = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+        Some((file.modified().ok(), Backup { bytes: file.len(), is_ours, path }))
+    });
+    let mut files = Vec::from_iter(described);
+    files.sort_by_key(|(modified, file)| (*modified, file.path.clone()));
+    Ok(files.into_iter().map(|(_, file)| file).collect())
+}
+
+/// As a record spells it.
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

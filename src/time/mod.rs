@@ -58,6 +58,19 @@ pub fn read(value: ValueRef) -> Option<Micros> {
     }
 }
 
+/// A date as a column of such values is read. Without a `format`, a number that could be an Excel day is no date.
+pub fn read_date(value: ValueRef, format: Option<TimeFormat>) -> Option<Micros> {
+    let Some(count) = number_in(value) else { return read(value) };
+    match (format, TimeFormat::lookalike(count)) {
+        (Some(format), _) => format.read(count),
+        // Apple's range is also Unix time before 2001.
+        (None, None | Some(TimeFormat::Apple)) => from_unix(count),
+        (None, Some(TimeFormat::Excel)) => None,
+        // As Unix time these fall in 1970 or after 2350, which no application means.
+        (None, Some(format)) => format.read(count),
+    }
+}
+
 fn from_unix(count: f64) -> Option<Micros> {
     TimeFormat::unix(count).read(count)
 }

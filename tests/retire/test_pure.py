@@ -28,6 +28,13 @@ from support.hosts import ERRORS
         ("tidy_similarity('单元测试', '单元测试', 'dice')", 1.0),
         ("tidy_identity('AGENT:@x') || tidy_identity('@@x')", "@x@x"),
         ("tidy_identity('AGENT:*') || tidy_identity('AGENT:bob')", "AGENT:*AGENT:bob"),
+        ("tidy_time('2026-01-01T01:00:00+01:00')", 1767225600),
+        ("tidy_time('Thu, 01 Jan 2026 00:00:00 GMT') || ''", "1767225600"),
+        ("tidy_time(1767225600250)", 1767225600.25),
+        ("tidy_time(2461041.5) = tidy_time('20260101') AND tidy_time(20260101) = tidy_time('2026-01-01')", 1),
+        ("tidy_time(46023, 'excel')", 1767225600),
+        ("tidy_time('2026-01-01', 'apple') - tidy_time(788918400, 'apple')", 0),
+        ("coalesce(tidy_time(46023), tidy_time('soon'), tidy_time(NULL), tidy_time(x'00'), tidy_time(1e300))", None),
         ("tidy_version() GLOB 'v[0-9]*.[0-9]*.[0-9]*'", 1),
     ],
 )

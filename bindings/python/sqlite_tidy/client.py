@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote_from_bytes
 
 from sqlite_tidy.loading import ExtensionsUnavailableError, load_library, loadable_path
 
@@ -28,6 +29,10 @@ Self = TypeVar("Self", bound="Tidy")
 # The extension runs this many steps whenever it looks for an interrupt.
 STEPS_PER_CHECK = 10_000
 SECONDS_PER_TRY = 0.01
+# For a folder in which SQLite cannot create the files that a WAL database needs. That they are missing shows that
+# nobody has it open. The first keeps the log's index in memory, and the second does without a log.
+UNSHARED = f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none"
+UNCHANGING = "immutable=1"
 # The extension's names for SQLite's result codes, for the errors of statements that do not call it.
 RESULT_CODES = {
     5: "locked",
@@ -57,17 +62,32 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _connect(path: Path) -> tuple[Any, type[Exception]]:
+def _looking_mode(path: Path) -> str:
+    """The URI parameters with which to read a database and leave its files as they are."""
+    log, index, journal = (Path(f"{path.resolve()}-{suffix}") for suffix in ("wal", "shm", "journal"))
+    can_create = os.access(log.parent, os.W_OK)
+    if log.exists():
+        # The last connection that may write moves the log into the file, and deletes it.
+        return "mode=ro" if can_create or index.exists() else UNSHARED
+    # `mode=ro` would leave a new log behind, and could not roll back the journal of a crash.
+    return "" if can_create or journal.exists() else UNCHANGING
+
+
+def _connect(path: Path, parameters: str) -> tuple[Any, type[Exception]]:
     """The connection and its errors' class. apsw comes first: its SQLite is current, so it reads any schema."""
-    settings: dict[str, Any] = {}
     try:
         driver = import_module("apsw")
+        settings = {"flags": driver.SQLITE_OPEN_READWRITE | driver.SQLITE_OPEN_CREATE | driver.SQLITE_OPEN_URI}
     except ImportError:
         driver = import_module("sqlite3")
-        settings = {"isolation_level": None, "check_same_thread": False}
+        settings = {"isolation_level": None, "check_same_thread": False, "uri": True}
     try:
-        # Not a URI, which cannot name a Windows share. Being absolute, it is never taken for one or for `:memory:`.
-        return driver.Connection(str(path.absolute()), **settings), driver.Error
+        # Escaped whole, so that a Windows share is not taken for a host, and a name need not be UTF-8.
+        name = quote_from_bytes(os.fsencode(path.absolute()), safe="")
+        connection = driver.Connection(f"file:{name}?{parameters}", **settings)
+        if parameters == UNSHARED:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
+        return connection, driver.Error
     except (driver.Error, UnicodeError) as error:
         raise TidyError(f"cannot open {path}: {error}; check its path and permissions", "cannot_open") from error
 
@@ -113,19 +133,30 @@ class Tidy:
         self.path, self.readonly, self.should_stop = Path(path), readonly, should_stop
         if not create and not self.path.is_file():
             raise TidyError(f"there is no database at {self.path}; check the path", "no_database")
-        self.connection, self._error_class = _connect(self.path)
+        self.timeout = timeout
+        libraries = [loadable_path(), *_companions(), *load]
+        mode = _looking_mode(self.path) if readonly else ""
         try:
-            for library in [loadable_path(), *_companions(), *load]:
+            # Locks are given up only where SQLite cannot read with them.
+            self._open("" if mode == UNCHANGING else mode, libraries)
+        except TidyError as error:
+            if mode != UNCHANGING or error.code not in ("read_only", "cannot_open"):
+                raise
+            self._open(mode, libraries)
+        # Unlike sqlite3_interrupt, this cannot fail a call whose work is done. It also lets Python see Ctrl-C.
+        self.connection.set_progress_handler(lambda: self.should_stop(), STEPS_PER_CHECK)
+
+    def _open(self, parameters: str, libraries: list[str]) -> None:
+        self.connection, self._error_class = _connect(self.path, parameters)
+        try:
+            for library in libraries:
                 self._load(library)
-            self._wait_for_locks(timeout)
-            # Not a read-only connection, which could not roll back the journal that a crash left.
-            self.rows(f"PRAGMA query_only = {int(readonly)}")
+            self._wait_for_locks(self.timeout)
+            self.rows(f"PRAGMA query_only = {int(self.readonly)}")
             self.rows("SELECT count(*) FROM sqlite_master")
         except BaseException:
             self.connection.close()
             raise
-        # Unlike sqlite3_interrupt, this cannot fail a call whose work is done. It also lets Python see Ctrl-C.
-        self.connection.set_progress_handler(lambda: self.should_stop(), STEPS_PER_CHECK)
 
     def _load(self, library: str) -> None:
         try:
@@ -328,7 +359,8 @@ class Tidy:
         """`tidy_compact`, which cannot shrink the file. Its report says whether `vacuum()` is safe afterwards."""
         return self._call("tidy_compact", options=options)
 
-    def erase(self, text: str, /, **options: Any) -> Row:
+    def erase(self, text: str | None = None, /, **options: Any) -> Row:
+        """With `found=True` there is no text."""
         return self._call("tidy_erase", text, options=options)
 
     def traces(self, text: str, /) -> Row:
@@ -357,6 +389,21 @@ class Tidy:
         """Rewrites the file without its free pages. Call it only when a report's `vacuum` says that it is `safe`."""
         self.rows("VACUUM")
 
-    def checkpoint(self) -> bool:
-        """Empties the write-ahead log, if there is one. False when another connection's reading prevents it."""
-        return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]["busy"]
+    def checkpoint(self, *, waits: bool = True) -> bool:
+        """Empties the write-ahead log, if there is one. False when another connection's reading prevents it.
+
+        SQLite's own wait for readers would hold every writer off, so this waits between tries instead.
+        """
+        deadline = time.monotonic() + (self.timeout if waits else 0)
+        self._wait_for_locks(0)
+        try:
+            while True:
+                # The copying is done without the write lock, which leaves the next statement little to do.
+                (copy,) = self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+                if copy["checkpointed"] == copy["log"] and not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]["busy"]:
+                    return True
+                if time.monotonic() >= deadline or self.should_stop():
+                    return False
+                time.sleep(5 * SECONDS_PER_TRY)
+        finally:
+            self._wait_for_locks(self.timeout)

@@ -17,6 +17,10 @@ from sqlite_tidy.cli.status import Exit, Failure
 WIDEST_CELL = 72
 WIDEST_LINE = 110
 MOST_ROWS = 50
+# Control characters, and what stands for the bytes of a path that is not UTF-8.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# A cell is cut from this many characters, which leaves room for marks that have no width.
+LONGEST_CELL = 4 * WIDEST_CELL
 
 
 class OutputClosedError(Failure):
@@ -37,7 +41,7 @@ def say(text: str, end: str = "\n") -> None:
 
 def printable(text: str) -> str:
     """One line, without the control characters by which a database's text could steer the terminal."""
-    return "".join("?" if unicodedata.category(char) == "Cc" else char for char in " ".join(text.split()))
+    return UNPRINTABLE.sub("?", " ".join(text.split()))
 
 
 def width(text: str) -> int:
@@ -53,8 +57,9 @@ def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.2f}"
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    text = printable(text)
-    if width(text) <= WIDEST_CELL:
+    words = text.split(maxsplit=LONGEST_CELL)[:LONGEST_CELL]
+    text = printable(" ".join(word[:LONGEST_CELL] for word in words)[:LONGEST_CELL])
+    if len(text) < LONGEST_CELL and width(text) <= WIDEST_CELL:
         return text
     text = text[:WIDEST_CELL]
     while width(text) >= WIDEST_CELL:

@@ -6,7 +6,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sqlite_tidy.cli import feeds, snapshots
+from sqlite_tidy.cli import feeds, privacy, snapshots
 from sqlite_tidy.cli.database import Database, Row, is_same_file
 from sqlite_tidy.cli.flags import file_path, json_object, seconds
 from sqlite_tidy.cli.status import Exit, Failure, is_stopping
@@ -89,6 +89,7 @@ def run(args: Namespace) -> Exit:
     check_paths(paths)
     for name in paths.keys() - {"events_log"}:
         paths[name].parent.mkdir(parents=True, exist_ok=True)
+    keep_private(paths)
     with Database(args.state_file, args, writes=True, may_create=True) as db:
         try:
             Poller(db, args, paths).run()
@@ -97,6 +98,11 @@ def run(args: Namespace) -> Exit:
             if failure.status != Exit.INTERRUPTED or args.once:
                 raise
     return Exit.OK
+
+
+def keep_private(paths: dict[str, Path]) -> None:
+    state = [Path(f"{paths['state_file']}{suffix}") for suffix in ("", "-wal", "-shm")]
+    privacy.follow(paths["events_log"], [*state, *(paths[name] for name in OUTPUTS if name in paths)])
 
 
 def with_warnings(report: Row, warnings: list[str]) -> Row:
@@ -110,7 +116,7 @@ def with_warnings(report: Row, warnings: list[str]) -> Row:
 
 class Poller:
     def __init__(self, db: Database, args: Namespace, paths: dict[str, Path]) -> None:
-        self.db, self.args, self.options = db, args, options_of(args)
+        self.db, self.args, self.paths, self.options = db, args, paths, options_of(args)
         # With no lines, this installs the tables, and fails now on a bad option or rule.
         db.call("Starting", "triage_feed", "", self.options)
         self.outputs: list[feeds.Feed | snapshots.Snapshot] = [
@@ -143,6 +149,7 @@ class Poller:
                 time.sleep(min(left, 0.1))
 
     def poll(self) -> Row:
+        keep_private(self.paths)
         return self.db.call("Reading the log", "triage_poll", str(self.args.events_log), self.options)
 
     def write_outputs(self) -> list[str]:
