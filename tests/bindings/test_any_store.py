@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.hosts import Db, quoted
+from support.hosts import Db, quoted, wait_for_line
 
 
 def test_scan_shows_each_table_and_changes_nothing(tidy, store):
@@ -166,7 +166,7 @@ def test_ctrl_c_ends_the_wait_for_a_lock(store):
     command = ["sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "3600"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            assert process.stderr.readline().startswith("Finding duplicates… ")
+            wait_for_line(process.stderr, "Finding duplicates… ")
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
         finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import sqlite_vec
 
-from support.hosts import Db
+from support.hosts import Db, wait_for_line, without_progress
 
 PREVIEW = """\
 Duplicates:
@@ -138,11 +138,15 @@ def test_output_that_cannot_be_written(memory):
     os.close(reader)
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (done.returncode, done.stderr, len(memory.ids("events"))) == (0, "", 7)
+    assert (done.returncode, without_progress(done.stderr), len(memory.ids("events"))) == (0, "", 7)
     if os.path.exists("/dev/full"):
         with open("/dev/full", "w") as full:
             done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-        assert (done.returncode, done.stderr.count("\n"), "the work is done" in done.stderr) == (1, 1, True)
+        assert (done.returncode, without_progress(done.stderr).count("\n"), "the work is done" in done.stderr) == (
+            1,
+            1,
+            True,
+        )
 
 
 def test_a_locked_database(tidy, memory):
@@ -176,10 +180,9 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c(memory):
     )
     command = ["sqlite-tidy", "clean", "memory.db", "--apply", "--options", endless]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        first = process.stderr.readline()
+        wait_for_line(process.stderr, "Finding duplicates… ")
         process.send_signal(signal.SIGINT)
-        assert first.startswith("Finding duplicates… ")
-        assert process.stderr.read() == "sqlite-tidy: interrupted; nothing was changed\n"
+        assert without_progress(process.stderr.read()) == "sqlite-tidy: interrupted; nothing was changed\n"
     assert (process.returncode, len(memory.ids("events"))) == (130, 37)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.hosts import ROOT, STRESS, Db
+from support.hosts import ROOT, STRESS, Db, wait_for_line, without_progress
 
 LINES = """\
 2026-01-01T00:00:00Z a working
@@ -192,20 +192,22 @@ def test_a_full_pipe_does_not_outlast_sigterm():
 
 def test_two_services_outlive_a_bad_rule_and_stop_on_sigterm(tidy):
     tidy(*ONCE)
-    command = ["sqlite-tidy", *ONCE[:-1], "--poll-seconds", "0.02"]
+    command = ["sqlite-tidy", *ONCE[:-1], "--poll-seconds", "0.02", "--timeout", "60"]
     services = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for _ in range(2)]
     try:
-        assert all("does not exist" in service.stderr.readline() for service in services)
+        for service in services:
+            wait_for_line(service.stderr, "does not exist")
         state = Db("sqlite3", "state.db").script("PRAGMA busy_timeout = 60000")
         state.rows("INSERT INTO triage_rules VALUES ('mine', '(', 1)")
         append(LINES)
-        assert all('"mine" has a bad pattern' in service.stderr.readline() for service in services)
+        for service in services:
+            wait_for_line(service.stderr, '"mine" has a bad pattern')
         state.rows("DELETE FROM triage_rules WHERE name = 'mine'")
         wait_until(lambda: json.loads(read("stats.json"))["events"] == 5)
     finally:
         for service in services:
             service.send_signal(signal.SIGTERM)
-    assert [(service.communicate()[1], service.returncode) for service in services] == [("", 0)] * 2
+    assert [(without_progress(service.communicate()[1]), service.returncode) for service in services] == [("", 0)] * 2
     check_outputs()
 
 

@@ -265,9 +265,14 @@ def test_a_run_that_is_stopped_says_so_and_the_next_one_finishes(tidy, store):
     store.rows("PRAGMA busy_timeout = 10000")
     command = ["sqlite-tidy", "run", "store.db", "--apply", "--batch-rows", "1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        # The last look keeps its read lock, so the run cannot finish before the signal comes.
+        store.rows("BEGIN")
         while process.poll() is None and len(store.ids("memories")) == 1003:
+            store.rows("COMMIT")
             time.sleep(0.02)
+            store.rows("BEGIN")
         process.send_signal(signal.SIGTERM)
+        store.rows("COMMIT")
         assert "it may be partly done" in process.stderr.read()
     assert (process.returncode, 1 < len(store.ids("memories")) < 1003) == (130, True)
     tidy("run", "store.db", "--apply")

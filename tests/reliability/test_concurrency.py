@@ -80,10 +80,20 @@ def test_two_sqlites_in_one_process():
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_search_that_would_take_minutes_stops_on_an_interrupt(db, threads):
     db.texts(*(f"{n * n:x} {n**3:x} {n**5:x}" for n in range(10**5, 10**5 + 40_000)))
-    threading.Timer(0.3, db.raw.interrupt).start()
+    ended = threading.Event()
+
+    def interrupt():
+        # One that comes before the statement has started is lost.
+        while not ended.wait(0.3):
+            db.raw.interrupt()
+
     options = {"threshold": 0.97, "tokens": "char", "max_pairs": 10**9, "threads": threads, "min_length": 1000}
-    with pytest.raises(ERRORS, match="(?i)interrupt"):
-        db.rows("SELECT count(*) FROM dup_pairs('m', ?)", options)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ERRORS, match="(?i)interrupt"):
+        pool.submit(interrupt)
+        try:
+            db.rows("SELECT count(*) FROM dup_pairs('m', ?)", options)
+        finally:
+            ended.set()
     assert db.one("SELECT count(*) FROM m") == 40_000
 
 
