@@ -18,3 +18,11 @@ CREATE TABLE main.tidy_moves ( /* sqlite-tidy */
   latest_batch INTEGER NOT NULL, -- at the time of the undo
   PRIMARY KEY (table_name, old_rowid, batch)
 ) WITHOUT ROWID;
+
+-- Where a search index holds each row's entry, if the row's key cannot be the entry's rowid. It only spares a scan.
+CREATE TABLE main.tidy_search_keys ( /* sqlite-tidy */
+  index_name TEXT NOT NULL,
+  link       NOT NULL,
+  entry      INTEGER NOT NULL,
+  PRIMARY KEY (index_name, link)
+) WITHOUT ROWID;

@@ -1,4 +1,4 @@
 -- <table>_active: the live rows.
-{name} AS /* sqlite-tidy */
+{name} /* sqlite-tidy */ AS
 SELECT * FROM {table}
 WHERE {is_live}

@@ -1,5 +1,5 @@
 -- <table>_audit: every row, with why it is retired. The added columns are NULL for a live row.
-{name} AS /* sqlite-tidy */
+{name} /* sqlite-tidy */ AS
 SELECT {table}.*,
   {state} AS tidy_state,
   tidy_entry.reason AS tidy_reason,

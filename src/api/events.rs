@@ -1,4 +1,4 @@
-//! The `event_…` functions: short forms for the table `events`.
+//! The `event_…` functions: short forms for the table `events`, or the one that was set up as it.
 
 use rusqlite::types::ValueRef;
 
@@ -10,6 +10,7 @@ use crate::db::{Db, value};
 use crate::error::{Result, fail};
 use crate::ledger::State;
 use crate::ops::rows::{self, RetireOptions, RowOptions};
+use crate::ops::setup::events_table;
 use crate::warning::caution;
 
 pub const EVENTS: &str = "events";
@@ -23,7 +24,7 @@ pub static ALL: &[Function] = &[
     function("event_supersede", "id, by, reason, options", 2..=4, Direct(supersede)),
     function("event_bulk_retire", "selection, reason, dry_run, options", 1..=4, Direct(bulk_retire)),
     function("event_restore", "selection, options", 1..=2,
-        Direct(|db, args| reply(rows::restore(db, EVENTS, args.value(0), args.options(1)?)))),
+        Direct(|db, args| reply(rows::restore(db, &events_table(db)?, args.value(0), args.options(1)?)))),
 ];
 
 /// A call's options, with its `reason` argument.
@@ -36,7 +37,7 @@ fn options(args: &Arguments, reason_at: usize, options_at: usize, state: State) 
 /// Applies unless the options say otherwise.
 fn retire(db: &Db, args: &Arguments, mut options: RetireOptions) -> Result<String> {
     options.rows.batch.apply.get_or_insert(true);
-    reply(rows::retire(db, EVENTS, args.value(0), &options))
+    reply(rows::retire(db, &events_table(db)?, args.value(0), &options))
 }
 
 fn mark(db: &Db, args: &Arguments, state: State) -> Result<String> {
@@ -62,7 +63,7 @@ fn bulk_retire(db: &Db, args: &Arguments) -> Result<String> {
     let (mut options, is_meant) = (options(args, 1, 3, State::Retired)?, args.flag(2, "dry_run")? == Some(false));
     let disagrees = options.rows.batch.apply.is_some_and(|applies| applies != is_meant);
     options.rows.batch.apply = Some(is_meant && !disagrees);
-    let mut retired = rows::retire(db, EVENTS, args.value(0), &options)?;
+    let mut retired = rows::retire(db, &events_table(db)?, args.value(0), &options)?;
     if disagrees {
         caution!(retired.report.warnings, IgnoredOption, "dry_run and \"apply\" disagree, so this is only a preview");
     }

@@ -8,7 +8,7 @@ use rusqlite::types::ValueRef;
 
 use super::locale::{self, Locales};
 use super::tokenizer::Tokenizer;
-use super::{SearchIndex, Storage};
+use super::{SearchIndex, Storage, keys};
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS, Query, Record, quote, sink};
 use crate::error::{Error, ErrorKind, Result};
@@ -170,7 +170,13 @@ impl<'a> Entries<'a> {
         let rowid = fts.locator[0];
         if self.index.deletes_by_link() {
             let mut delete = self.db.prepare(&format!("DELETE FROM {} WHERE rowid = ?", fts.sql_name))?;
-            return entries.iter().try_for_each(|entry| delete.run([entry.get(rowid)]).map(drop));
+            let has_keys = keys::are_kept(self.index);
+            return entries.iter().try_for_each(|entry| {
+                if has_keys {
+                    keys::forget(self.db, self.index, entry.get(rowid))?;
+                }
+                delete.run([entry.get(rowid)]).map(drop)
+            });
         }
         let (columns, values) = (fts.list(&fts.all()), quote::placeholders(fts.columns.len()));
         let sql =
@@ -187,9 +193,11 @@ impl<'a> Entries<'a> {
 
     fn each(&self, sql: &str, entries: &[Record]) -> Result<()> {
         let mut statement = self.db.prepare(sql)?;
+        let has_keys = keys::are_kept(self.index);
         let write = |entry: &Record| {
             let native = self.locales.as_ref().map(|locales| locales.to_native(entry));
-            statement.run(native.as_ref().unwrap_or(entry).values()).map(drop)
+            statement.run(native.as_ref().unwrap_or(entry).values())?;
+            if has_keys { keys::note(self.db, self.index, entry.get(self.index.link)) } else { Ok(()) }
         };
         entries.iter().try_for_each(write).map_err(|error| match error.code {
             Some(ErrorCode::DatabaseCorrupt) => self.stale(),

@@ -5,6 +5,7 @@ mod discover;
 mod entries;
 mod health;
 mod index;
+pub mod keys;
 mod locale;
 pub mod space;
 mod tokenizer;

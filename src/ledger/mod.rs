@@ -203,6 +203,15 @@ impl Ledger {
         self.source().map_or("NULL".to_owned(), select)
     }
 
+    /// The key of a duplicate's survivor in its own table, or NULL.
+    pub fn survivor_sql(&self, row: &str) -> String {
+        let is_duplicate = format!("{ENTRY}.state = 'duplicate' AND {ENTRY}.by_table IS NULL");
+        let select = |source| {
+            format!("(SELECT {ENTRY}.by_key FROM {source} AS {ENTRY} WHERE {is_duplicate} AND {})", self.holds_sql(row))
+        };
+        self.source().map_or("NULL".to_owned(), select)
+    }
+
     /// A row's state from its entry's and the host's mark: NULL for a row that is live and not suppressed.
     pub fn state_from(&self, row: &str, entry_state: &str) -> String {
         let Some(mark) = &self.mark else { return entry_state.to_owned() };

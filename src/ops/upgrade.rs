@@ -17,6 +17,7 @@ pub fn run(db: &Db) -> Result<()> {
         return Ok(());
     }
     triage::renew_rules(db)?;
+    triage::renew_views(db)?;
     let catalog = Catalog::open(db, "main")?;
     // A table whose stored profile no longer fits keeps what it has, which still works. The doctor reports it.
     let attempt = |work: &dyn Fn() -> Result<()>| catch_permanent(db.attempt(work)).map(drop);

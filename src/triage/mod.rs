@@ -33,7 +33,9 @@ use crate::text::hex;
 use crate::time::{DAY, SECOND, Span};
 use crate::warning::{Warnings, caution};
 
-const STORE: Component = Component { name: "triage", scripts: &[(1, include_str!("../../sql/triage.sql"))] };
+const VIEWS: &str = include_str!("../../sql/views/triage.sql");
+const STORE: Component =
+    Component { name: "triage", scripts: &[(1, include_str!("../../sql/triage.sql")), (1, VIEWS)] };
 
 #[derive(Deserialize)]
 pub struct TriageOptions {
@@ -97,6 +99,19 @@ fn install(db: &Db) -> Result<()> {
 pub fn renew_rules(db: &Db) -> Result<()> {
     let renew = || if STORE.is_installed(db, "main")? { built_in::renew(db) } else { Ok(()) };
     // Damage to triage's tables must not stop a write that has nothing to do with them. The next poll reports it.
+    catch_permanent(db.attempt(&renew)).map(drop)
+}
+
+/// Makes the views afresh, unless they are there as we would write them now.
+pub fn renew_views(db: &Db) -> Result<()> {
+    let renew = || {
+        let sql = "SELECT count(*) FROM main.sqlite_master WHERE type = 'view' AND instr(?, substr(sql, 13))";
+        if STORE.is_installed(db, "main")? && db.number(sql, [VIEWS.into()])? < 2 {
+            db.run_script("DROP VIEW IF EXISTS main.triage_jsonl; DROP VIEW IF EXISTS main.triage_stats")?;
+            db.run_script(VIEWS)?;
+        }
+        Ok(())
+    };
     catch_permanent(db.attempt(&renew)).map(drop)
 }
 

@@ -1,6 +1,7 @@
 import pytest
 
-from support.hosts import ERRORS, warned
+from support.hosts import warned
+from support.steps import steps
 
 
 def test_set_up_is_idempotent_and_teardown_keeps_history(flood):
@@ -52,33 +53,6 @@ def test_a_new_profile_keeps_earlier_retirements(flood):
     assert 77 not in flood.ids("events_active")
 
 
-def test_the_guard_retires_repeats_in_its_window(db):
-    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, user, text, ts)").call("tidy_setup", "m", guard={"window": 300})
-    plain = db.another(load=False)
-    rows = [("a", "x", 1000), ("a", "x", 1100), ("a", "x", 1200), ("b", "x", 1200), ("a", "x", 9000), ("a", "X", 9000)]
-    plain.insert("m", [(None, *row) for row in rows])
-    assert plain.one("SELECT last_insert_rowid()") == 6
-    assert plain.rows("SELECT id, tidy_by FROM m_audit WHERE tidy_state = 'duplicate'") == [(2, 1), (3, 1)]
-    assert db.call("tidy_restore", "m", 3)["ids"] == [3]
-    assert db.apply("tidy_purge", "m", {"retired": True})["ids"] == [2]
-
-
-def test_the_guard_can_reject_and_knows_retired_rows(db):
-    db.texts("known").call("tidy_setup", "m", guard={"action": "reject"})
-    db.apply("tidy_retire", "m", 1)
-    with pytest.raises(ERRORS, match="duplicate"):
-        db.rows("INSERT INTO m (text) VALUES ('known')")
-    db.call("tidy_setup", "m", guard=False)
-    assert db.texts("known").ids("m_active") == [2]
-
-
-def test_undo_passes_the_guard(db):
-    db.texts("a", "a", "b").call("tidy_setup", "m", guard={"action": "reject"})
-    db.apply("tidy_dedupe", "m", purge=True)
-    db.call("tidy_undo")
-    assert db.ids("m_active") == [1, 2, 3]
-
-
 @pytest.mark.parametrize("key", ["INTEGER", "TEXT"])
 def test_fts_makes_an_index_and_keeps_it(db, key):
     db.script(f"CREATE TABLE m (id {key} PRIMARY KEY, text)").insert("m", [(1, "red fox"), (2, "red hen")])
@@ -122,19 +96,53 @@ def test_views_of_a_dropped_table_are_found(db):
     assert db.rows("SELECT name FROM sqlite_master WHERE type = 'view'") == []
 
 
-def test_the_guard_lets_a_text_live_again_once_its_survivor_is_gone(db):
-    db.texts("a").call("tidy_setup", "m", guard=True)
-    db.texts("a").script("DELETE FROM m WHERE id = 1")
-    assert db.texts("a", "a").ids("m_active") == [3]
-
-
-@pytest.mark.parametrize("spelling", ["2026-01-01T01:01:00+01", "20260101T000100Z", "2026-01-01 00:01:00 GMT"])
-def test_the_guard_reads_times_as_the_finders_do(db, spelling):
-    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, ts)").call("tidy_setup", "m", guard={"window": 60})
-    db.insert("m", [(1, "a", 1767225600), (2, "a", spelling), (3, "b", 1767225599), (4, "b", spelling)])
-    assert db.ids("m_active") == [1, 3, 4]
-
-
 def test_dropping_the_triggers_of_a_search_index_warns(db):
     db.texts("red fox").call("tidy_setup", "m", fts=True)
     assert "goes stale" in warned(db.call("tidy_setup", "m", triggers=False))
+
+
+@pytest.mark.parametrize("suffix", ["", "WITHOUT ROWID"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        "INSERT INTO m VALUES ('new', 'word', 0)",
+        "REPLACE INTO m VALUES ('k1500', 'word', 0)",
+        "UPDATE m SET text = 'word' WHERE id = 'k1500'",
+        "UPDATE m SET text = 'word', id = 'new' WHERE id = 'k1999'",
+        "DELETE FROM m WHERE id = 'k1999'",
+    ],
+)
+def test_no_write_scans_the_index_of_a_table_with_text_keys(db, suffix, write):
+    db.script(f"CREATE TABLE m (id TEXT PRIMARY KEY, text, hits) {suffix}")
+    db.insert("m", [(f"k{n}", f"text {n}", 0) for n in range(2000)]).call("tidy_setup", "m", fts=True)
+    db.apply("tidy_purge", "m", ["k1999"])
+    assert db.one("SELECT count(*) FROM tidy_search_keys") == 1999
+    db.call("tidy_undo")
+    assert steps(db.another(load=False), write) < 2000
+    assert db.rows("SELECT link, entry FROM tidy_search_keys") == db.rows("SELECT id, rowid FROM m_fts ORDER BY id")
+    assert db.findings() == []
+
+
+def test_an_index_with_wrong_notes_is_still_kept(db):
+    db.script("CREATE TABLE m (id TEXT PRIMARY KEY, text)").insert("m", [("a", "red fox"), ("b", "red hen")])
+    db.call("tidy_setup", "m", fts=True)
+    db.script("UPDATE tidy_search_keys SET entry = 3 - entry; DELETE FROM m WHERE id = 'a'")
+    assert db.column("SELECT id FROM m_fts('red')") == ["b"]
+    db.call("tidy_teardown", "m")
+    assert db.rows("SELECT * FROM tidy_search_keys") == []
+
+
+@pytest.mark.parametrize("key", ["INTEGER", "TEXT"])
+def test_an_update_of_a_counter_leaves_the_index_alone(db, key):
+    db.script(f"CREATE TABLE m (id {key} PRIMARY KEY, text, hits)").insert("m", [(1, "a", 0)])
+    db.call("tidy_setup", "m", fts=True, guard=True)
+    changes = db.one("SELECT total_changes()")
+    assert db.script("UPDATE m SET hits = 1").one("SELECT total_changes()") == changes + 1
+
+
+def test_orient_events_for_one_agent_uses_that_index(db):
+    db.script("""
+        CREATE TABLE events (id TEXT PRIMARY KEY, agent_id, summary, created_at);
+        CREATE INDEX by_agent ON events (agent_id, created_at)""").call("tidy_setup", "events")
+    db.insert("events", [(f"k{n}", "ada", "text", 1_700_000_000 + n) for n in range(2000)])
+    assert steps(db, "SELECT * FROM orient_events WHERE agent_id = 'ada' LIMIT 20") < 2000

@@ -1,20 +1,25 @@
 //! Writes the SQL of the guard, which stops exact repeats as they are inserted. It runs without the extension.
+//!
+//! A new row is a repeat if an equal row is the newest live one of its scope, or was retired by name. So the second of
+//! 'red', 'red' is one, and the third of 'red', 'green', 'red' is not. Where plain SQL cannot be sure, the row goes in.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::views::seconds_sql;
+use crate::db::NO_PARAMS;
 use crate::db::quote::{self, fill};
 use crate::db::value::to_json;
 use crate::error::{Result, excerpt, fail};
 use crate::find::Source;
 use crate::find::settings::Settings;
 use crate::json;
-use crate::ledger::{ENTRY, Ledger};
+use crate::ledger::Ledger;
 use crate::profile::clock::Need;
 use crate::profile::{Kind, Profile, Term};
-use crate::schema::{Object, predicate};
+use crate::schema::{Catalog, Object, Table, predicate};
 use crate::store;
 use crate::survey::Survey;
+use crate::text::identifier::words;
 use crate::time::{SECOND, Span};
 
 const EARLIER: &str = "tidy_earlier";
@@ -46,6 +51,179 @@ impl<'de> Deserialize<'de> for GuardOption {
     }
 }
 
+pub fn trigger_name(table: &str) -> String {
+    format!("tidy_{table}_guard")
+}
+
+/// The name of the row of `tidy_meta` that holds the table's definition as the guard knows it, and a query for the
+/// present one.
+fn definitions(table: &str) -> (String, String) {
+    let present = format!("SELECT sql FROM sqlite_master WHERE name = {} AND type = 'table'", quote::string(table));
+    (quote::string(&format!("guard:{table}")), present)
+}
+
+/// False once the table has changed, and so may have a column that the guard does not compare.
+fn fits_sql(table: &str) -> String {
+    let (name, present) = definitions(table);
+    format!("(SELECT value FROM tidy_meta WHERE name = {name}) = ({present})")
+}
+
+pub fn fits(catalog: &Catalog, table: &str) -> Result<bool> {
+    // An older guard has no such test, and the first write renews it.
+    Ok(!catalog.has_format(3)? || catalog.db.number(&format!("SELECT {}", fits_sql(table)), NO_PARAMS)? == 1)
+}
+
+/// Notes the table's definition, unless that is done.
+pub fn fitting_sql(table: &str) -> String {
+    let (name, present) = definitions(table);
+    format!("REPLACE INTO tidy_meta SELECT {name}, ({present}) WHERE NOT ifnull({}, 0)", fits_sql(table))
+}
+
+/// A text compares byte by byte, and an owner as its column does.
+pub fn collation(profile: &Profile, term: &Term) -> &'static str {
+    if profile.scope.contains(term) { "" } else { " COLLATE BINARY" }
+}
+
+fn index(profile: &Profile, suffix: &str, terms: Vec<&Term>, order: &[usize]) -> Option<Object> {
+    let table = &profile.table;
+    let indexed = terms.into_iter().filter(|term| !predicate::has_subquery(&term.sql(table)));
+    let terms = indexed.map(|term| term.sql(table) + collation(profile, term)).chain(table.quoted(order));
+    let (name, terms) = (format!("{}_{suffix}", trigger_name(&table.name)), quote::join(terms, ", "));
+    let slots = [("mark", store::MARK), ("terms", &terms)];
+    (!terms.is_empty()).then(|| Object::ours("index", &name, table, "{name} ON {table} {mark} ({terms})", &slots))
+}
+
+/// Without a rowid, only the time tells which row is the latest.
+fn time_order(profile: &Profile) -> Vec<usize> {
+    profile.time.filter(|_| profile.table.rowid.is_none()).into_iter().collect()
+}
+
+/// The index by which an equal row is found.
+pub fn text_index(profile: &Profile) -> Result<Option<Object>> {
+    let (table, compared) = (&profile.table, Vec::from_iter(profile.text.iter().chain(&profile.scope)));
+    // An expression that fails on some row would fail the application's write, wherever it is stored.
+    if let Some(term) = compared.iter().find(|term| term.column().is_none() && predicate::may_fail(&term.sql(table))) {
+        fail!(
+            Refused,
+            "the guard would run {} on each row that the application inserts, and fail the insert where that is not JSON; \
+             write it as CASE WHEN json_valid(…) THEN … END",
+            term.name(table)
+        );
+    }
+    Ok(index(profile, "index", compared, &time_order(profile)))
+}
+
+/// The columns that decide which copy should stay, such as an expiry.
+fn preferred_by(profile: &Profile) -> Vec<usize> {
+    let read = profile.prefer.iter().flat_map(|(_, order)| predicate::columns_in(&profile.table, order));
+    read.filter(|at| !profile.table.key.contains(at) && profile.time != Some(*at)).collect()
+}
+
+/// The conditions of one table's guard. A bare column is of the nearest row that goes by the table's own name.
+struct Conditions<'a> {
+    profile: &'a Profile,
+    table: &'a Table,
+    ledger: &'a Ledger,
+}
+
+impl Conditions<'_> {
+    fn locator(&self, row: &str) -> String {
+        format!("({})", self.table.fields(row, &self.table.locator).join(", "))
+    }
+
+    fn is_row(&self, row: &str) -> String {
+        let table = self.table;
+        let is_same = |&at: &usize| format!("{0}{1} = {row}.{0}", table.list(&[at]), table.collate(at));
+        quote::join(table.locator.iter().map(is_same), " AND ")
+    }
+
+    fn of_new(&self, term: &Term) -> String {
+        match term {
+            Term::Column(at) => self.table.fields("new", &[*at]).remove(0),
+            Term::Expression { sql, .. } => {
+                format!("(SELECT {sql} FROM {} WHERE {})", self.ledger.row(), self.is_row("new"))
+            }
+        }
+    }
+
+    /// A `prefix` of `+` keeps SQLite from using an index for these terms.
+    fn equals_new(&self, terms: &[Term], prefix: &str) -> String {
+        let is_same = |term: &Term| {
+            format!("{prefix}{} IS {}{}", term.sql(self.table), self.of_new(term), collation(self.profile, term))
+        };
+        quote::join(terms.iter().map(is_same).chain([format!("NOT ({})", self.is_row("new"))]), " AND ")
+    }
+
+    /// The new row is one that a dedupe could take.
+    fn is_candidate(&self) -> String {
+        let Self { profile, table, ledger } = self;
+        let has_text = profile.text.iter().map(|term| format!("trim({}, char(32, 9, 10, 13)) <> ''", term.sql(table)));
+        let mut conditions = vec![
+            self.is_row("new"),
+            format!("({})", quote::join(has_text, " OR ")),
+            format!("NOT {} AND NOT {}", profile.excluded_sql(), profile.protected_sql()),
+        ];
+        conditions.extend(table.quoted(&table.key).into_iter().map(|column| column + " IS NOT NULL"));
+        conditions.extend(profile.mark.as_ref().map(|mark| mark.is_live_sql(table, &ledger.row())));
+        // A time to live counts from the row's own time, so the new row outlasts its equal.
+        let mut lifetimes = preferred_by(profile);
+        lifetimes.retain(|&at| words(&table.columns[at].name).iter().any(|word| word == "ttl"));
+        conditions.extend(table.quoted(&lifetimes).into_iter().map(|column| format!("ifnull({column}, 0) = 0")));
+        conditions.join(" AND ")
+    }
+
+    /// The `FROM` and `WHERE` that give the earlier row and the kept one, if both equal the new row.
+    fn repeated(&self, compared: &[Term]) -> String {
+        let Self { profile, table, ledger } = self;
+        let (row, same) = (ledger.row(), self.equals_new(compared, ""));
+        let order = table.quoted(&[time_order(profile), table.locator.clone()].concat());
+        let latest = |condition: &str| {
+            let (own, order) = (table.list(&table.locator), order.join(" DESC, "));
+            format!("(\n    SELECT {own} FROM {row} WHERE {condition} ORDER BY {order} DESC LIMIT 1)")
+        };
+        let is_kept = match &table.fields(KEPT, &table.key)[..] {
+            [key] => format!(
+                "{key} = ifnull({}, {})\n  AND EXISTS (SELECT 1 FROM {row} WHERE {} AND {})",
+                ledger.survivor_sql(EARLIER),
+                ledger.key_sql(EARLIER),
+                self.is_row(KEPT),
+                self.equals_new(compared, "+")
+            ),
+            // Plain SQL cannot name a survivor by a composite key, so it is searched for.
+            _ => {
+                let is_original = format!("{same} AND {} IS NOT 'duplicate'", ledger.entry_sql(&row, "state"));
+                format!("{} = {}", self.locator(KEPT), latest(&is_original))
+            }
+        };
+        let earlier = self.locator(EARLIER);
+        format!(
+            "FROM {row} AS {EARLIER} CROSS JOIN {row} AS {KEPT}\n  WHERE {earlier} = {}\n  AND {is_kept}",
+            latest(&same)
+        )
+    }
+
+    /// The kept row is live, and no live row of the scope came after the earlier one, by time or by rowid. Either may
+    /// mislead: rows can be imported out of order, and times spelled in several ways.
+    fn is_still_newest(&self) -> String {
+        let Self { profile, table, ledger } = self;
+        let is_live = format!("NOT ({}) AND {}", self.is_row(KEPT), ledger.is_live_sql(false));
+        let none = |prefix: &str, is_later: &str| {
+            let in_scope = self.equals_new(&profile.scope, prefix);
+            format!("NOT EXISTS (SELECT 1 FROM {} WHERE {is_later} AND {in_scope}\n  AND {is_live})", ledger.row())
+        };
+        let after = |at: usize, operator: &str| format!("{0} {operator} {EARLIER}.{0}", table.list(&[at]));
+        let searches = match (profile.time, table.rowid) {
+            (Some(time), Some(rowid)) => vec![none("", &after(time, ">")), none("+", &after(rowid, ">"))],
+            (Some(time), None) => {
+                vec![format!("{EARLIER}.{} NOT NULL", table.list(&[time])), none("", &after(time, ">="))]
+            }
+            (None, Some(rowid)) => vec![none("", &after(rowid, ">"))],
+            (None, None) => vec![none("", "1")],
+        };
+        quote::join(profile.mark.iter().map(|mark| mark.is_live_sql(table, KEPT)).chain(searches), "\n  AND ")
+    }
+}
+
 /// The condition that the earlier row was written within the window of the new one.
 fn within(survey: &Survey, profile: &Profile, window: Span) -> Result<String> {
     let (db, table) = (survey.catalog.db, &profile.table);
@@ -67,7 +245,20 @@ fn within(survey: &Survey, profile: &Profile, window: Span) -> Result<String> {
     Ok(format!("\n  AND abs({}\n  - {}) <= {}", seconds("new"), seconds(EARLIER), window.0 as f64 / SECOND as f64))
 }
 
-/// The guard's trigger, and the index by which it finds an earlier copy.
+/// All in which a repeat must equal the earlier row.
+fn compared(survey: &Survey, profile: &Profile, guard: &Guard) -> Result<Vec<Term>> {
+    let mut columns = Source::new(survey, profile, &Settings::default())?.guarded;
+    columns.extend(preferred_by(profile));
+    // A payment at another time is another payment.
+    if profile.kind.value != Kind::Facts && guard.window.is_none() && !profile.chosen.text && !profile.chosen.scope {
+        columns.extend(profile.time);
+    }
+    // Retiring a row by name writes its mark, and it must still keep its copies out.
+    columns.retain(|&at| profile.mark.as_ref().is_none_or(|mark| mark.column != at && mark.by != Some(at)));
+    Ok(profile.text.iter().chain(&profile.scope).cloned().chain(columns.into_iter().map(Term::Column)).collect())
+}
+
+/// The guard's trigger, and the indexes by which it finds an equal row and the later rows of its scope.
 pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guard) -> Result<Vec<Object>> {
     profile.require_text()?;
     let table = &*profile.table;
@@ -81,102 +272,40 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
             profile.kind.reason
         );
     }
-    let is_new_row = quote::join(
-        table.locator.iter().map(|&at| format!("{0}{1} = new.{0}", table.list(&[at]), table.collate(at))),
-        " AND ",
-    );
-    let of_new = |term: &Term| match term {
-        Term::Column(at) => table.fields("new", &[*at]).remove(0),
-        Term::Expression { sql, .. } => format!("(SELECT {sql} FROM {} WHERE {is_new_row})", ledger.row()),
-    };
-    let compared: Vec<&Term> = profile.text.iter().chain(&profile.scope).collect();
-    let collation = |term: &Term| if profile.text.contains(term) { " COLLATE BINARY" } else { "" };
-    // A row that a dedupe would hold for its payload is no repeat.
-    let payload: Vec<Term> =
-        Source::new(survey, profile, &Settings::default())?.guarded.into_iter().map(Term::Column).collect();
-    let is_same = |term: &Term| format!("{} IS {}{}", term.sql(table), of_new(term), collation(term));
-    let same = quote::join(compared.iter().copied().chain(&payload).map(is_same), " AND ");
-    // Without a rowid, only the time tells which copy is the latest.
-    let time_order: Vec<usize> = profile.time.filter(|_| table.rowid.is_none()).into_iter().collect();
-    let locator = |row: &str| format!("({})", table.fields(row, &table.locator).join(", "));
-    let own = table.list(&table.locator);
-    let latest_first =
-        table.quoted(&[&time_order[..], &table.locator].concat()).into_iter().map(|column| column + " DESC");
-    let is_repeated = format!(
-        "{} = (\n    SELECT {own} FROM {}\n    WHERE {same} AND ({own}) <> {}\n    ORDER BY {} LIMIT 1){}",
-        locator(EARLIER),
-        ledger.row(),
-        locator("new"),
-        quote::join(latest_first, ", "),
-        guard.window.map(|window| within(survey, profile, window)).transpose()?.unwrap_or_default()
-    );
+    let conditions = Conditions { profile, table, ledger };
+    let repeated = conditions.repeated(&compared(survey, profile, guard)?);
+    let window = guard.window.map(|window| within(survey, profile, window)).transpose()?.unwrap_or_default();
     let action = if guard.action == Some(GuardAction::Reject) {
         let message = format!("sqlite-tidy guard: this row is a duplicate of one in {}", table.name);
         format!("  SELECT RAISE(ABORT, {});", quote::string(&message))
     } else {
-        let earlier_key = if table.key.len() == 1 { ledger.key_sql(EARLIER) } else { "NULL".to_owned() };
         fill(
             include_str!("../../../sql/triggers/guard_retire.sql"),
             &[
-                ("table", &ledger.row()),
                 ("table_name", &quote::string(&table.name)),
                 ("new_key", &ledger.key_sql("new")),
                 ("new_time", &ledger.time_sql("new")),
                 ("new_text", &ledger.text_sql("new")),
-                ("earlier_key", &earlier_key),
-                ("earlier_time", &ledger.time_sql(EARLIER)),
-                ("earlier_holds", &ledger.holds_sql(EARLIER)),
-                ("is_repeated", &is_repeated),
+                ("kept_key", &if table.key.len() == 1 { ledger.key_sql(KEPT) } else { "NULL".to_owned() }),
+                ("kept_time", &ledger.time_sql(KEPT)),
+                ("repeated", &repeated),
             ],
         )
     };
-    let has_text = profile.text.iter().map(|term| format!("trim({}, char(32, 9, 10, 13)) <> ''", of_new(term)));
-    let has_key = table.fields("new", &table.key).into_iter().map(|field| field + " IS NOT NULL");
-    let is_survivor = match &table.fields(KEPT, &table.key)[..] {
-        [key] => format!(
-            "{key} = {ENTRY}.by_key AND ({ENTRY}.by_digest IS NOT NULL OR {} IS {})",
-            ledger.text_sql(KEPT),
-            ledger.stored_text_sql(ENTRY)
-        ),
-        _ => same,
-    };
     let trigger = Object::ours(
         "trigger",
-        &format!("tidy_{}_guard", table.name),
+        &trigger_name(&table.name),
         table,
         include_str!("../../../sql/triggers/guard.sql"),
         &[
-            ("has_text", &quote::join(has_text, " OR ")),
-            ("is_new_row", &format!("{is_new_row} AND {}", quote::join(has_key, " AND "))),
-            ("excluded", profile.excluded_sql()),
-            ("protected", profile.protected_sql()),
-            ("is_repeated", &is_repeated),
-            ("earlier_holds", &ledger.holds_sql(EARLIER)),
-            ("is_survivor", &format!("{is_survivor} AND {} <> {}", locator(KEPT), locator("new"))),
-            ("table_name", &quote::string(&table.name)),
-            ("kept_key", &ledger.key_sql(KEPT)),
+            ("repeated", &(repeated + &window)),
+            ("is_candidate", &conditions.is_candidate()),
+            ("kept_state", &ledger.entry_sql(KEPT, "state")),
+            ("is_still_newest", &conditions.is_still_newest()),
+            ("fits", &fits_sql(&table.name)),
             ("action", &action),
         ],
     );
-    // An expression that fails on some row would fail the application's write, wherever it is stored.
-    if let Some(term) = compared.iter().find(|term| term.column().is_none() && predicate::may_fail(&term.sql(table))) {
-        fail!(
-            Refused,
-            "the guard would run {} on each row that the application inserts, and fail the insert where that is not JSON; \
-             write it as CASE WHEN json_valid(…) THEN … END",
-            term.name(table)
-        );
-    }
-    let indexed = compared.iter().filter(|term| !predicate::has_subquery(&term.sql(table)));
-    let terms =
-        quote::join(indexed.map(|term| term.sql(table) + collation(term)).chain(table.quoted(&time_order)), ", ");
-    let index_name = format!("tidy_{}_guard_index", table.name);
-    let index = Object::ours(
-        "index",
-        &index_name,
-        table,
-        "{name} ON {table} {mark} ({terms})",
-        &[("mark", store::MARK), ("terms", &terms)],
-    );
-    Ok(vec![index, trigger])
+    let order = index(profile, "order", profile.scope.iter().collect(), profile.time.as_slice());
+    Ok([text_index(profile)?, order, Some(trigger)].into_iter().flatten().collect())
 }

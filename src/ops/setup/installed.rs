@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::guard;
 use super::parts::Parts;
+use super::renamed::KnownColumn;
 use crate::error::Result;
 use crate::profile::Profile;
 use crate::profile::stored::{self, Field};
@@ -18,8 +20,11 @@ pub struct Installed {
     /// The search indexes that held every row in full.
     pub whole: Option<Vec<String>>,
     pub torn_down: Option<bool>,
-    /// AUTOINCREMENT's counter at the teardown.
+    /// AUTOINCREMENT's counter at the teardown or suspension.
     pub sequence: Option<i64>,
+    pub columns: Option<Vec<KnownColumn>>,
+    /// The search indexes that had triggers of ours when those were suspended.
+    pub suspended_indexes: Option<Vec<String>>,
 }
 
 impl Installed {
@@ -49,10 +54,12 @@ pub fn hides_retired_rows(catalog: &Catalog, profile: &Profile) -> Result<bool> 
     Ok(profile.mark.is_some() || is_set_up(catalog, &profile.table.name)?)
 }
 
-/// The names of the stored views and triggers that a table's set-up made and that are gone.
+/// The names of the stored views and triggers that a table's set-up made and that are gone, or no longer fit it.
 pub fn lost_objects(catalog: &Catalog, table: &str) -> Result<Vec<String>> {
     let installed = Installed::read(catalog, table)?.filter(|installed| installed.torn_down.is_none());
     let mut names = installed.and_then(|installed| installed.objects).unwrap_or_default();
-    names.retain(|name| !catalog.objects.iter().any(|object| object.is_named(name)));
+    let guard = guard::trigger_name(table);
+    let is_unfit = names.contains(&guard) && !guard::fits(catalog, table)?;
+    names.retain(|name| (is_unfit && *name == guard) || !catalog.objects.iter().any(|object| object.is_named(name)));
     Ok(names)
 }

@@ -6,10 +6,9 @@ use crate::schema::{Catalog, Object, predicate};
 
 /// Our views, triggers and index for a table.
 pub fn of_table(catalog: &Catalog, table: &str) -> Vec<Object> {
-    let views = views::view_names(table);
     let belongs = |object: &&Object| {
         if object.is_view() {
-            views.iter().any(|view| object.is_named(view))
+            views::is_view_of(object, table)
         } else {
             !object.is_table() && object.table.eq_ignore_ascii_case(table)
         }
@@ -29,24 +28,25 @@ pub fn left_over(catalog: &Catalog) -> Vec<String> {
 
 /// Drops and creates only what differs, so that repeating a set-up writes nothing.
 pub fn replace(catalog: &Catalog, old: &[Object], new: &[Object]) -> Result<()> {
-    for object in old.iter().filter(|object| !new.contains(object)) {
-        if object.is_index() {
-            catalog.db.drop_index(&object.drop_sql())?;
-        } else {
-            catalog.db.define(&object.drop_sql())?;
-        }
-    }
+    let drop = |object: &Object| match object.is_index() {
+        true => catalog.db.drop_index(&object.drop_sql()),
+        false => catalog.db.define(&object.drop_sql()),
+    };
+    old.iter().filter(|object| !new.contains(object)).try_for_each(drop)?;
     for object in new.iter().filter(|object| !old.contains(object)) {
         // Triggers have names of their own, where tables, views and indexes share theirs.
         let clashes = |other: &&Object| other.is_named(&object.name) && other.is_trigger() == object.is_trigger();
-        if let Some(theirs) = catalog.objects.iter().filter(|other| !old.contains(other)).find(clashes) {
-            let option = if object.is_view() { "views" } else { "triggers" };
-            fail!(
+        match catalog.objects.iter().filter(|other| !old.contains(other)).find(clashes) {
+            // orient_events passes from one table to another.
+            Some(ours) if ours.is_ours() && ours.is_view() => drop(ours)?,
+            Some(theirs) => fail!(
                 NameTaken,
-                "the database has its own {} named \"{}\"; rename it, or pass \"{option}\":false",
+                "the database has its own {} named \"{}\"; rename it, or pass \"{}\":false",
                 theirs.kind,
-                theirs.name
-            );
+                theirs.name,
+                if object.is_view() { "views" } else { "triggers" }
+            ),
+            None => {}
         }
         if let Some(function) = predicate::own_function_in(&object.sql) {
             fail!(

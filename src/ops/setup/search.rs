@@ -38,12 +38,48 @@ pub fn renew_search_triggers(survey: &Survey, name: &str) -> Result<()> {
     let catalog = survey.catalog;
     let mut old = objects::of_table(catalog, name);
     old.retain(|object| keeps_search(catalog, object));
-    if old.is_empty() { Ok(()) } else { objects::replace(catalog, &old, &own_triggers(survey, &catalog.table(name)?)?) }
+    if old.is_empty() {
+        Ok(())
+    } else {
+        objects::replace(catalog, &old, &own_triggers(survey, &catalog.table(name)?)?)?;
+        fts::keys::refresh(catalog.db, name)
+    }
 }
 
-/// Brings an index into step, and returns triggers for the events that have none. If it holds every row in full,
-/// its name is added to `whole`.
-pub fn missing_triggers(survey: &Survey, index: &Rc<SearchIndex>, whole: &mut Vec<String>) -> Result<Vec<Object>> {
+/// The search indexes that triggers of ours on a table write to.
+pub fn kept_by_us(catalog: &Catalog, table: &str) -> Result<Vec<String>> {
+    let ours = catalog.triggers_on(table)?.into_iter().filter(|(object, _)| object.is_ours());
+    let targets = ours.flat_map(|(_, trigger)| trigger.writes()).map(|write| write.target.clone());
+    Ok(indexmap::IndexSet::<String>::from_iter(targets.filter(|name| catalog.module(name).is_some()))
+        .into_iter()
+        .collect())
+}
+
+/// These indexes, and the tables in which they keep their data.
+pub fn tables_of(catalog: &Catalog, indexes: &[String]) -> Vec<String> {
+    let is_index = |name: &str| indexes.iter().any(|index| index.eq_ignore_ascii_case(name));
+    let is_data =
+        |name: &str| catalog.is_shadow(name) && name.rsplit_once('_').is_some_and(|(index, _)| is_index(index));
+    let names = catalog.objects.iter().filter(|object| object.is_table()).map(|table| table.name.clone());
+    names.filter(|name| is_index(name) || is_data(name)).collect()
+}
+
+/// The triggers that these indexes lack. Each index that holds every row in full is added to `whole`.
+pub fn triggers(
+    survey: &Survey,
+    table: &Rc<Table>,
+    indexes: &[String],
+    whole: &mut Vec<String>,
+) -> Result<Vec<Object>> {
+    let mut triggers = Vec::new();
+    for name in indexes.iter().filter(|name| survey.catalog.has_table(name)) {
+        triggers.extend(missing_triggers(survey, &fts::named(survey.catalog, table, name)?, whole)?);
+    }
+    Ok(triggers)
+}
+
+/// Brings an index into step, and returns triggers for the events that have none.
+fn missing_triggers(survey: &Survey, index: &Rc<SearchIndex>, whole: &mut Vec<String>) -> Result<Vec<Object>> {
     let mut triggers = Vec::new();
     if index.unhandled().is_empty() {
         return Ok(triggers);

@@ -2,21 +2,60 @@
 
 use std::rc::Rc;
 
-use crate::db::NO_PARAMS;
 use crate::db::quote::{self, fill};
+use crate::db::{Db, NO_PARAMS};
 use crate::error::{Result, catch_permanent};
 use crate::fts::SearchIndex;
 use crate::ledger::{ENTRY, Ledger};
 use crate::profile::{Action, Profile};
 use crate::schema::{Object, Table};
+use crate::store;
 use crate::survey::Survey;
+use crate::syntax::definition;
+use crate::syntax::lexer::lex;
 use crate::syntax::trigger::Event;
 use crate::time::TimeFormat;
 use crate::warning::{Warnings, caution};
 
-pub fn view_names(table: &str) -> Vec<String> {
-    let orient = table.eq_ignore_ascii_case("events").then(|| "orient_events".to_owned());
-    [format!("{table}_active"), format!("{table}_audit")].into_iter().chain(orient).collect()
+const ORIENT: &str = "orient_events";
+
+/// The table of `orient_events` and of the `event_…` functions.
+pub fn events_table(db: &Db) -> Result<String> {
+    let sql = "SELECT tbl_name FROM main.tidy_meta AS chosen JOIN main.sqlite_master ON tbl_name = chosen.value \
+               WHERE chosen.name = 'events' AND type = 'table'";
+    let chosen = if store::format(db, "main")?.is_some() { db.first(sql, NO_PARAMS)? } else { None };
+    Ok(chosen.map_or("events".to_owned(), |row| row.string(0)))
+}
+
+/// Makes a table the events table, or stops it being that.
+pub fn choosing_events_sql(table: &str, is_events: bool) -> String {
+    let table = quote::string(table);
+    let is_chosen = format!("FROM tidy_meta WHERE name = 'events' AND value = {table}");
+    if is_events {
+        format!("REPLACE INTO tidy_meta SELECT 'events', {table} WHERE NOT EXISTS (SELECT 1 {is_chosen})")
+    } else {
+        format!("DELETE {is_chosen}")
+    }
+}
+
+/// Whether one of our views is a table's. It goes by the view's own text, which a rename of the table rewrites.
+pub fn is_view_of(view: &Object, table: &str) -> bool {
+    let reads_table =
+        || lex(&view.sql).windows(2).find(|pair| pair[0].is("from")).is_some_and(|pair| pair[1].names(table));
+    ["active", "audit"].iter().any(|suffix| view.is_named(&format!("{table}_{suffix}")))
+        || (view.is_named(ORIENT) && reads_table())
+}
+
+/// drizzle-kit can read a view only if its query is on one line.
+fn on_one_line(view: Object) -> Object {
+    let mut sql = view.sql.clone();
+    for pair in lex(&view.sql).windows(2).rev() {
+        let gap = pair[0].end()..pair[1].start;
+        if view.sql[gap.clone()].contains('\n') {
+            sql.replace_range(gap, " ");
+        }
+    }
+    Object { sql, ..view }
 }
 
 /// A time as Unix seconds. Without a `format`, a number that looks like another format's is NULL where it `must_be_sure`.
@@ -42,37 +81,45 @@ pub fn seconds_sql(field: &str, format: Option<TimeFormat>, must_be_sure: bool) 
 
 pub fn views(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut Warnings) -> Result<Vec<Object>> {
     let (table, row) = (&*profile.table, &ledger.row());
-    let names = view_names(&table.name);
     let state = ledger.state_from(row, &format!("{ENTRY}.state"));
     let mut views = vec![
         Object::ours(
             "view",
-            &names[0],
+            &format!("{}_active", table.name),
             table,
             include_str!("../../../sql/views/active.sql"),
             &[("is_live", &ledger.is_live_sql(false))],
         ),
         Object::ours(
             "view",
-            &names[1],
+            &format!("{}_audit", table.name),
             table,
             include_str!("../../../sql/views/audit.sql"),
             &[("state", &state), ("holds", &ledger.holds_sql(row))],
         ),
     ];
-    if let Some(name) = names.get(2) {
+    if events_table(survey.catalog.db)?.eq_ignore_ascii_case(&table.name) {
         let time = profile.time.map(|at| time_order(survey, table, at, warnings)).transpose()?;
-        let order = quote::join(time.into_iter().chain(table.fields(row, &table.key)).map(|term| term + " DESC"), ", ");
+        let order =
+            quote::join(time.into_iter().chain(table.fields(row, &table.locator)).map(|term| term + " DESC"), ", ");
         let slots = [("is_shown", &*ledger.is_live_sql(true)), ("newest_first", &order)];
-        views.push(Object::ours("view", name, table, include_str!("../../../sql/views/orient.sql"), &slots));
+        views.push(Object::ours("view", ORIENT, table, include_str!("../../../sql/views/orient.sql"), &slots));
     }
-    Ok(views)
+    Ok(views.into_iter().map(on_one_line).collect())
 }
 
-/// Sorting by the column itself lets its index serve, but is only right while all its values are spelled alike.
+/// Sorting by the column itself lets an index serve, also one on an agent and the time. But it is only right while all
+/// its values are spelled alike.
 fn time_order(survey: &Survey, table: &Table, at: usize, warnings: &mut Warnings) -> Result<String> {
     let (db, field) = (survey.catalog.db, &table.fields(&quote::name(&table.name), &[at])[0]);
-    if !table.is_indexed(db, &[at], None)? {
+    let has_column = |index: &&Object| {
+        let terms = definition::index_terms(&index.sql).unwrap_or_default().0;
+        terms.iter().any(|term| lex(term).first().is_some_and(|first| first.names(&table.columns[at].name)))
+    };
+    let is_theirs =
+        |index: &&Object| index.is_index() && index.table.eq_ignore_ascii_case(&table.name) && !index.is_ours();
+    let is_in_unique = table.uniques(survey.catalog)?.iter().any(|unique| unique.columns.contains(&at));
+    if !is_in_unique && survey.catalog.objects.iter().filter(is_theirs).find(has_column).is_none() {
         return Ok(seconds_sql(field, None, false));
     }
     let spelling = format!(
@@ -96,6 +143,29 @@ fn time_order(survey: &Survey, table: &Table, at: usize, warnings: &mut Warnings
         table.columns[at].name
     );
     Ok(seconds_sql(field, None, false))
+}
+
+/// `None` where a retirement rests on nothing but the row's text.
+pub fn update_trigger(profile: &Profile, ledger: &Ledger) -> Option<Object> {
+    let table = &profile.table;
+    let rested_on = table.declared().into_iter().filter(|&at| ledger.rests_on(at) && !table.key.contains(&at));
+    let (text, others): (Vec<usize>, Vec<usize>) = rested_on.partition(|at| profile.text_columns().contains(at));
+    let are_same = |columns: &[usize]| {
+        let is_same = |column: String| format!("new.{column} IS old.{column} COLLATE BINARY");
+        quote::join(table.quoted(columns).into_iter().map(is_same), " AND ")
+    };
+    let is_moved = format!("NOT ({}) AND {}", are_same(&others), are_same(&[&table.key[..], &text].concat()));
+    let slots = [
+        ("columns", &*table.list(&others)),
+        ("is_moved", &is_moved),
+        ("table_name", &quote::string(&table.name)),
+        ("new_key", &ledger.key_sql("new")),
+        ("new_time", &ledger.time_sql("new")),
+        ("new_text", &ledger.text_sql("new")),
+        ("old_state", &ledger.entry_sql("old", "state")),
+    ];
+    let (name, template) = (format!("tidy_{}_updated", table.name), include_str!("../../../sql/triggers/updated.sql"));
+    (!others.is_empty()).then(|| Object::ours("trigger", &name, table, template, &slots))
 }
 
 pub fn delete_trigger(survey: &Survey, profile: &Profile, ledger: &Ledger, warnings: &mut Warnings) -> Result<Object> {
