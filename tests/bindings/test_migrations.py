@@ -11,6 +11,7 @@ TOOLS = {
     "alembic": ("alembic upgrade head", "alembic downgrade base"),
     "knex": (f"{KNEX} migrate:latest", f"{KNEX} migrate:rollback --all"),
 }
+TRIGGERS = ["tidy_events_deleted", "tidy_events_updated"]
 FAILURES = {
     "alembic": ("versions/1_dedupe_events.py", "options=options))", "options=options))\n    raise Exception('boom')"),
     "knex": ("migrations/1_dedupe_events.js", "reason })]);", "reason })]); throw new Error('boom');"),
@@ -36,7 +37,7 @@ def test_up_through_a_rebuild_and_down(tool, memory):
         run(*up.split())
         assert memory.column("SELECT id FROM orient_events LIMIT 3") == [78, 77, 76]
         assert memory.one("""SELECT "notnull" FROM pragma_table_info('events') WHERE name = 'agent_id'""") == 0
-        assert ours(memory) == ["events_active", "events_audit", "orient_events", "tidy_events_deleted"]
+        assert ours(memory) == ["events_active", "events_audit", "orient_events", *TRIGGERS]
         assert memory.findings() == []
         run(*down.split())
         assert memory.rows("SELECT max(batch), count(undone_at) FROM tidy_history") == [(batch, batch)]

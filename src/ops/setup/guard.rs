@@ -204,7 +204,7 @@ impl Conditions<'_> {
 
     /// The kept row is live, and no live row of the scope came after the earlier one, by time or by rowid. Either may
     /// mislead: rows can be imported out of order, and times spelled in several ways.
-    fn is_still_newest(&self) -> String {
+    fn is_still_newest(&self, time: Option<usize>) -> String {
         let Self { profile, table, ledger } = self;
         let is_live = format!("NOT ({}) AND {}", self.is_row(KEPT), ledger.is_live_sql(false));
         let none = |prefix: &str, is_later: &str| {
@@ -212,7 +212,7 @@ impl Conditions<'_> {
             format!("NOT EXISTS (SELECT 1 FROM {} WHERE {is_later} AND {in_scope}\n  AND {is_live})", ledger.row())
         };
         let after = |at: usize, operator: &str| format!("{0} {operator} {EARLIER}.{0}", table.list(&[at]));
-        let searches = match (profile.time, table.rowid) {
+        let searches = match (time, table.rowid) {
             (Some(time), Some(rowid)) => vec![none("", &after(time, ">")), none("+", &after(rowid, ">"))],
             (Some(time), None) => {
                 vec![format!("{EARLIER}.{} NOT NULL", table.list(&[time])), none("", &after(time, ">="))]
@@ -272,6 +272,8 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
             profile.kind.reason
         );
     }
+    // A window is for rows that are written as they happen, so their rowids give the order.
+    let time = profile.time.filter(|_| guard.window.is_none() || table.rowid.is_none());
     let conditions = Conditions { profile, table, ledger };
     let repeated = conditions.repeated(&compared(survey, profile, guard)?);
     let window = guard.window.map(|window| within(survey, profile, window)).transpose()?.unwrap_or_default();
@@ -301,11 +303,11 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
             ("repeated", &(repeated + &window)),
             ("is_candidate", &conditions.is_candidate()),
             ("kept_state", &ledger.entry_sql(KEPT, "state")),
-            ("is_still_newest", &conditions.is_still_newest()),
+            ("is_still_newest", &conditions.is_still_newest(time)),
             ("fits", &fits_sql(&table.name)),
             ("action", &action),
         ],
     );
-    let order = index(profile, "order", profile.scope.iter().collect(), profile.time.as_slice());
+    let order = index(profile, "order", profile.scope.iter().collect(), time.as_slice());
     Ok([text_index(profile)?, order, Some(trigger)].into_iter().flatten().collect())
 }
