@@ -3,15 +3,18 @@
 use rusqlite::types::ValueRef;
 
 use super::arguments::Arguments;
+use super::cell::Cell;
 use super::scalar::Body::Direct;
 use super::scalar::{Function, function};
+use crate::apply::undo::taken::TakenRow;
 use crate::db::Db;
-use crate::db::value::whole;
+use crate::db::value::{optional_text, whole};
 use crate::error::{Result, excerpt, fail};
 use crate::ops::history;
 use crate::ops::history::{ForgetOptions, Which};
 use crate::ops::upkeep::{compact, erase, traces};
-use crate::{json, selection};
+use crate::text::secrets;
+use crate::{find, json, selection};
 
 use super::finders::listing;
 use super::functions::reply;
@@ -27,26 +30,56 @@ pub static ALL: &[Function] = &[
     function("tidy_traces", "text", 1..=1, Direct(|db, args| reply(traces::traces(db, args.text(0, "the text")?)))),
 ];
 
-pub static TABLES: &[TableFunction] = &[TableFunction {
-    hidden: &["forgotten_at"],
-    is_direct_only: false,
-    ..listing(
-        "tidy_history",
-        &["batch", "at", "operation", "table_name", "rows", "reason", "actor", "undone_at"],
-        |db, _| history::list(db).map(Rows::of),
-    )
-}];
+#[rustfmt::skip]
+pub static TABLES: &[TableFunction] = &[
+    TableFunction {
+        hidden: &["forgotten_at"],
+        is_direct_only: false,
+        ..listing(
+            "tidy_history",
+            &["batch", "at", "operation", "table_name", "rows", "reason", "actor", "undone_at", "action", "backup", "rules",
+                "side_effects"],
+            |db, _| history::list(db).map(Rows::of),
+        )
+    },
+    TableFunction {
+        parameters: &["number", "options"],
+        ..listing("tidy_batch_rows", &["table_name", "id", "text", "action", "rule", "keep_id", "batch"], batch_rows)
+    },
+];
+
+fn batch_number(value: ValueRef) -> Result<Option<i64>> {
+    match whole(value) {
+        ValueRef::Null => Ok(None),
+        ValueRef::Integer(number) => Ok(Some(number)),
+        other => match other.as_str().ok().and_then(|text| text.trim().parse().ok()) {
+            Some(number) => Ok(Some(number)),
+            None => fail!(Invalid, "give one batch number from tidy_history"),
+        },
+    }
+}
+
+fn batch_rows(db: &Db, args: &Arguments) -> Result<Rows> {
+    let rows = history::rows(db, batch_number(args.value(0))?, &args.plain_options(1)?)?;
+    let count = rows.len();
+    let fill = move |at: usize, column: usize, cell: Cell| match (column, &rows[at]) {
+        (0, row) => cell.set((&*row.table).into()),
+        (1, row) => cell.key(&row.key),
+        (2, row) if row.texts.values().any(|text| text != ValueRef::Null) => {
+            cell.set((&*secrets::masked(&find::shown(row.texts.values()))).into())
+        }
+        (3, row) => cell.set(row.action.name().into()),
+        (4, row) => cell.set(optional_text(row.rule.as_deref())),
+        (5, TakenRow { survivor: Some(key), .. }) => cell.key(key),
+        (6, row) => cell.set(ValueRef::Integer(row.batch)),
+        _ => cell.set(ValueRef::Null),
+    };
+    Ok(Rows { count, fill: Box::new(fill) })
+}
 
 fn undo(db: &Db, args: &Arguments) -> Result<String> {
-    let which = match args.0.first().copied().map(whole) {
-        None => Which::Latest,
-        Some(ValueRef::Null) => Which::Nothing,
-        Some(ValueRef::Integer(number)) => Which::Numbered(number),
-        Some(other) => match other.as_str().ok().and_then(|text| text.trim().parse().ok()) {
-            Some(number) => Which::Numbered(number),
-            None => fail!(Invalid, "give one batch number from tidy_history, or no argument for the latest"),
-        },
-    };
+    let number = args.0.first().copied().map(batch_number).transpose()?;
+    let which = number.map_or(Which::Latest, |number| number.map_or(Which::Nothing, Which::Numbered));
     reply(history::undo(db, which, &args.plain_options(1)?))
 }
 

@@ -5,13 +5,14 @@
 //! `trigger_insert` has the rows that they added and an undo removes. `appended` counts the other rows that they added.
 //! `entries` has a row's key and then a record of its index entries. `dangling` lists references that already led
 //! nowhere, and `ignored` the virtual tables that the batch left alone. `parents` and `pointers` have what the modules of
-//! those names note.
+//! those names note, and `chosen` what [`taken`] does.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -19,13 +20,15 @@ use sha2::{Digest, Sha256};
 use super::parents::{self, Parents};
 use super::session::Effects;
 use super::undo::pointers::{self, Pointer};
+use super::undo::taken::{self, Action, Chosen};
 use super::undo::tombstones;
 use crate::db::{Db, LONG_BYTES, Record, Values, record};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fts::upkeep::Note;
 use crate::json;
-use crate::plan::Plan;
+use crate::plan::{Plan, Tally};
 use crate::schema::Change;
+use crate::store::batches::{self, Outcome};
 use crate::store::moves;
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
@@ -38,6 +41,8 @@ const STAND_IN: &[u8] = b"\0\xffsqlite-tidy unchanged\0";
 pub struct Layout {
     /// Those that the table had.
     pub columns: Vec<String>,
+    /// Formats 1 and 2 did not note it.
+    pub key: Option<Vec<String>>,
     /// The columns that the batch itself set. Triggers changed any others.
     pub written: Vec<String>,
 }
@@ -140,6 +145,7 @@ pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_da
             let name = |at: usize| table.columns[at].name.clone();
             let layout = Layout {
                 columns: table.all().into_iter().map(name).collect(),
+                key: Some(table.key.iter().copied().map(name).collect()),
                 written: written.copied().map(name).collect(),
             };
             let rows = run.iter().map(|change| abridged(change));
@@ -163,7 +169,26 @@ pub fn write(survey: &Survey, batch: i64, plan: &Plan, effects: &Effects, was_da
     writer.write("appended", "", &NoLayout {}, appended.iter().map(|count| [Some(count), None]))?;
     let ignored: Vec<Record> = survey.ignored()?.iter().map(|table| Record::one(table.as_str().into())).collect();
     writer.write("ignored", "", &NoLayout {}, ignored.iter().map(|table| [Some(table), None]))?;
-    writer.write("dangling", "", &NoLayout {}, was_dangling.iter().map(|identity| [Some(identity), None]))
+    writer.write("dangling", "", &NoLayout {}, was_dangling.iter().map(|identity| [Some(identity), None]))?;
+    write_history(&mut writer, plan, &super::tally(&effects.changes[effects.planned..]))
+}
+
+fn write_history(writer: &mut Writer, plan: &Plan, side_effects: &[Tally]) -> Result<()> {
+    let operation = batches::numbered(writer.db, writer.batch)?.map(|batch| batch.heading.operation);
+    let chosen = taken::note(plan, &operation.unwrap_or_default());
+    for Chosen { table, deed, rows } in &chosen {
+        writer.write("chosen", table, deed, rows.iter().map(|row| [Some(row), None]))?;
+    }
+    let actions = chosen.iter().map(|chosen| chosen.deed.action).chain((plan.repairs > 0).then_some(Action::Repaired));
+    let actions: IndexSet<&str> = actions.map(Action::name).collect();
+    let rules: IndexSet<&str> = chosen.iter().filter_map(|chosen| chosen.deed.rule.as_deref()).collect();
+    let outcome = Outcome {
+        action: Some(Vec::from_iter(actions).join(", ")),
+        backup: None,
+        rules: (!rules.is_empty()).then(|| json::write(&rules)),
+        side_effects: (!side_effects.is_empty()).then(|| json::write(&side_effects)),
+    };
+    batches::note_outcome(writer.db, writer.batch, &outcome)
 }
 
 /// Each table to which triggers added rows that an undo leaves, with their number.
@@ -195,6 +220,7 @@ pub struct Journal {
     pub ignored: Vec<String>,
     pub parents: Vec<Parents>,
     pub pointers: Vec<Pointer>,
+    pub chosen: Vec<Chosen>,
     pub appended: Vec<(String, usize)>,
 }
 
@@ -210,15 +236,31 @@ fn unpack(bytes: &[u8]) -> Option<Vec<Record>> {
     if values.is_finished() { records } else { None }
 }
 
+/// All that an undo needs.
 pub fn read(db: &Db, batch: i64) -> Result<Journal> {
     let mut journal = Journal::default();
-    let sql = "SELECT kind, table_name, layout, data FROM main.tidy_journal WHERE batch = ? ORDER BY part";
-    db.prepare(sql)?.each([ValueRef::Integer(batch)], |part| {
-        add_part(&mut journal, part).ok_or_else(|| {
-            Error::new(ErrorKind::Damaged, format!("the journal of batch {batch} is damaged; restore from a backup"))
-        })
-    })?;
+    db.prepare(&select("kind <> 'chosen'"))?
+        .each([ValueRef::Integer(batch)], |part| add_part(&mut journal, part).ok_or_else(|| damaged(batch)))?;
     Ok(journal)
+}
+
+/// Visits the parts that meet a condition, each as a journal of its own.
+pub fn each_part(db: &Db, batch: i64, condition: &str, mut visit: impl FnMut(Journal) -> Result<()>) -> Result<()> {
+    db.prepare(&select(condition))?.each([ValueRef::Integer(batch)], |part| {
+        let mut journal = Journal::default();
+        add_part(&mut journal, part).ok_or_else(|| damaged(batch))?;
+        visit(journal)
+    })
+}
+
+fn select(condition: &str) -> String {
+    format!(
+        "SELECT kind, table_name, layout, data FROM main.tidy_journal WHERE batch = ? AND {condition} ORDER BY part"
+    )
+}
+
+fn damaged(batch: i64) -> Error {
+    Error::new(ErrorKind::Damaged, format!("the journal of batch {batch} is damaged; restore from a backup"))
 }
 
 fn add_part(journal: &mut Journal, part: &[ValueRef]) -> Option<()> {
@@ -228,6 +270,9 @@ fn add_part(journal: &mut Journal, part: &[ValueRef]) -> Option<()> {
     match kind.trim_start_matches("trigger_") {
         "parents" => {
             journal.parents.push(Parents { table, signs: serde_json::from_str(layout).ok()?, rows: records.collect() })
+        }
+        "chosen" => {
+            journal.chosen.push(Chosen { table, deed: serde_json::from_str(layout).ok()?, rows: records.collect() })
         }
         "pointers" => journal.pointers = serde_json::from_str(layout).ok()?,
         "appended" => {

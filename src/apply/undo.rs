@@ -2,6 +2,7 @@
 
 pub(super) mod moves;
 pub(super) mod pointers;
+pub mod taken;
 pub(super) mod tombstones;
 
 use std::rc::Rc;

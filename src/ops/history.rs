@@ -7,16 +7,18 @@ use super::batch::BatchOptions;
 use super::on_main;
 use super::report::{Report, SkippedRow, With};
 use crate::apply::undo::NewKey;
-use crate::db::Db;
+use crate::apply::undo::taken::{self, TakenRow};
+use crate::db::{Db, Record};
 use crate::error::{Result, fail};
 use crate::limits::REPORTED_IDS;
 use crate::plan::Digest;
 use crate::schema::Catalog;
-use crate::store::batches::{self, PastBatch};
+use crate::store::batches::{self, Outcome, PastBatch};
 use crate::survey::Survey;
+use crate::text::normalize::fold;
 use crate::time::Span;
 use crate::warning::{WarningKind, Warnings, caution};
-use crate::{apply, ledger};
+use crate::{apply, find, ledger};
 
 pub fn all(catalog: &Catalog) -> Result<Vec<PastBatch>> {
     if catalog.has_store()? { batches::all(catalog.db) } else { Ok(Vec::new()) }
@@ -56,22 +58,69 @@ pub struct ListedBatch {
     reason: Option<String>,
     actor: Option<String>,
     undone_at: Option<String>,
+    action: Option<String>,
+    backup: Option<String>,
+    rules: Option<String>,
+    side_effects: Option<String>,
     forgotten_at: Option<String>,
 }
 
 pub fn list(db: &Db) -> Result<Vec<ListedBatch>> {
-    let listed = |PastBatch { number, at, heading, undone_at, forgotten_at }| ListedBatch {
-        batch: number,
-        at,
-        operation: heading.operation,
-        table_name: heading.table,
-        rows: heading.rows,
-        reason: heading.reason,
-        actor: heading.actor,
-        undone_at,
-        forgotten_at,
-    };
-    Ok(on_main(db, false, all)?.into_iter().map(listed).collect())
+    on_main(db, false, |catalog| {
+        let listed = |PastBatch { number, at, heading, undone_at, forgotten_at }| {
+            let Outcome { action, backup, rules, side_effects } =
+                if catalog.has_format(3)? { batches::outcome(db, number)? } else { Outcome::default() };
+            Ok(ListedBatch {
+                batch: number,
+                at,
+                operation: heading.operation,
+                table_name: heading.table,
+                rows: heading.rows,
+                reason: heading.reason,
+                actor: heading.actor,
+                undone_at,
+                action,
+                backup,
+                rules,
+                side_effects,
+                forgotten_at,
+            })
+        };
+        all(catalog)?.into_iter().map(listed).collect()
+    })
+}
+
+#[derive(Deserialize)]
+pub struct RowsOptions {
+    contains: Option<String>,
+    limit: Option<usize>,
+    offset: Option<usize>,
+}
+
+/// The rows of a batch, or of all that can be undone, the newest first.
+pub fn rows(db: &Db, number: Option<i64>, options: &RowsOptions) -> Result<Vec<TakenRow>> {
+    let sought = options.contains.as_deref().map(fold);
+    let is_wanted =
+        |texts: &Record| sought.as_ref().is_none_or(|sought| fold(&find::shown(texts.values())).contains(sought));
+    let (mut to_skip, limit) = (options.offset.unwrap_or(0), options.limit.unwrap_or(usize::MAX));
+    on_main(db, false, |catalog| {
+        let mut batches = all(catalog)?;
+        batches.retain(|batch| number.is_none_or(|number| batch.number == number));
+        if let Some(number) = number.filter(|_| batches.is_empty()) {
+            fail!(NotFound, "there is no batch {number}; tidy_history lists them");
+        }
+        let (survey, mut rows) = (Survey::new(catalog, None), Vec::new());
+        for batch in batches.iter().rev().filter(|batch| batch.can_be_undone()) {
+            if rows.len() == limit {
+                break;
+            }
+            let taken = taken::list(&survey, batch.number, &is_wanted)?;
+            let skipped = to_skip.min(taken.len());
+            rows.extend(taken.into_iter().skip(skipped).take(limit - rows.len()));
+            to_skip -= skipped;
+        }
+        Ok(rows)
+    })
 }
 
 #[derive(Clone, Copy)]

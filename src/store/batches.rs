@@ -27,6 +27,17 @@ pub struct PastBatch {
     pub forgotten_at: Option<String>,
 }
 
+/// What the history says of a batch once it has been made. Formats 1 and 2 noted none of it.
+#[derive(Default)]
+pub struct Outcome {
+    pub action: Option<String>,
+    pub backup: Option<String>,
+    /// JSON
+    pub rules: Option<String>,
+    /// JSON
+    pub side_effects: Option<String>,
+}
+
 impl PastBatch {
     fn of(row: &Record) -> Self {
         let heading = Heading {
@@ -83,6 +94,18 @@ pub fn add(db: &Db, at: &str, heading: &Heading) -> Result<i64> {
         ],
     )?;
     Ok(db.last_rowid())
+}
+
+pub fn outcome(db: &Db, batch: i64) -> Result<Outcome> {
+    let sql = "SELECT action, backup, rules, side_effects FROM main.tidy_batches WHERE batch = ?";
+    let row = db.first(sql, [ValueRef::Integer(batch)])?.unwrap_or_default();
+    Ok(Outcome { action: row.text(0), backup: row.text(1), rules: row.text(2), side_effects: row.text(3) })
+}
+
+pub fn note_outcome(db: &Db, batch: i64, Outcome { action, backup, rules, side_effects }: &Outcome) -> Result<()> {
+    let values = [action, backup, rules, side_effects].map(|value| optional_text(value.as_deref()));
+    let sql = "UPDATE main.tidy_batches SET action = ?, backup = ?, rules = ?, side_effects = ? WHERE batch = ?";
+    db.run(sql, values.into_iter().chain([ValueRef::Integer(batch)])).map(drop)
 }
 
 pub fn mark_undone(db: &Db, batch: i64) -> Result<()> {
