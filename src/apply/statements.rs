@@ -11,7 +11,8 @@ use crate::schema::{Change, Table};
 use crate::syntax::trigger::Event;
 
 const ROWS_PER_STATEMENT: usize = 8_192;
-const LONG_ROWS_PER_STATEMENT: usize = 64;
+/// SQLite copies what is bound.
+const BYTES_PER_STATEMENT: usize = 4 << 20;
 
 /// How many of the leading changes one statement can make.
 pub fn run_length(db: &Db, changes: &[Change]) -> usize {
@@ -30,10 +31,13 @@ pub fn run_length(db: &Db, changes: &[Change]) -> usize {
             && (event != Event::Update
                 || (new_values(change) == new_values(first) && change.updated_columns() == columns))
     };
-    // SQLite copies what is bound.
-    let most =
-        if event == Event::Insert && first.row().has_long_value() { most.min(LONG_ROWS_PER_STATEMENT) } else { most };
-    changes.iter().take(most.clamp(1, ROWS_PER_STATEMENT)).take_while(is_alike).count()
+    let mut bytes = 0;
+    let has_room = |change: &&Change| {
+        let had_room = bytes < BYTES_PER_STATEMENT;
+        bytes += if event == Event::Insert { change.row().size() } else { 0 };
+        had_room
+    };
+    changes.iter().take(most.clamp(1, ROWS_PER_STATEMENT)).take_while(is_alike).take_while(has_room).count()
 }
 
 /// Makes changes that [`run_length`] found alike. An insert leaves the `omitted` columns to their defaults.

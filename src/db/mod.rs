@@ -6,6 +6,8 @@ mod long_values;
 pub mod quote;
 pub mod record;
 pub mod sink;
+mod spill;
+pub mod system;
 mod transaction;
 pub mod value;
 
@@ -45,6 +47,8 @@ impl Db {
         // SAFETY: the caller's promise. A borrowed connection is not closed on drop.
         let connection = unsafe { Connection::from_handle(handle) }?;
         connection.set_prepared_statement_cache_capacity(64);
+        // SAFETY: the same promise, and dropping the result ends the call.
+        unsafe { spill::begin_call(handle) };
         let checked_at = Cell::new(Instant::now());
         Ok(Self {
             connection,
@@ -223,6 +227,7 @@ impl Db {
 impl Drop for Db {
     fn drop(&mut self) {
         long_values::forget();
+        spill::end_call(self.handle);
     }
 }
 

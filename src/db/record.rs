@@ -12,7 +12,7 @@ use rusqlite::types::ValueRef;
 use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 
-use super::long_values::{self, LONG_BYTES, LongValue};
+use super::long_values::{LONG_BYTES, LongValue};
 
 const NULL: u8 = 0;
 const INTEGER: u8 = 1;
@@ -92,6 +92,11 @@ impl Record {
         self.long.is_some()
     }
 
+    /// The bytes that it takes, its long values included.
+    pub fn size(&self) -> usize {
+        self.packed.len() + self.long.iter().flat_map(|long| long.iter()).map(LongValue::len).sum::<usize>()
+    }
+
     /// The bytes that it takes, apart from its long values.
     pub fn packed_len(&self) -> usize {
         self.packed.len()
@@ -124,7 +129,7 @@ impl Record {
     #[cold]
     fn push_long(&mut self, tag: u8, bytes: &[u8]) {
         self.packed.push(tag);
-        self.long.get_or_insert_default().push(long_values::share(bytes));
+        self.long.get_or_insert_default().push(LongValue::of(bytes));
     }
 
     /// Runs for every value of every row, where three calls of `extend_from_slice` would cost more than the scan.
@@ -276,8 +281,8 @@ impl<'a> Iterator for Values<'a> {
                 let (bytes, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
                 (if tag == TEXT { ValueRef::Text(bytes) } else { ValueRef::Blob(bytes) }, rest)
             }
-            LONG_TEXT => (ValueRef::Text(self.long.split_off_first()?), rest),
-            LONG_BLOB => (ValueRef::Blob(self.long.split_off_first()?), rest),
+            LONG_TEXT => (ValueRef::Text(self.long.split_off_first()?.bytes()), rest),
+            LONG_BLOB => (ValueRef::Blob(self.long.split_off_first()?.bytes()), rest),
             _ => return None,
         };
         self.packed = rest;
