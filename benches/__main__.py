@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 
-from benches import events, growth, live, matches, pairs, review, scan, templates, triage, upkeep, vectors
+from benches import events, growth, large_rows, live, matches, pairs, review, scan, templates, triage, upkeep, vectors
 from benches.harness import SCALE
 
 BENCHMARKS = {
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "growth-large": growth.to_1_000_000,
     "matches": matches.at_100_000,
     "matches-large": matches.at_1_000_000,
+    "large-rows": large_rows.peak_memory,
     "nights": upkeep.nights,
     "keep-last": upkeep.keep_last,
     "erase": upkeep.erase,

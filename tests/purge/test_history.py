@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.hosts import ERRORS, ROOT
+from support.hosts import ERRORS, PROGRAMS, ROOT, run
 
 LISTED = "SELECT table_name, id, text, action, keep_id FROM tidy_batch_rows(?)"
 
@@ -78,3 +78,15 @@ def test_an_older_formats_purges_are_listed_without_a_write(db):
     reader = db.another(readonly=True)
     assert reader.column("SELECT DISTINCT action FROM tidy_history") == [None]
     assert ("notes", 5, "Robert", "purged", None) in reader.rows(LISTED, 6)
+
+
+def test_the_command_lists_a_batchs_rows(flood):
+    def history(*flags):
+        return run(PROGRAMS / "sqlite-tidy", "history", flood.path, *flags)
+
+    flood.apply("tidy_dedupe", "events", purge=True)
+    assert [row["id"] for row in json.loads(history("--batch", 1, "--json"))] == [*range(79, 109)]
+    *_, row, more = history("--contains", "DISK", "--limit", 1).splitlines()
+    assert row.split()[:7] == ["1", "events", "79", "purged", "78", "Disk", "almost"]
+    assert "more" in more
+    assert history("--contains", "no such words").startswith("No rows")

@@ -273,7 +273,11 @@ class Tidy:
         return _decoded(self.listing("tidy_references", table, _options(options)), "option")
 
     def history(self) -> list[Row]:
-        return self.rows("SELECT *, forgotten_at FROM tidy_history")
+        return _decoded(self.rows("SELECT *, forgotten_at FROM tidy_history"), "rules", "side_effects")
+
+    def batch_rows(self, batch: int | None = None, /, **options: Any) -> list[Row]:
+        """The rows that a batch took, or any batch. The options are `contains`, `limit` and `offset`."""
+        return self.listing("tidy_batch_rows", batch, _options(options))
 
     def groups(self, table: str, /, **options: Any) -> list[Row]:
         return _decoded(self.listing("dup_groups", table, _options(options)), "dup_ids", "scope")

@@ -65,7 +65,7 @@ def parse(argv: list[str]) -> Namespace:
     policy.add_arguments(command("policy", policy.run, "List, store or drop the policies that `run` carries out."))
     runner.add_arguments(command("run", runner.run, "Carry out the stored policies.", has_db=False))
     command("doctor", doctor.run, "List faults, each with the SQL that mends it.")
-    command("history", history.run, "List the batches.")
+    history.add_arguments(command("history", history.run, "List the batches, or the rows that they took."))
     history.add_undo_arguments(command("undo", history.undo, "Reverse a batch."))
     mcp.add_arguments(command("mcp", mcp.run, "Serve the database to an MCP client, over standard input and output."))
     summary = "Follow a log, and report each change of a lane's state."
