@@ -1,5 +1,6 @@
 //! Pure functions of text.
 
+pub mod change;
 pub mod conflict;
 pub mod hold;
 pub mod identifier;
@@ -9,6 +10,8 @@ pub mod names;
 pub mod normalize;
 pub mod pattern;
 pub mod secrets;
+pub mod statement;
+pub mod succession;
 pub mod template;
 pub mod tokens;
 mod typo;
