@@ -66,7 +66,7 @@ pub fn replacements(watch: Watch, facts: &[&str]) -> Result<Vec<Replacement>> {
             crate::memory::require(reader.frames.len() * size_of::<Later>())?;
         }
         reader.statements[older] = Statement::of(facts[older]);
-        let by_value = reader.other_value(older);
+        let by_value = reader.other_value(older).or(reader.move_away(older));
         let denied = reader.denial(older).or(reader.new_measure(older)).map(|newer| Replacement {
             older,
             newer,
@@ -87,6 +87,8 @@ struct Reader<'t> {
     claims: HashMap<(u64, bool), Vec<usize>>,
     /// The latest word on each measure, by its subject and the form of its number: the fact, and the number's place.
     measures: HashMap<u64, (usize, usize)>,
+    /// The latest word on where each subject is and on what it uses: the fact, and the name's place.
+    states: HashMap<u64, (usize, usize)>,
 }
 
 impl Reader<'_> {
@@ -118,6 +120,28 @@ impl Reader<'_> {
             }
         }
         best.filter(|_| !is_current)
+    }
+
+    /// The latest fact that says that this one's subject has moved or switched to something else.
+    fn move_away(&mut self, fact: usize) -> Option<Replacement> {
+        let older = self.statements[fact].as_ref()?;
+        let (words, subject) = (&older.words, older.subject());
+        let name = (subject.len()..words.len()).take(5).find(|&at| words[at].shape == Shape::Name)?;
+        let is_change = |it: &Statement, name: usize| {
+            it.change == Some(Change::Replacement) && it.words[..name].last().is_some_and(|word| word.folded == "to")
+        };
+        let kind = words[subject.len()..name].iter().find_map(|word| match word.folded.as_str() {
+            "lives" | "live" | "resides" | "based" => Some("place"),
+            "uses" | "use" | "prefers" | "prefer" => Some("tool"),
+            "moved" | "relocated" if is_change(older, name) => Some("place"),
+            "switched" | "migrated" if is_change(older, name) => Some("tool"),
+            _ => None,
+        })?;
+        let (latest, place) = *self.states.entry(hash(spelling(subject).chain([kind]))).or_insert((fact, name));
+        let newer = self.statements[latest].as_ref()?;
+        let is_other = words.iter().all(|word| word.folded != newer.words[place].folded);
+        let ground = Ground::OneValue(older.relation(&(name..words.len())));
+        (is_change(newer, place) && is_other).then_some(Replacement { older: fact, newer: latest, ground })
     }
 
     /// The latest fact that gives this one's number anew, if it tells of a change.
@@ -297,6 +321,7 @@ mod tests {
         for (older, newer, relation) in [
             ("Bo is allergic to nuts", "Bo is allergic to latex", "is allergic to"),
             ("Bo is now allergic to nuts", "Bo is now allergic to latex", "is allergic to"),
+            ("Lives in Leeds", "Relocated to York in May", "lives in"),
             ("Bo speaks Czech", "Bo now speaks Welsh", "speaks"),
             ("Bo Lind's cousin is Ana", "Bo Lind's cousin is Eve", "…'s cousin is"),
             ("Dune was filmed by Ana of Leeds", "Dune was filmed by Ana of York", "was filmed by"),

@@ -3,6 +3,7 @@
 mod bound;
 pub mod join;
 mod kernel;
+pub mod nearest;
 mod rows;
 
 use multiversion::multiversion;
