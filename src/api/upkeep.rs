@@ -26,7 +26,7 @@ pub static ALL: &[Function] = &[
     function("tidy_forget", "batches, options", 1..=2, Direct(forget)),
     function("tidy_compact", "options", 0..=1, Direct(|db, args| reply(compact::compact(db, &args.plain_options(0)?)))),
     function("tidy_erase", "text, options", 1..=2,
-        Direct(|db, args| reply(erase::erase(db, args.text(0, "the text")?, &args.plain_options(1)?)))),
+        Direct(|db, args| reply(erase::erase(db, args.optional_text(0, "the text")?, &args.plain_options(1)?, super::register)))),
     function("tidy_traces", "text", 1..=1, Direct(|db, args| reply(traces::traces(db, args.text(0, "the text")?)))),
 ];
 

@@ -3,15 +3,14 @@
 //! SQLite's backup API is busy inside a write transaction, so a second, read-only connection copies the last commit.
 //! The database file is never opened directly: closing it would drop the process's POSIX locks.
 
-use std::ffi::{CString, c_int};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::ptr;
 use std::time::Duration;
 
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, ErrorCode, ffi};
+use rusqlite::{ErrorCode, ffi};
 
+use super::other::open;
 use super::{Db, NO_PARAMS};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::time;
@@ -62,22 +61,6 @@ pub fn sweep_beside(file: &Path) {
             // Another user's file may be out of our reach, and is no reason to fail.
             let _ = fs::remove_file(entry.path());
         }
-    }
-}
-
-/// rusqlite's own `open` refuses a SQLite that was built without threads.
-#[allow(unsafe_code)]
-fn open(path: &Path, flags: c_int) -> Result<Connection> {
-    let name = CString::new(path.as_os_str().as_encoded_bytes()).map_err(rusqlite::Error::from)?;
-    let mut handle = ptr::null_mut();
-    // SAFETY: the name ends in NUL. The handle is ours alone, and is closed either here or by the `Connection`.
-    unsafe {
-        let code = ffi::sqlite3_open_v2(name.as_ptr(), &mut handle, flags, ptr::null());
-        if code != ffi::SQLITE_OK {
-            ffi::sqlite3_close(handle);
-            return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None).into());
-        }
-        Ok(Connection::from_handle_owned(handle)?)
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod backup;
 mod file;
 mod long_values;
+pub mod other;
 pub mod quote;
 pub mod record;
 pub mod sink;

@@ -97,6 +97,22 @@ impl<'a> Entries<'a> {
         Ok(stored)
     }
 
+    /// Whether these entries of a standalone index have this one's texts, or if they `may_be_cut`, their beginnings.
+    pub fn are_stored_as(&self, rowids: &[i64], entry: &Record, may_be_cut: bool) -> Result<bool> {
+        let fts = &self.index.fts;
+        let mut are_same = true;
+        for &rowid in rowids {
+            self.db.prepare(&fts.by_locator)?.each([ValueRef::Integer(rowid)], |stored| {
+                for at in fts.declared() {
+                    let (stored, wanted) = (to_bytes(stored[at]), to_bytes(locale::plain(entry.get(at))));
+                    are_same &= stored == wanted || (may_be_cut && wanted.starts_with(&stored));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(are_same)
+    }
+
     /// False if the index can be shown to hold other text for this entry's row: each column must have as many tokens as
     /// its text, and match it. If it `may_be_cut`, only as many words as the index holds are compared, less the last.
     pub fn agrees_with(&self, entry: &Record, may_be_cut: bool) -> Result<bool> {

@@ -1,22 +1,24 @@
 //! Compares a full-text index with its table, and mends it without changing what the host chose to index.
 //!
 //! With external content, row counts, joins and `PRAGMA integrity_check` all pass on a stale index, and `rebuild`
-//! would index every row in full. So this reads the index's own table of sizes, and asks it for each row's text.
+//! would index every row in full. So this reads the index's own table of sizes, and compares its tokens with
+//! each row's text.
 
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
-use super::{Entries, SearchIndex, Storage, locale};
-use crate::db::value::to_bytes;
+use super::comparison::{Comparison, Difference};
+use super::{Entries, SearchIndex, Storage};
 use crate::db::{Db, NO_PARAMS, Record, quote};
-use crate::error::Result;
+use crate::error::{Result, counted};
 use crate::syntax::trigger::Event;
 
-/// Where update triggers exist, the text of about this many rows is checked. Each check is a query.
+/// Without a [`Comparison`], each row's check is a query. Where update triggers exist, about this many are made.
 const TEXTS_SAMPLED: usize = 10_000;
-const ROWS_PER_WRITE: usize = 4_096;
+const BYTES_PER_WRITE: usize = 4 << 20;
+
 /// What the index should hold, beyond what its triggers say.
 pub struct Expectation {
     /// True where set-up found that it held every row in full. No later gap in it is the application's choice.
@@ -51,17 +53,35 @@ impl Health {
     }
 
     pub fn of(db: &Db, index: &Rc<SearchIndex>, expectation: &Expectation) -> Result<Self> {
-        let (host, entries) = (&index.host, Entries::of(db, index)?);
-        let mut held: HashMap<Record, Vec<Record>> = HashMap::default();
+        // Only positions show that an application has cut a text short.
+        let may_be_cut = index.effects.is_empty() && !expectation.is_whole;
+        if index.storage != Storage::Standalone
+            && (index.has_positions() || !may_be_cut)
+            && let Some(health) = Comparison::with(db, index, |it| Self::measure(db, index, expectation, Some(it)))?
+        {
+            return Ok(health);
+        }
+        Self::measure(db, index, expectation, None)
+    }
+
+    fn measure(
+        db: &Db,
+        index: &Rc<SearchIndex>,
+        expectation: &Expectation,
+        mut comparison: Option<Comparison>,
+    ) -> Result<Self> {
+        let (host, fts, entries) = (&index.host, &index.fts, Entries::of(db, index)?);
+        // The rowids of each link's entries.
+        let mut held: HashMap<Record, Vec<i64>> = HashMap::default();
         let is_standalone = index.storage == Storage::Standalone;
-        let listing =
-            if is_standalone { index.fts.select("1") } else { format!("SELECT id FROM {}", index.shadow("docsize")) };
+        let listing = match is_standalone {
+            true => format!("SELECT {} FROM {}", fts.list(&[index.link, fts.locator[0]]), fts.sql_name),
+            false => format!("SELECT id, id FROM {}", index.shadow("docsize")),
+        };
         db.prepare(&listing)?.each(NO_PARAMS, |values| {
-            let link = index.comparable_link(values[if is_standalone { index.link } else { 0 }]);
-            held.entry(link).or_default().push(Record::of(values));
+            held.entry(index.comparable_link(values[0])).or_default().extend(values[1].as_i64());
             Ok(())
         })?;
-        let rowid_of = |entry: &Record| entry.values().last().and_then(|rowid| rowid.as_i64().ok()).unwrap_or_default();
         let is_miscounted =
             !is_standalone && !db.may_have_unsaved_writes() && entries.believed_rows()? != held.len() as u64;
         let is_whole = expectation.is_whole || (expectation.fills_empty && held.is_empty());
@@ -82,8 +102,9 @@ impl Health {
             is_partial: false,
         };
         let is_live = expectation.is_live.as_deref().filter(|_| !is_whole).unwrap_or("1");
+        let withdrawn = if is_whole { "0".to_owned() } else { index.withdrawn() };
         let sql = format!(
-            "SELECT {0}, {1} AND {is_live}, {2} FROM {3} AS new ORDER BY {4}",
+            "SELECT {0}, {1} AND {is_live} AND NOT {withdrawn}, {2} FROM {3} AS new ORDER BY {4}",
             host.fields("new", &[index.host_link])[0],
             index.wanted(),
             index.values.join(", "),
@@ -104,32 +125,29 @@ impl Health {
             has_gaps |= !absent.is_empty();
             let is_due = is_standalone || health.members.len().is_multiple_of(stride);
             let expected = entries.entry(&values[2..]);
+            let is_compared = comparison.as_mut().map(|it| it.expect(&expected)).transpose()? == Some(true);
             let is_current = |cut: bool| match is_standalone {
-                true => Ok(found.iter().all(|stored| {
-                    index.fts.declared().iter().all(|&at| {
-                        let (stored, expected) = (to_bytes(stored.get(at)), to_bytes(locale::plain(expected.get(at))));
-                        stored == expected || (cut && expected.starts_with(&stored))
-                    })
-                })),
+                true => entries.are_stored_as(&found, &expected, cut),
                 false => entries.agrees_with(&expected, cut),
             };
-            if is_due && !is_current(false)? {
-                if is_kept_by_hand && is_current(true)? {
-                    health.shortened.extend(found.iter().map(rowid_of));
-                } else {
-                    health.outdated.extend(found.iter().map(rowid_of));
-                    health.additions.insert(link.clone());
-                }
+            if is_compared || !is_due || is_current(false)? {
+                health.doubled.extend(&found[1..]);
             } else {
-                health.doubled.extend(found.iter().skip(1).map(rowid_of));
+                let is_cut = is_kept_by_hand && is_current(true)?;
+                health.note(&link, &found, if is_cut { Difference::CutShort } else { Difference::OtherText });
             }
             health.members.insert(link);
             Ok(())
         })?;
-        health.orphaned = held.values().flatten().map(rowid_of).collect();
-        // With no trigger to go by, gaps among the indexed rows are the application's choice. Rows after the last
-        // indexed one are simply not indexed yet.
-        if is_kept_by_hand && has_gaps {
+        for (rowid, difference) in comparison.map(|it| it.differences(is_kept_by_hand)).transpose()?.unwrap_or_default()
+        {
+            health.note(&index.comparable_link(ValueRef::Integer(rowid)), &[rowid], difference);
+        }
+        health.orphaned = held.into_values().flatten().collect();
+        // With no trigger to go by, a row that is not indexed may be one that the application left out. Only a set-up
+        // takes those after the last indexed row to be waiting their turn. An empty index shows no choice at all.
+        let is_choice = has_gaps || (!expectation.fills_empty && !absent.is_empty() && !health.members.is_empty());
+        if is_kept_by_hand && is_choice {
             health.is_partial = true;
         } else {
             health.missing = absent.len();
@@ -137,6 +155,15 @@ impl Health {
             health.additions.extend(absent);
         }
         Ok(health)
+    }
+
+    fn note(&mut self, link: &Record, rowids: &[i64], difference: Difference) {
+        if difference == Difference::CutShort {
+            self.shortened.extend(rowids);
+        } else {
+            self.outdated.extend(rowids);
+            self.additions.insert(link.clone());
+        }
     }
 
     /// True where old words could be in the index unseen. One without positions shows that it has a row's words, and
@@ -153,12 +180,13 @@ impl Health {
 
     pub fn describe(&self) -> String {
         let counts = [
-            (self.orphaned.len(), "removed row(s) still indexed"),
-            (self.missing, "row(s) not indexed"),
-            (self.outdated.len(), "row(s) indexed with old text"),
-            (self.doubled.len(), "row(s) indexed twice"),
+            (self.orphaned.len(), "removed row", "still indexed"),
+            (self.missing, "row", "not indexed"),
+            (self.outdated.len(), "row", "indexed with old text"),
+            (self.doubled.len(), "row", "indexed twice"),
         ];
-        let parts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
+        let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
+        let parts = counts.map(|(count, noun, fault)| format!("{} {fault}", counted(count, noun)));
         let faults = quote::join(parts.chain(self.is_miscounted.then(|| "a wrong count of rows".to_owned())), ", ");
         format!("the search index {} of {} is stale: {faults}", self.index.fts.name, self.index.host.name)
     }
@@ -185,13 +213,18 @@ impl Health {
         };
         let link = &index.host.fields("new", &[index.host_link])[0];
         let sql = format!("SELECT {} FROM {} AS new ORDER BY {link}", index.values.join(", "), index.host.sql_name);
-        let mut pending: Vec<Record> = Vec::new();
+        let (mut pending, mut bytes) = (Vec::<Record>::new(), 0);
         db.prepare(&sql)?.each(NO_PARAMS, |values| {
             if wanted.contains(&index.comparable_link(values[index.link])) {
                 let own = values[index.link].as_i64().ok().and_then(|rowid| recovered.remove(&rowid));
                 pending.push(own.unwrap_or_else(|| values.iter().copied().collect()));
+                bytes += values.iter().map(|value| value.as_bytes().map_or(8, <[u8]>::len)).sum::<usize>();
             }
-            if pending.len() < ROWS_PER_WRITE { Ok(()) } else { entries.add(&std::mem::take(&mut pending)) }
+            if bytes >= BYTES_PER_WRITE {
+                bytes = 0;
+                entries.add(&std::mem::take(&mut pending))?;
+            }
+            Ok(())
         })?;
         entries.add(&pending)
     }

@@ -6,7 +6,7 @@ use rusqlite::types::ValueRef;
 
 use crate::db::{Record, quote};
 use crate::schema::Table;
-use crate::syntax::lexer::{self, lex};
+use crate::syntax::lexer::{self, Token, lex};
 use crate::syntax::trigger::{Event, Trigger, Write};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +41,29 @@ impl Effect {
         };
         let parts: Vec<String> = self.trigger.when.iter().chain(&own).map(|part| format!("({part})")).collect();
         (!parts.is_empty()).then(|| parts.join(" AND "))
+    }
+
+    /// What the condition asks of a row whatever it was before, if anything.
+    fn condition_on_new(&self) -> Option<String> {
+        let condition = self.condition()?;
+        let tokens = lex(&condition);
+        let terms = conjuncts(&tokens).into_iter().map(|term| lexer::source(&condition, term));
+        let on_new = quote::join(terms.filter(|term| lexer::columns_of("old", term).is_empty()), ") AND (");
+        (!on_new.is_empty()).then(|| format!("(({on_new}))"))
+    }
+}
+
+/// `(a AND b) AND c` has three. An expression with an `OR`, a `BETWEEN` or a `CASE` is left whole.
+fn conjuncts<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+    let is_plain = lexer::find(tokens, &["or", "between", "case"]).is_none();
+    match (lexer::find(tokens, &["and"]), lexer::parenthesized(tokens)) {
+        (Some(at), _) if is_plain => [conjuncts(&tokens[..at]), conjuncts(&tokens[at + 1..])].concat(),
+        (_, Some((inside, [])))
+            if tokens[0].is("(") && lexer::find(inside, &["select", "with", "values"]).is_none() =>
+        {
+            conjuncts(inside)
+        }
+        _ => vec![tokens],
     }
 }
 
@@ -116,6 +139,19 @@ impl SearchIndex {
         let conditions: Vec<String> =
             self.on(Event::Insert).filter(|effect| effect.adds).map(|e| e.condition().unwrap_or("1".into())).collect();
         if conditions.is_empty() { "1".to_owned() } else { format!("({})", conditions.join(" OR ")) }
+    }
+
+    /// The rows that the host's update triggers take out on purpose, in terms of `new`: by a condition on a removal, as
+    /// in `WHEN new.private`, or on the additions, as in `WHERE NOT new.private`.
+    pub fn withdrawn(&self) -> String {
+        let updates = || self.on(Event::Update);
+        let any = |conditions: Vec<String>| quote::join(conditions.into_iter().chain(["0".into()]), " OR ");
+        let additions = Vec::from_iter(updates().filter(|effect| effect.adds).map(Effect::condition_on_new));
+        let is_never_free = !additions.is_empty() && additions.iter().all(Option::is_some);
+        let only_removes = |effect: &&Effect| !updates().any(|other| other.adds && other.order == effect.order);
+        let removed = any(updates().filter(only_removes).filter_map(Effect::condition_on_new).collect());
+        let added = any(additions.into_iter().flatten().collect());
+        format!("(({removed} OR {}) IS TRUE AND ({added}) IS NOT TRUE)", u8::from(is_never_free))
     }
 
     /// True where an update of any indexed column takes the old text out.

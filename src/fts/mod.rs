@@ -1,6 +1,7 @@
 //! All that we know of full-text indexes: which belong to a table, what each should hold, how its entries are read and
 //! written, whether it is in step, and the triggers that keep it so.
 
+mod comparison;
 mod discover;
 mod entries;
 mod health;

@@ -15,13 +15,13 @@ pub fn most_needed(db: &Db, name: &str, module: &Module) -> Result<u64> {
     let sql = format!("SELECT block FROM {} WHERE id = 1", quote::qualified("main", &format!("{name}_data")));
     let totals = varints(&to_bytes(db.first(&sql, NO_PARAMS)?.unwrap_or_default().get(0)));
     let tokens = totals.iter().skip(1).fold(0, |sum: u64, column| sum.saturating_add(*column));
-    let prefixes = module
-        .arguments
-        .iter()
-        .filter(|words| words[0].eq_ignore_ascii_case("prefix"))
-        .flat_map(|words| words.iter().skip(2));
-    let indexes = 1 + prefixes.flat_map(|lengths| lengths.split([' ', ','])).count() as u64;
-    Ok(tokens.saturating_mul(BYTES_PER_TOKEN * indexes).saturating_add(FIXED_BYTES))
+    Ok(tokens.saturating_mul(BYTES_PER_TOKEN * index_count(module)).saturating_add(FIXED_BYTES))
+}
+
+/// One for whole words, and one for each length of prefix.
+pub fn index_count(module: &Module) -> u64 {
+    let prefixes = module.arguments.iter().filter(|words| words[0].eq_ignore_ascii_case("prefix"));
+    1 + prefixes.flat_map(|words| words.iter().skip(2)).flat_map(|lengths| lengths.split([' ', ','])).count() as u64
 }
 
 /// Merges all of an index's segments into one, which drops what deleted rows left.

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
+use super::comparison::Comparison;
 use super::{Entries, SearchIndex, Storage, ignore_advice};
 use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, fail};
@@ -108,6 +109,9 @@ impl<'a> Keeper<'a> {
         };
         let mut presence = stored.is_none().then(|| entries.presence()).transpose()?;
         let may_be_stale = !index.deletes_by_link() && !index.tracks_updates();
+        let old_rows = Vec::from_iter(own().filter_map(|(at, change)| Some((at, change.before.as_ref()?))));
+        let current =
+            if may_be_stale { current_among(db, &entries, &old_rows, &old_entry)? } else { HashSet::default() };
 
         let mut replaced: Vec<(&Record, Record, Vec<Record>)> = Vec::new();
         let (mut additions, mut unknown) = (Vec::new(), HashSet::default());
@@ -138,7 +142,11 @@ impl<'a> Keeper<'a> {
                 }
             }
             if let Some((row, old)) = before.as_ref().zip(old) {
-                if may_be_stale && !held.is_empty() && !entries.agrees_with(&old, false)? {
+                if may_be_stale
+                    && !held.is_empty()
+                    && !current.contains(&position)
+                    && !entries.agrees_with(&old, false)?
+                {
                     if !index.has_positions() {
                         return Err(entries.stale());
                     }
@@ -215,6 +223,33 @@ impl<'a> Keeper<'a> {
         let sql = format!("SELECT 1 FROM {} WHERE {condition}", self.index.row_pair());
         Ok(db.first(&sql, old.values().chain(new.values()))?.is_some())
     }
+}
+
+/// The positions of the rows whose entries are known to hold their text. A query for each row is cheaper for a few.
+fn current_among(
+    db: &Db,
+    entries: &Entries,
+    rows: &[(usize, &Record)],
+    entry_of: &dyn Fn(&Record) -> Result<Record>,
+) -> Result<HashSet<usize>> {
+    const FEWEST_ROWS: usize = 200;
+    const ROWS_READ_PER_QUERY: u64 = 20;
+    if rows.len() < FEWEST_ROWS || rows.len() as u64 * ROWS_READ_PER_QUERY < entries.believed_rows()? {
+        return Ok(HashSet::default());
+    }
+    let compare = |mut comparison: Comparison| {
+        let mut positions = HashMap::default();
+        for &(position, row) in rows {
+            if comparison.expect(&entry_of(row)?)? {
+                positions.insert(row.integer(entries.index.host_link), position);
+            }
+        }
+        for rowid in comparison.differences(false)?.into_keys() {
+            positions.remove(&Some(rowid));
+        }
+        Ok(positions.into_values().collect())
+    };
+    Ok(Comparison::with(db, entries.index, compare)?.unwrap_or_default())
 }
 
 /// True when each row has just the entry that the host's triggers expect to find.

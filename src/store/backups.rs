@@ -29,6 +29,11 @@ pub fn record(db: &Db, path: &Path) -> Result<()> {
     db.run(sql, [(&*path.to_string_lossy()).into(), proof.as_str().into()]).map(drop)
 }
 
+/// After we have changed the file ourselves.
+pub fn renew(db: &Db, path: &Path) -> Result<()> {
+    unrecord(db, path).and_then(|()| record(db, path))
+}
+
 pub fn unrecord(db: &Db, path: &Path) -> Result<()> {
     db.run("DELETE FROM main.tidy_backups WHERE path = ?", [(&*path.to_string_lossy()).into()]).map(drop)
 }

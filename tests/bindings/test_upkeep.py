@@ -147,9 +147,9 @@ def test_erase(tidy, store, journal):
     assert "Would erase it" in erase("--backups")
     assert (store.one("SELECT content FROM memories WHERE id = 4"), backups()) == (f"The key is {SECRET}", [backup])
     assert backup.name in erase("--apply")
-    assert (store.one("SELECT content FROM memories WHERE id = 4"), holders()) == ("The key is [erased]", [backup.name])
+    assert (store.one("SELECT content FROM memories WHERE id = 4"), holders()) == ("The key is [erased]", [])
     erase("--apply", "--backups")
-    assert holders() == []
+    assert backups() == []
     assert erase().endswith("Nothing to erase in the database.\n")
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support.hosts import Db, run
+from support.hosts import PROGRAMS, Db, run
 
 
 @pytest.fixture
@@ -47,3 +47,25 @@ def test_a_store_that_is_cleaned_while_it_replicates_restores_and_undoes(litestr
     assert restored.groups("events") == []
     restored.call("tidy_undo")
     assert restored.snapshot(*tables) == tables
+
+
+def test_erase_beside_it_holds_no_writer_and_says_what_to_do(litestream, memory, tmp_path):
+    memory.script("PRAGMA journal_mode = WAL; PRAGMA busy_timeout = 60000; CREATE TABLE pings (n)")
+    erase = [PROGRAMS / "sqlite-tidy", "erase", memory.path, "--regex", "Postgres", "--apply"]
+    with subprocess.Popen([litestream, "replicate", memory.path, (tmp_path / "replica").as_uri()]) as service:
+        try:
+            while not list(tmp_path.glob("replica/**/*.ltx")):
+                assert service.poll() is None
+                time.sleep(0.1)
+            done = subprocess.run([*erase, "--timeout", "1"], capture_output=True, text=True)
+            assert done.returncode == 4 and "stop Litestream" in done.stderr and "its replica" in done.stderr
+
+            with subprocess.Popen([*erase, "--timeout", "600"], stderr=subprocess.PIPE, text=True) as waiting:
+                assert any("Vacuuming" in told for told in waiting.stderr)
+                memory.insert("pings", [(1,)])
+                service.terminate()
+                waiting.stderr.read()
+        finally:
+            service.terminate()
+    assert waiting.returncode == 0
+    assert run("sh", "-c", 'grep -l Postgres "$0"*; true', memory.path) == ""

@@ -1,10 +1,12 @@
+import json
 import os
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
-from support.hosts import Db, warned
+from support.hosts import ERRORS, Db, warned
 
 
 def test_a_trigram_index_gives_its_room_back(db, tmp_path):
@@ -46,7 +48,7 @@ def test_the_oldest_of_our_own_backups_go(db, tmp_path):
     db.rows("INSERT INTO tidy_backups (path, proof) VALUES (?, ?)", str(planted), f"8 {planted.stat().st_mtime_ns}")
     report = db.call("tidy_compact", keep_backups=1, apply=True)
     assert [file["path"] for file in report["backups_deleted"]] == paths[1:3]
-    assert "4 backup(s) stay" in warned(report)
+    assert "not ours to delete: 4 backups" in warned(report)
     db.call("tidy_compact", keep_backups=0, apply=True)
     assert [os.path.exists(path) for path in [*paths, named, stranger, planted]] == [1, 0, 0, 0, 1, 1, 1]
 
@@ -110,3 +112,86 @@ def test_a_plan_pins_what_is_given_up(db):
     db.refuses("no longer what this would do", "tidy_compact", **options, plan=plan, apply=True)
     plan = db.call("tidy_compact", **options)["plan"]
     assert db.call("tidy_compact", **options, plan=plan, apply=True)["batches"] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        "CREATE TABLE t (text); CREATE INDEX i ON t (text COLLATE own)",
+        "CREATE TABLE t (text COLLATE own UNIQUE)",
+        "CREATE TABLE t (text); CREATE UNIQUE INDEX [an index] ON t (own(text))",
+        "CREATE TABLE t (text); CREATE INDEX i ON t (text) WHERE own(text)",
+        "CREATE TABLE t (text, twin AS (own(text)) STORED)",
+        "CREATE TABLE t (text CHECK (own(text)))",
+        "CREATE TABLE t (text DEFAULT (own(1))); CREATE VIEW v AS SELECT own(text) FROM t",
+        "CREATE TABLE t (text CHECK (t.text <> '')); CREATE INDEX i ON t (lower(text))",
+    ],
+)
+def test_a_preview_knows_whether_a_vacuum_can_run(db, schema):
+    application = Db("apsw", db.path, load=False)
+    application.raw.create_collation("own", lambda a, b: (a > b) - (a < b))
+    application.raw.create_scalar_function("own", ord, 1, deterministic=True)
+    application.script(f"{schema}; INSERT INTO t (text) VALUES ('a'), ('b')").raw.close()
+    vacuum = db.another(readonly=True).call("tidy_compact")["vacuum"]
+    if vacuum["safe"]:
+        db.rows("VACUUM")
+    else:
+        assert "own); load the extension" in vacuum["why"] and "before" not in vacuum
+        with pytest.raises(ERRORS, match="own"):
+            db.rows("VACUUM")
+
+
+def test_a_vocabulary_table_needs_no_extension(db):
+    keyless(db).script("CREATE VIRTUAL TABLE f USING fts5(text); CREATE VIRTUAL TABLE words USING fts5vocab(f, row)")
+    assert db.call("tidy_compact")["vacuum"]["safe"]
+    assert db.call("tidy_erase", "alpha", apply=True)["unreached"] == []
+
+
+def test_the_statements_around_a_vacuum_keep_the_rowids(db):
+    keyless(db).apply("tidy_purge", "k", 5, backup=False)
+    vacuum, before = db.call("tidy_compact")["vacuum"], (db.snapshot(), db.schema())
+    db.script(";".join([*vacuum["before"], "VACUUM", *vacuum["after"]]))
+    assert (db.snapshot(), db.schema()) == before
+    assert db.call("tidy_undo")["rows"] == 1
+
+
+@pytest.mark.parametrize("padding", ["", " and so on" * 100])
+def test_our_copy_of_a_retired_text_goes_when_the_application_drops_it(db, padding):
+    db.rows("PRAGMA secure_delete = ON")
+    db.texts(*[f"{word}{padding}" for word in ("deleted-later", "redacted-later", "stays")]).call("tidy_setup", "m")
+    db.apply("tidy_retire", "m", [1, 2, 3])
+    db.script("DELETE FROM m WHERE id = 1; UPDATE m SET text = '' WHERE id = 2")
+    db.call("tidy_compact", apply=True)
+    assert b"ed-later" not in Path(db.path).read_bytes()
+    assert db.column("SELECT id FROM m_active") == [2]
+    db.call("tidy_undo")
+    assert db.column("SELECT id FROM m_active") == [2, 3]
+
+
+def test_backups_stay_ours_when_the_database_is_renamed_but_not_when_it_is_copied(db, tmp_path):
+    backup = db.texts("a", "b").apply("tidy_purge", "m", 1)["backup"]
+    copy = Db(db.host, shutil.copy(db.path, tmp_path / "copy.db"))
+    assert copy.call("tidy_compact", keep_backups=0, apply=True)["backups_deleted"] == []
+    os.unlink(db.path)
+    assert [file["path"] for file in copy.call("tidy_compact", keep_backups=0, apply=True)["backups_deleted"]] == [
+        backup
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_step_offered_for_backups_frees_one(db, count):
+    db.texts(*"abcd")
+    for key in range(count):
+        db.apply("tidy_purge", "m", key + 1)
+    (row,) = (row for row in db.call("tidy_scan_json") if "(backups)" in row.values())
+    (step,) = (value for value in row.values() if "tidy_compact(" in str(value))
+    assert len(json.loads(db.one(step))["backups_deleted"]) == 1
+
+
+def test_the_newer_tables_of_sqlite_vec_are_not_the_applications(db):
+    db.with_vectors().script("CREATE VIRTUAL TABLE v USING vec0(e float[2])")
+    for name in ("rescore_chunks00", "rescore_vectors00", "diskann_nodes00", "vectors00", "notes"):
+        db.script(f"CREATE TABLE v_{name} (id INTEGER PRIMARY KEY, text); INSERT INTO v_{name} VALUES (1, 'a')")
+        if name != "notes":
+            db.refuses("internal table", "tidy_purge", f"v_{name}", 1)
+    assert db.call("tidy_purge", "v_notes", 1)["rows"] == 1

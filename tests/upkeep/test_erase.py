@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.hosts import ROOT, warned
+from support.hosts import ROOT, Db, warned
 
 SECRET = "zq7secret41"
 
@@ -303,3 +303,137 @@ def test_a_plan_pins_what_is_erased(db):
     db.texts(f"again {SECRET}")
     db.refuses("no longer what this would do", "tidy_erase", SECRET, plan=plan, apply=True)
     assert db.call("tidy_erase", SECRET, plan=db.call("tidy_erase", SECRET)["plan"], apply=True)["rows"] == 2
+
+
+KEY = "sk-" + "Zq7Lm2Xv9RtB4nZ8cKw1YhD6s"
+
+
+def files_with(db, *texts):
+    """By their bytes, in any case, backups included."""
+    db.script("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    contents = {path.name: path.read_bytes().lower() for path in Path(db.path).parent.iterdir()}
+    return [name for name, content in contents.items() if any(text.lower().encode() in content for text in texts)]
+
+
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(
+    ("text", "options"), [(KEY, {}), (r"\bsk-\w{20,}", {"regex": True}), (None, {"found": True})], ids=str
+)
+def test_no_file_keeps_a_key(db, journal, storage, text, options):
+    db.rows(f"PRAGMA journal_mode = {journal}")
+    index(db, storage, "tokenize=porter", "insert")
+    db.texts("plain", f"use {KEY}.", json.dumps({"note": f"first\n{KEY}"}), KEY, f"{KEY} was here", "last")
+    db.rows("DELETE FROM m WHERE id = 5")
+    db.apply("tidy_retire", "m", 2, reason=f"has {KEY}")
+    backup = db.apply("tidy_purge", "m", 4)["backup"]
+    preview = db.call("tidy_erase", text, **options)
+    report = db.call("tidy_erase", text, **options, plan=preview["plan"], apply=True)
+    assert KEY[5:] not in json.dumps([preview, report])
+    assert (report["unreached"], report["backups_left"], files_with(db, KEY[5:])) == ([], [], [])
+    assert db.column("SELECT text FROM m") == ["plain", "use [erased].", '{"note": "first\\n[erased]"}', "last"]
+    db.check_index("f")
+    kept = Db(db.host, backup)
+    assert (kept.one("SELECT text FROM m WHERE id = 4"), kept.search("f", "plain")) == ("[erased]", [1])
+    kept.raw.close()
+    assert len(db.call("tidy_compact", keep_backups=0)["backups_deleted"]) == len(report["backups"])
+
+
+@pytest.mark.parametrize("replacement", ["[erased]", "GONE", '"'])
+def test_found_erases_by_shape_and_by_name_and_spares_the_rest(db, replacement):
+    def texts(token, password, word):
+        nested = json.dumps({"body": json.dumps({"password": password, "n": 1})})
+        return [f"the token is {token}", f"I pasted {token}", nested, f"postgres://app:{word}@db", "We run postgres"]
+
+    harmless = ["commit 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b", "The password reset page is slow"]
+    db.texts(*texts(KEY[3:], "hunter2000", "postgres"), *harmless)
+    report = db.call("tidy_erase", None, found=True, replace=replacement, apply=True)
+    assert (report["rows"], report["unreached"]) == (4, [])
+    assert db.column("SELECT text FROM m") == [*texts(*[replacement] * 3), *harmless]
+
+
+def test_found_erases_more_credentials_than_it_remembers(db):
+    db.texts(*[f"key sk-{number:06}{KEY[3:]}" for number in range(4000)])
+    assert db.call("tidy_erase", None, found=True, apply=True)["rows"] == 4000
+    assert files_with(db, KEY[5:]) == []
+
+
+def test_a_pattern_takes_only_its_matches_and_reaches_a_row_that_only_the_journal_has(db):
+    db.texts("4111111111111111", "order x4111111111111111y", "5500000000000004", "other").call("tidy_setup", "m")
+    db.apply("tidy_purge", "m", 3)
+    db.apply("tidy_purge", "m", 4)
+    report = db.call("tidy_erase", r"^\d{16}$", regex=True, apply=True)
+    assert (report["batches"], report["unreached"], files_with(db, "5500000000000004")) == ([1], [], [])
+    assert db.column("SELECT text FROM m") == ["[erased]", "order x4111111111111111y"]
+    assert places(db.call("tidy_erase", r"\d{16}", regex=True), "unreached") == []
+
+
+def test_a_pattern_that_is_given_as_a_text_is_not_said_to_be_gone(db):
+    (place,) = db.texts(KEY).call("tidy_erase", "sk-[A-Za-z0-9]+", apply=True)["unreached"]
+    assert (place["table"], "use regex" in place["why"], db.column("SELECT text FROM m")) == ("m", True, [KEY])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("(" + SECRET, {"regex": True}, "pattern is bad: unclosed group; write"),
+        (r"\w*", {"regex": True}, "matches an empty text"),
+        (r"\w{6}", {"regex": True}, "replacement holds"),
+        (SECRET, {"found": True}, "give NULL"),
+        (None, {}, "missing"),
+    ],
+)
+def test_what_cannot_be_meant_is_refused(db, text, options, message):
+    db.texts(SECRET).refuses(message, "tidy_erase", text, **options, apply=True)
+
+
+@pytest.mark.parametrize(("text", "options"), [(KEY, {}), (None, {"found": True})], ids=str)
+def test_an_invalid_byte_stops_nothing(db, text, options):
+    damaged = [b"caf\xe9 %s", b'{"caf\xe9": "\xff %s"}']
+    for form in damaged:
+        db.texts("").rows("UPDATE m SET text = CAST(? AS TEXT) WHERE text = ''", form % KEY.encode())
+    assert db.call("tidy_erase", text, **options, apply=True)["unreached"] == []
+    assert db.rows("SELECT CAST(text AS BLOB), typeof(text) FROM m") == [(it % b"[erased]", "text") for it in damaged]
+
+
+def test_a_table_of_ours_is_reached_whatever_its_name(db):
+    db.texts("a").call("tidy_setup", "m")
+    db.script(f"""CREATE TABLE tidy_new ( /* sqlite-tidy */ note); INSERT INTO tidy_new VALUES ('{SECRET}');
+        CREATE TABLE tidy_known ( /* sqlite-tidy */ /* cache */ digest); INSERT INTO tidy_known VALUES (1)""")
+    check_gone(db, erase(db))
+    assert (db.rows("SELECT * FROM tidy_new"), db.rows("SELECT * FROM tidy_known")) == ([("[erased]",)], [])
+
+
+@pytest.mark.parametrize("content", ["", ", content=m"])
+def test_fts4_with_languages_is_cleaned_and_erased(db, content):
+    add = "INSERT INTO f (docid, text, lid) VALUES (new.id, new.text, new.lid)"
+    db.script(f"""CREATE TABLE m (id INTEGER PRIMARY KEY, text, lid);
+        CREATE VIRTUAL TABLE f USING fts4(text, languageid=lid, prefix=2{content});
+        CREATE TRIGGER ai AFTER INSERT ON m BEGIN {add}; END;
+        CREATE TRIGGER au AFTER UPDATE ON m BEGIN {add}; END;
+        CREATE TRIGGER bu BEFORE UPDATE ON m BEGIN DELETE FROM f WHERE docid = old.id; END;
+        CREATE TRIGGER bd BEFORE DELETE ON m BEGIN DELETE FROM f WHERE docid = old.id; END""")
+    db.insert("m", [(1, "guten Tag", 3), (2, "guten Tag", 3), (3, f"Tag {SECRET}", 3), (4, "OTHER-WORDS", 5)])
+    assert db.apply("tidy_dedupe", "m", purge=True)["rows"] == 1
+    check_gone(db, erase(db))
+    assert db.column("SELECT docid FROM f WHERE f MATCH 'tag' AND lid = 3") == [1, 3]
+    assert "still finds its words" in erase(db, "Other words")["unreached"][0]["why"]
+
+
+def test_one_stale_entry_among_many_is_found(db):
+    index(db, "external", "tokenize=porter", "insert update")
+    db.texts(*[f"note number {number}" for number in range(20_001)], "filler " * 1000 + KEY[3:], "last")
+    trigger = db.one("SELECT sql FROM sqlite_master WHERE name = 'on_update'")
+    db.script(f"DROP TRIGGER on_update; UPDATE m SET text = replace(text, '{KEY[3:]}', 'redacted'); {trigger}")
+    assert ("stale_index", "f", 1) in db.findings()
+    assert db.call("tidy_erase", None, found=True, apply=True)["unreached"] == []
+    assert files_with(db, KEY[5:]) == []
+
+
+@pytest.mark.parametrize("events", ["insert update delete", "insert"])
+def test_rows_are_erased_in_several_steps(db, events):
+    index(db, "external", "detail=full", events)
+    db.texts(*[f"{number} {SECRET} {'.' * 30_000}" for number in range(600)])
+    check_gone(db, erase(db))
+    assert len(db.search("f", "erased")) == 600
+    db.check_index("f")

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::vacuum::{FileSize, Vacuum};
 use crate::db::{Db, NO_PARAMS, backup};
-use crate::error::{Result, catch_permanent};
+use crate::error::{Result, catch_permanent, counted};
 use crate::find::match_index::MatchIndex;
 use crate::fts;
+use crate::ledger::{self, ENTRY};
 use crate::ops::batch::check_plan;
 use crate::ops::{history, on_main};
 use crate::plan::Digest;
@@ -79,17 +80,18 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
         let bytes = history::journal_bytes(db, &batches)?;
         if applies {
             history::erase_batches(db, &batches)?;
+            db.erasing(|| drop_lapsed_entries(catalog))?;
             refresh_match_indexes(catalog)?;
         }
         Ok((batches, bytes, merge_indexes(catalog, applies, &mut warnings)?))
     })?;
 
     if keep_backups.is_some() && files.len() > ours.len() {
-        let others = files.len() - ours.len();
+        let others = counted(files.len() - ours.len(), "backup");
         caution!(
             warnings,
             NotChecked,
-            "{others} backup(s) stay, as they were named by a caller, or nothing proves that we wrote them"
+            "not ours to delete: {others} that a caller named, or that we cannot prove we wrote"
         );
     }
     let (mut backups_deleted, mut backups_kept) = (Vec::new(), Vec::new());
@@ -124,6 +126,27 @@ pub fn compact(db: &Db, options: &CompactOptions) -> Result<Compacted> {
             plan: (!applies).then(|| digest.to_string()),
         })
     })
+}
+
+/// An entry of the ledger has a copy of its row's text, which must not outlive the application's deleting or redacting it.
+fn drop_lapsed_entries(catalog: &Catalog) -> Result<()> {
+    if !catalog.has_store()? {
+        return Ok(());
+    }
+    let (db, survey) = (catalog.db, Survey::new(catalog, None));
+    for name in db.all("SELECT DISTINCT table_name FROM main.tidy_ledger", NO_PARAMS)? {
+        // A table that is missing or has lost a column may be in the middle of a migration.
+        let Ok(ledger) = catch_permanent(catalog.table(&name.string(0)).and_then(|it| survey.ledger(&it)))? else {
+            continue;
+        };
+        if let Some(holding) = ledger.select_all_entries(&format!("{ENTRY}.row_key AS tidy_key"), "1") {
+            let sql = format!(
+                "DELETE FROM main.tidy_ledger WHERE table_name = ? AND row_key NOT IN (SELECT tidy_key FROM ({holding}))"
+            );
+            db.run(&sql, name.values())?;
+        }
+    }
+    ledger::drop_unused_texts(db)
 }
 
 /// Lists the rows that each match index has pending.

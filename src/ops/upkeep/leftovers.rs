@@ -1,11 +1,15 @@
 //! Where an erased text can stay unseen: in compressed values, a virtual table's storage and the planner's samples.
 
+use rusqlite::types::ValueRef;
+
 use super::needle::Needle;
 use crate::db::value::to_bytes;
-use crate::db::{Db, NO_PARAMS, quote};
+use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, catch_permanent};
+use crate::fts;
 use crate::schema::{self, Catalog};
 use crate::survey::Survey;
+use crate::syntax::definition::Module;
 
 /// How gzip, zlib at its four levels, Zstandard, LZ4, xz, bzip2 and zip begin.
 pub const COMPRESSED: [&[u8]; 10] = [
@@ -21,32 +25,51 @@ pub const COMPRESSED: [&[u8]; 10] = [
     b"PK\x03\x04",
 ];
 
-/// The entries that a search for the text finds. An index without positions is asked for all of its words.
-pub fn matches(db: &Db, index: &str, needle: &Needle) -> Result<usize> {
-    let sql = format!("SELECT count(*) FROM {} WHERE {} MATCH ?", quote::qualified("main", index), quote::name(index));
-    let words = needle.text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let letters: Vec<char> = needle.text.chars().collect();
-    let trigrams = letters.windows(3).map(|trigram| quote::phrase(&String::from_iter(trigram)));
-    for query in [quote::phrase(&needle.text), quote::join(words.map(quote::phrase), " "), quote::join(trigrams, " ")] {
-        if let Ok(count) = catch_permanent(db.number(&sql, [query.as_str().into()]))? {
-            return Ok(count as usize);
+/// The entries that a search for a known value finds.
+pub fn matches(db: &Db, index: &str, module: &Module, needle: &Needle) -> Result<usize> {
+    let mut sql =
+        format!("SELECT count(*) FROM {} WHERE {} MATCH ?", quote::qualified("main", index), quote::name(index));
+    let mut languages = vec![Record::default()];
+    if let Some(column) = module.option("languageid") {
+        // FTS4 searches one language at a time, and gives each of its indexes 1,024 levels.
+        let (segments, levels) =
+            (quote::qualified("main", &format!("{index}_segdir")), 1024 * fts::space::index_count(module));
+        languages = db.all(&format!("SELECT DISTINCT level / {levels} FROM {segments}"), NO_PARAMS)?;
+        sql += &format!(" AND {} = ?", quote::name(column));
+    }
+    let mut entries = 0;
+    for (text, language) in needle.values.iter().flat_map(|text| languages.iter().map(move |it| (text, it))) {
+        // An index without positions is asked for all of the words.
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let letters: Vec<char> = text.chars().collect();
+        let trigrams = letters.windows(3).map(|trigram| quote::phrase(&String::from_iter(trigram)));
+        for query in [quote::phrase(text), quote::join(words.map(quote::phrase), " "), quote::join(trigrams, " ")] {
+            if let Ok(count) = catch_permanent(db.number(&sql, [query.as_str().into(), language.get(0)]))? {
+                entries += count as usize;
+                break;
+            }
         }
     }
-    Ok(0)
+    Ok(entries)
 }
 
 /// How many rows of a virtual table's own storage hold the text, as it is or as a tokenizer folds it.
-pub fn in_storage(catalog: &Catalog, name: &str, needle: &Needle) -> Result<usize> {
-    let Some(module) = catalog.module(name) else { return Ok(0) };
-    let shadows = schema::shadow::of(name, module);
-    let folded = if module.is_full_text() { Needle::new(&needle.text.to_lowercase()).ok() } else { None };
-    let holds = |bytes: &[u8]| needle.is_in(bytes) || folded.as_ref().is_some_and(|folded| folded.is_in(bytes));
+pub fn in_storage(catalog: &Catalog, name: &str, module: &Module, needle: &Needle) -> Result<usize> {
+    let is_index = module.is_full_text();
+    let folded = needle.literal().filter(|_| is_index).and_then(|text| Needle::text(&text.to_lowercase()).ok());
+    let holds = |value: &ValueRef| match *value {
+        // Words run together there, where a pattern would match by chance.
+        ValueRef::Blob(bytes) if is_index && needle.literal().is_none() => needle.has_trace_in(bytes),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            needle.is_in(bytes) || needle.has_trace_in(bytes) || folded.as_ref().is_some_and(|it| it.is_in(bytes))
+        }
+        _ => false,
+    };
     let mut rows = 0;
-    for shadow in shadows.iter().filter(|shadow| catalog.has_table(shadow)) {
+    for shadow in schema::shadow::of(name, module).iter().filter(|shadow| catalog.has_table(shadow)) {
         let sql = format!("SELECT * FROM {}", quote::qualified("main", shadow));
         catalog.db.prepare(&sql)?.each(NO_PARAMS, |row| {
-            let is_number = |value: &rusqlite::types::ValueRef| value.as_i64().is_ok();
-            rows += usize::from(row.iter().any(|value| !is_number(value) && holds(&to_bytes(*value))));
+            rows += usize::from(row.iter().any(holds));
             Ok(())
         })?;
     }
@@ -59,7 +82,9 @@ pub fn drop_samples(db: &Db, needle: &Needle, applies: bool) -> Result<usize> {
         return Ok(0);
     }
     let mut samples = db.all("SELECT rowid, sample FROM main.sqlite_stat4", NO_PARAMS)?;
-    samples.retain(|sample| needle.is_in(&to_bytes(sample.get(1))));
+    // A key's columns run together, so a pattern can miss a value there.
+    let holds = |key: &[u8]| needle.is_in(key) || (needle.literal().is_none() && needle.has_trace_in(key));
+    samples.retain(|sample| holds(&to_bytes(sample.get(1))));
     for sample in samples.iter().filter(|_| applies) {
         db.run("DELETE FROM main.sqlite_stat4 WHERE rowid = ?", [sample.get(0)])?;
     }
@@ -77,6 +102,16 @@ pub fn unchecked_indexes(survey: &Survey) -> Result<Vec<String>> {
         }
     }
     Ok(names)
+}
+
+/// Whether FTS's own check finds that an index holds just its table's texts. That check counts as a write.
+pub fn is_in_step(db: &Db, name: &str, module: &Module) -> Result<bool> {
+    let (table, column) = (quote::qualified("main", name), quote::name(name));
+    let sql = match module.name.as_str() {
+        "fts5" => format!("INSERT INTO {table} ({column}, rank) VALUES ('integrity-check', 1)"),
+        _ => format!("INSERT INTO {table} ({column}) VALUES ('integrity-check')"),
+    };
+    Ok(catch_permanent(db.attempt(&|| db.run(&sql, NO_PARAMS).map(drop)))?.is_ok())
 }
 
 /// The search indexes that keep no text and that no table is known to fill: contentless ones, and those over a view.

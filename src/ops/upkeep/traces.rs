@@ -29,7 +29,7 @@ struct Trace {
 }
 
 pub fn traces(db: &Db, text: &str) -> Result<Traces> {
-    let needle = Needle::new(text)?;
+    let needle = Needle::text(text)?;
     on_main(db, false, |catalog| {
         let Some(database) = db.path()? else { return Ok(Traces { files: Vec::new() }) };
         let trace = |path: &Path, role, holds| Trace { path: path.to_string_lossy().into_owned(), role, holds };
@@ -73,11 +73,12 @@ fn search(db: &Db, needle: &Needle, mut read: impl FnMut(u64, &mut [u8]) -> Resu
             count += more;
         }
         if offset == 0 {
-            split = SplitSearch::new(&needle.text, &chunk[..count]);
+            split = needle.literal().and_then(|text| SplitSearch::new(text, &chunk[..count]));
         }
-        window.drain(..window.len().saturating_sub(needle.longest));
+        window.drain(..window.len().saturating_sub(needle.longest()));
         window.extend_from_slice(&chunk[..count]);
-        if count == 0 || needle.is_in(&window) || split.as_mut().is_some_and(|split| split.read(&chunk[..count])) {
+        let is_whole = needle.is_in(&window) || needle.has_trace_in(&window);
+        if count == 0 || is_whole || split.as_mut().is_some_and(|split| split.read(&chunk[..count])) {
             return Ok(count > 0);
         }
         offset += count as u64;

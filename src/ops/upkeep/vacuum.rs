@@ -1,14 +1,16 @@
-//! Whether VACUUM would do harm. No SQL function can run it, so that is left to the caller.
+//! Whether VACUUM can run, and would do harm. No SQL function can run it on its host, so that is left to the caller.
 
 use std::rc::Rc;
 
 use serde::Serialize;
 
 use super::leftovers::unclaimed_indexes;
-use crate::db::NO_PARAMS;
-use crate::error::{Result, catch_permanent};
-use crate::schema::Table;
+use crate::db::{Db, NO_PARAMS, quote};
+use crate::error::{Result, catch_permanent, fail};
+use crate::schema::{Catalog, Object, Table, shadow};
+use crate::store::MARK;
 use crate::survey::Survey;
+use crate::syntax::lexer::{self, lex};
 
 #[derive(Serialize)]
 pub struct Vacuum {
@@ -17,6 +19,11 @@ pub struct Vacuum {
     why: Option<String>,
     /// VACUUM writes a temporary copy, and then the same again to the journal.
     needs_bytes: i64,
+    /// Statements between which it renumbers no row, and so is safe after all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    before: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    after: Vec<String>,
 }
 
 pub struct FileSize {
@@ -35,34 +42,82 @@ impl FileSize {
 impl Vacuum {
     /// `forgotten` are the batches that are about to be.
     pub fn assess(survey: &Survey, forgotten: &[i64]) -> Result<Self> {
-        let mut why = None;
-        for object in survey.catalog.user_tables() {
-            let Ok(table) = catch_permanent(survey.catalog.table(&object.name))? else { continue };
-            if is_renumbered(survey, &table)? {
+        let (catalog, size) = (survey.catalog, FileSize::of(survey)?);
+        let mut why = obstacle(catalog)?;
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for table in if why.is_none() { renumbered_tables(catalog)? } else { Vec::new() } {
+            let (index, name) =
+                (quote::qualified("main", &format!("tidy_rowids_{}", table.name)), quote::name(&table.name));
+            before.push(format!("CREATE INDEX {index} ON {name} (0 {MARK}) WHERE 0"));
+            after.push(format!("DROP INDEX IF EXISTS {index}"));
+            if why.is_none() && has_gaps(catalog.db, &table)? {
                 let harm = catch_permanent(dependant(survey, &table, forgotten))?
                     .unwrap_or_else(|error| Some(error.to_string()));
                 why = harm.map(|harm| {
                     format!("VACUUM would renumber the rows of {}, which has no key, and {harm}", table.name)
                 });
-                if why.is_some() {
-                    break;
-                }
             }
         }
-        let size = FileSize::of(survey)?;
-        Ok(Self { safe: why.is_none(), why, needs_bytes: 2 * (size.bytes - size.free_bytes) })
+        if why.is_none() {
+            (before, after) = Default::default();
+        }
+        Ok(Self { safe: why.is_none(), why, needs_bytes: 2 * (size.bytes - size.free_bytes), before, after })
+    }
+
+    /// On a connection of our own.
+    pub fn run(&self, db: &Db) -> Result<()> {
+        if let Some(why) = self.why.as_ref().filter(|_| self.before.is_empty()) {
+            fail!(Unsupported, "{why}");
+        }
+        let vacuumed = self.before.iter().try_for_each(|sql| db.define(sql)).and_then(|()| db.define("VACUUM"));
+        vacuumed.and(self.after.iter().try_for_each(|sql| db.define(sql)))
     }
 }
 
-/// SQLite keeps the rowids of a table that has an index, since it copies the index as it is.
-fn is_renumbered(survey: &Survey, table: &Table) -> Result<bool> {
-    let db = survey.catalog.db;
-    if !table.has_bare_rowid || table.module.is_some() || !db.pragma("main", "index_list", &table.name)?.is_empty() {
-        return Ok(false);
+/// VACUUM creates each table and index again. Preparing those statements, under a free name, shows what they lack.
+fn obstacle(catalog: &Catalog) -> Result<Option<String>> {
+    let is_created = |object: &&Object| {
+        (object.is_table() || object.is_index()) && !object.is_temp && catalog.module(&object.name).is_none()
+    };
+    for object in catalog.objects.iter().filter(is_created) {
+        let tokens = lex(&object.sql);
+        let Some(name) = lexer::find(&tokens, &["table", "index"]).and_then(|at| tokens.get(at + 1)) else { continue };
+        let again = format!("{}main.tidy_trial {}", &object.sql[..name.start], &object.sql[name.end()..]);
+        // A read-only connection passes over a table's checks.
+        let checks = (0..tokens.len()).filter(|&at| tokens[at].is("check")).filter_map(|at| {
+            let check = lexer::source(&object.sql, lexer::parenthesized(&tokens[at..])?.0);
+            Some(format!("SELECT {check} FROM {}", quote::qualified("main", &object.name)))
+        });
+        for sql in checks.chain([again]) {
+            let Err(error) = catch_permanent(catalog.db.prepare(&sql).map(drop))? else { continue };
+            let error = error.to_string();
+            if error.starts_with("no such collation") || error.starts_with("no such function") {
+                // The rest of the message would quote the statement.
+                let cause = error.split(" in ").next().unwrap_or_default();
+                let failure = format!("VACUUM cannot create the {} {} again ({cause})", object.kind, object.name);
+                return Ok(Some(failure + "; load the extension that has it, or vacuum from the application"));
+            }
+        }
     }
+    Ok(None)
+}
+
+/// SQLite keeps the rowids of a table that has an index, even an empty one, since it copies the index as it is.
+fn renumbered_tables(catalog: &Catalog) -> Result<Vec<Rc<Table>>> {
+    let mut tables = Vec::new();
+    for object in catalog.user_tables() {
+        let Ok(table) = catch_permanent(catalog.table(&object.name))? else { continue };
+        if table.has_bare_rowid && catalog.db.pragma("main", "index_list", &table.name)?.is_empty() {
+            tables.push(table);
+        }
+    }
+    Ok(tables)
+}
+
+fn has_gaps(db: &Db, table: &Table) -> Result<bool> {
     let rowid = table.list(&table.locator);
-    let has_gaps = format!("SELECT min({rowid}) <> 1 OR max({rowid}) <> count(*) FROM {}", table.sql_name);
-    Ok(db.number(&has_gaps, NO_PARAMS)? == 1)
+    let sql = format!("SELECT min({rowid}) <> 1 OR max({rowid}) <> count(*) FROM {}", table.sql_name);
+    Ok(db.number(&sql, NO_PARAMS)? == 1)
 }
 
 /// What knows the table's rows by their rowids.
@@ -81,7 +136,7 @@ fn dependant(survey: &Survey, table: &Rc<Table>, forgotten: &[i64]) -> Result<Op
     if let Some(index) = unclaimed_indexes(survey)?.first() {
         return Ok(Some(format!("the search index {index} may know them by their rowids")));
     }
-    for (other, _) in catalog.modules() {
+    for (other, _) in catalog.modules().iter().filter(|(_, module)| !shadow::stores_nothing(module)) {
         if catch_permanent(catalog.table(other))?.is_err() {
             return Ok(Some(format!(
                 "{other} may know them by their rowids; load its extension, so that it can be read"

@@ -71,7 +71,7 @@ def vacuum_if_sparse(db: Database, report: Row, is_quiet: bool) -> Exit:
     state = db.compact()
     if not state["vacuum"]["safe"] or state["free_bytes"] <= state["bytes"] * MOST_FREE:
         return Exit.OK
-    before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=is_quiet)
+    before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=is_quiet, waits=False)
     if shrinking.vacuumed:
         # The application's own next checkpoint does what a busy one left.
         shrinking.failure = None

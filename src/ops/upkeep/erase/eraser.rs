@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Result, catch_permanent};
 use crate::ledger::Standing;
 use crate::ops::upkeep::leftovers::COMPRESSED;
 use crate::ops::upkeep::needle::Needle;
-use crate::schema::{Change, Table};
+use crate::schema::{Change, Table, shadow};
 use crate::store::policies;
 use crate::survey::Survey;
 use crate::text;
@@ -24,19 +24,27 @@ const INSTRUCTIONS: &str = "profile installed witness pattern";
 /// Those that we find things by, or read as a time or a state.
 const STRUCTURE: &str = "table_name row_key by_table by_key a_key b_key columns index_name link mark_column state \
     operation at undone_at forgotten_at last_run path proof position previous severity";
+/// Those that hold times and sizes as text.
+const FIGURES: &str = "at undone_at forgotten_at last_run proof";
+
+/// Rows are read and written in steps of about this size, so that memory does not follow their bytes.
+const BYTES_PER_STEP: usize = 8 << 20;
+/// What a row takes beside its values, while it is written.
+const BYTES_PER_ROW: usize = 256;
+/// In the definition of a table of ours that only remembers what was worked out from texts.
+const CACHE_MARK: &str = "/* cache */";
 
 /// One pass over some tables. Unless it `applies`, it only counts.
 pub struct Eraser<'a> {
     survey: &'a Survey<'a>,
     needle: &'a Needle,
-    replacement: &'a str,
     applies: bool,
     places: Places<'a>,
 }
 
 impl<'a> Eraser<'a> {
-    pub fn new(survey: &'a Survey<'a>, needle: &'a Needle, replacement: &'a str, applies: bool) -> Self {
-        Self { survey, needle, replacement, applies, places: Places::new(needle, replacement) }
+    pub fn new(survey: &'a Survey<'a>, needle: &'a Needle, applies: bool) -> Self {
+        Self { survey, needle, applies, places: Places::new(needle) }
     }
 
     pub fn erase_application_rows(mut self) -> Result<Places<'a>> {
@@ -49,11 +57,20 @@ impl<'a> Eraser<'a> {
     /// The virtual tables that hold text of their own, and all of our tables but the journal.
     pub fn erase_copies(mut self) -> Result<Places<'a>> {
         let catalog = self.survey.catalog;
-        for (name, _) in catalog.modules().iter().filter(|(_, module)| module.option("content").is_none()) {
-            self.erase_or_report(name)?;
+        for (name, module) in catalog.modules() {
+            // Without sqlite-vec, a search of its storage still tells whether the text is there.
+            let is_closed = module.name == "vec0" && catch_permanent(catalog.table(name))?.is_err();
+            if module.option("content").is_none() && !shadow::stores_nothing(module) && !is_closed {
+                self.erase_or_report(name)?;
+            }
         }
         for object in catalog.objects.iter().filter(|object| object.is_table() && object.is_ours() && !object.is_temp) {
-            if object.name != "tidy_journal" && catalog.module(&object.name).is_none() {
+            if object.sql.contains(CACHE_MARK) {
+                // A digest cannot be searched for the text that it is of.
+                if self.applies {
+                    catalog.db.run(&format!("DELETE FROM {}", quote::qualified("main", &object.name)), NO_PARAMS)?;
+                }
+            } else if object.name != "tidy_journal" && catalog.module(&object.name).is_none() {
                 self.erase_or_report(&object.name)?;
             }
         }
@@ -71,21 +88,23 @@ impl<'a> Eraser<'a> {
     fn erase_in(&mut self, name: &str) -> Result<()> {
         let catalog = self.survey.catalog;
         let table = catalog.table(name)?;
-        let changes = self.changes(&table)?;
+        let locators = self.search(&table)?;
         if self.applies && !self.is_written_directly(&table) {
             // Only an index that is in step can lose the text, and one that is not may hold it for no row.
             catch_permanent(self.mend_indexes(&table))?.ok();
         }
         let may_have_ledger = catalog.has_store()? && !self.is_ours(&table) && table.module.is_none();
-        if !self.applies || !may_have_ledger || changes.is_empty() {
-            return self.write(&table, &changes);
+        if !self.applies || !may_have_ledger || locators.is_empty() {
+            return self.erase_rows(&table, &locators);
         }
-        let Ok(ledger) = catch_permanent(self.survey.ledger(&table))? else { return self.write(&table, &changes) };
+        let Ok(ledger) = catch_permanent(self.survey.ledger(&table))? else {
+            return self.erase_rows(&table, &locators);
+        };
 
         // A retired copy knows its survivor by a digest of the text, and must still know it afterwards.
         let mut followers = ledger.followers(catalog.db)?;
         followers.retain(|follower| follower.standing == Standing::Intact);
-        self.write(&table, &changes)?;
+        self.erase_rows(&table, &locators)?;
         if !followers.is_empty() {
             ledger.redescribe(catalog.db, &followers)?;
         }
@@ -134,38 +153,59 @@ impl<'a> Eraser<'a> {
         Ok(keys)
     }
 
-    fn changes(&mut self, table: &Rc<Table>) -> Result<Vec<Change>> {
-        let mut stored = table.declared();
-        stored.retain(|&at| !table.columns[at].is_generated);
-        let rows = self.search(table, &stored)?;
-        if rows.is_empty() {
-            return Ok(Vec::new());
+    fn erase_rows(&mut self, table: &Rc<Table>, locators: &[Record]) -> Result<()> {
+        if locators.is_empty() {
+            return Ok(());
         }
-        let keys = self.keys(table)?;
-        let mut changes = Vec::new();
-        for before in rows {
+        let (db, keys, columns) = (self.survey.catalog.db, self.keys(table)?, self.searched(table));
+        let (mut changes, mut bytes) = (Vec::new(), 0);
+        for locator in locators {
+            db.tick()?;
+            let Some(before) = db.first(&table.by_locator, locator.values())? else { continue };
             let mut after = before.clone();
-            for &at in stored.iter().filter(|&&at| self.needle.is_in(&to_bytes(before.get(at)))) {
-                let erased = match self.why_fixed(table, &keys, at) {
-                    Some(why) => Err(why),
-                    None => self.without_it(before.get(at)),
-                };
-                match erased {
+            for &at in &columns {
+                if !self.holds(table, before.get(at)) {
+                    continue;
+                }
+                match self.why_fixed(table, &keys, at).map_or_else(|| self.without_it(before.get(at)), Err) {
                     Ok(value) => after = after.with(at, value.get(0)),
                     Err(why) => self.places.add_unreached(&table.name, Some(&table.columns[at].name), why, 1),
                 }
             }
             if after != before {
+                bytes += BYTES_PER_ROW + before.values().flat_map(|it| it.as_bytes()).map(<[u8]>::len).sum::<usize>();
                 changes.push(Change::update(table, before, after));
             }
+            if bytes >= BYTES_PER_STEP {
+                bytes = 0;
+                self.write(table, &std::mem::take(&mut changes))?;
+            }
         }
-        Ok(changes)
+        self.write(table, &changes)
     }
 
-    /// The rows that hold the text in one of these columns. Compressed values are counted as unreached.
-    fn search(&mut self, table: &Table, columns: &[usize]) -> Result<Vec<Record>> {
-        let db = self.survey.catalog.db;
-        let holds_text = |value: ValueRef| self.needle.is_in(&to_bytes(value));
+    /// A pattern such as `\d{16}` is not meant for our own digests and clocks.
+    fn is_own_figure(&self, table: &Table, is_figure: bool) -> bool {
+        is_figure && self.needle.literal().is_none() && self.is_ours(table)
+    }
+
+    fn searched(&self, table: &Table) -> Vec<usize> {
+        let mut columns = table.declared();
+        columns.retain(|&at| {
+            let column = &table.columns[at];
+            !column.is_generated && !self.is_own_figure(table, is_among(&column.name, FIGURES))
+        });
+        columns
+    }
+
+    fn holds(&self, table: &Table, value: ValueRef) -> bool {
+        self.needle.is_in(&to_bytes(value)) && !self.is_own_figure(table, value.as_bytes().is_err())
+    }
+
+    /// The locators of the rows that hold the text. Compressed values are counted as unreached.
+    fn search(&mut self, table: &Table) -> Result<Vec<Record>> {
+        let (db, columns) = (self.survey.catalog.db, &self.searched(table));
+        let holds_text = |value: ValueRef| self.holds(table, value);
         // Any bytes can begin a vector.
         let is_compressed = |bytes: &[u8]| {
             table.module.is_none()
@@ -182,7 +222,7 @@ impl<'a> Eraser<'a> {
             let is_dropped = policy_spec.is_some_and(|at| holds_text(row[at]));
             if !is_dropped && columns.iter().any(|&at| holds_text(row[at])) {
                 db.tick_growing(rows.len())?;
-                rows.push(Record::of(row));
+                rows.push(table.locator.iter().map(|&at| row[at]).collect());
             }
             Ok(())
         })?;
@@ -195,21 +235,17 @@ impl<'a> Eraser<'a> {
 
     /// The value with the text replaced, or why it cannot be.
     fn without_it(&self, value: ValueRef) -> std::result::Result<Record, &'static str> {
-        let text = match value {
-            ValueRef::Text(bytes) => str::from_utf8(bytes).ok(),
-            ValueRef::Blob(bytes) => text::of_blob(bytes),
+        let erased = match value {
+            ValueRef::Blob(bytes) if text::of_blob(bytes).is_none() => {
+                return Err("it is inside binary data, which a change could damage");
+            }
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => self.needle.replace(bytes),
             _ => return Err("it is part of a number"),
         };
-        let erased =
-            self.needle.replace(text.ok_or("it is inside binary data, which a change could damage")?, self.replacement);
-        if self.needle.is_in(erased.as_bytes()) {
+        if self.needle.is_in(&erased) {
             return Err("it spans several values of a JSON document; erase each by itself");
         }
-        Ok(Record::one(if value.as_blob().is_ok() {
-            ValueRef::Blob(erased.as_bytes())
-        } else {
-            erased.as_str().into()
-        }))
+        Ok(Record::one(if value.as_blob().is_ok() { ValueRef::Blob(&erased) } else { ValueRef::Text(&erased) }))
     }
 
     /// Where a constraint refuses, the rows are halved until those at fault are found.

@@ -2,30 +2,32 @@
 //!
 //! The application's tables come first, with their search indexes kept true. Then come the virtual tables that hold
 //! text of their own, and our tables. A batch whose journal holds the text is forgotten. Last, each search index is
-//! merged, since it keeps the words of deleted rows until then.
+//! merged, since it keeps the words of deleted rows until then. The same is then done in each of our backups.
 
+mod backups;
 mod eraser;
+mod matches;
 mod places;
 
 use serde::{Deserialize, Serialize};
 
+use self::backups::{Backups, Register, Treatment};
 use self::eraser::Eraser;
-use self::places::{Place, Places};
-use super::compact::{delete_backup, merge_indexes};
+use self::places::Places;
+use super::compact::merge_indexes;
 use super::leftovers;
 use super::needle::Needle;
 use super::policy;
-use super::traces::is_in_file;
 use super::vacuum::Vacuum;
 use crate::apply;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS};
-use crate::error::{ErrorKind, Result, fail};
+use crate::error::{Result, catch_permanent, fail};
 use crate::ledger;
 use crate::ops::batch::check_plan;
 use crate::ops::{history, on_main};
 use crate::schema::Catalog;
-use crate::store::{backups, policies};
+use crate::store::{self, policies};
 use crate::survey::Survey;
 use crate::warning::{Warnings, caution};
 
@@ -35,17 +37,19 @@ pub struct EraseOptions {
     plan: Option<String>,
     replace: Option<String>,
     backups: Option<bool>,
+    regex: Option<bool>,
+    found: Option<bool>,
 }
 
 #[derive(Serialize)]
 pub struct Erased {
     applied: bool,
-    rows: usize,
-    found: Vec<Place>,
+    #[serde(flatten)]
+    places: places::Report,
     indexes: Vec<String>,
     batches: Vec<i64>,
-    unreached: Vec<Place>,
-    backups: Vec<BackupFile>,
+    #[serde(flatten)]
+    backups: Backups,
     vacuum: Vacuum,
     #[serde(flatten)]
     warnings: Warnings,
@@ -53,53 +57,37 @@ pub struct Erased {
     plan: Option<String>,
 }
 
-#[derive(Serialize)]
-struct BackupFile {
-    path: String,
-    holds: bool,
-    deleted: bool,
-}
-
-pub fn erase(db: &Db, text: &str, options: &EraseOptions) -> Result<Erased> {
-    let (needle, applies) = (Needle::new(text)?, options.apply == Some(true));
-    let replacement = options.replace.as_deref().unwrap_or("[erased]");
-    if needle.is_in(replacement.as_bytes()) {
-        fail!(Invalid, "the replacement holds the text itself; give another in \"replace\"");
-    }
-    let (mut report, files) = on_main(db, applies, |catalog| {
-        let survey = Survey::new(catalog, None);
+pub fn erase(db: &Db, text: Option<&str>, options: &EraseOptions, register: Register) -> Result<Erased> {
+    let needle = match (text.filter(|text| !text.is_empty()), options.regex == Some(true), options.found == Some(true))
+    {
+        (Some(text), false, false) => Needle::text(text)?,
+        (Some(pattern), true, false) => Needle::pattern(pattern)?,
+        (None, false, true) => Needle::secrets(),
+        (None, _, false) => fail!(Invalid, "the text is missing; give it, or \"found\":true for every credential"),
+        (_, _, true) => fail!(Invalid, "\"found\" finds its own texts; give NULL for the text, and no \"regex\""),
+    };
+    let needle = needle.replaced_by(options.replace.as_deref().unwrap_or("[erased]"))?;
+    let applies = options.apply == Some(true);
+    let (mut report, needle, files, has_index) = on_main(db, applies, |catalog| {
+        let (survey, mut warnings) = (Survey::new(catalog, None), Warnings::default());
+        let needle = matches::learn(catalog, needle, &mut warnings)?;
         if options.plan.is_some() {
-            let preview = erase_in_database(&survey, &needle, replacement, false)?;
-            check_plan(options.plan.as_deref(), &preview.plan.unwrap_or_default())?;
+            check_plan(options.plan.as_deref(), &erase_in_database(&survey, &needle, false)?.plan.unwrap_or_default())?;
         }
-        let run = || erase_in_database(&survey, &needle, replacement, applies);
-        let report = if applies { db.erasing(run) } else { run() }?;
-        Ok((report, backups::list(db, catalog.has_format(2)?)?))
+        let run = || erase_in_database(&survey, &needle, applies);
+        let mut report = if applies { db.erasing(run) } else { run() }?;
+        report.warnings.append(&warnings);
+        let has_index = catalog.modules().iter().any(|(_, module)| module.is_full_text());
+        Ok((report, needle, store::backups::list(db, catalog.has_format(2)?)?, has_index))
     })?;
-    for file in &files {
-        // The rows are erased by now, so a file that cannot be read must not cost the caller the report.
-        let holds = holds_or_warn(is_in_file(db, &needle, &file.path), &mut report.warnings)?;
-        let goes = options.backups == Some(true) && file.is_ours;
-        let deleted = goes && (!applies || delete_backup(db, file, &mut report.warnings)?);
-        report.backups.push(BackupFile { path: file.path.to_string_lossy().into_owned(), holds, deleted });
-    }
+    let treatment = Treatment { needle: &needle, applies, deletes: options.backups == Some(true), has_index, register };
+    report.backups = treatment.treat(db, &files, &mut report.warnings)?;
     Ok(report)
 }
 
-/// A file that cannot be read is taken to hold the text.
-fn holds_or_warn(search: Result<Option<bool>>, warnings: &mut Warnings) -> Result<bool> {
-    match search {
-        Err(error) if error.kind == ErrorKind::Io => {
-            caution!(warnings, NotChecked, "{error}");
-            Ok(true)
-        }
-        search => Ok(search? == Some(true)),
-    }
-}
-
-fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applies: bool) -> Result<Erased> {
+fn erase_in_database(survey: &Survey, needle: &Needle, applies: bool) -> Result<Erased> {
     let (catalog, mut warnings) = (survey.catalog, Warnings::default());
-    let eraser = |applies| Eraser::new(survey, needle, replacement, applies);
+    let eraser = |applies| Eraser::new(survey, needle, applies);
     // Writing the application's rows clears some of their copies, so those are counted first.
     let mut copies = eraser(false).erase_copies()?;
     let mut places = eraser(applies).erase_application_rows()?;
@@ -119,7 +107,11 @@ fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applie
         copies.take_unreached_from(eraser(true).erase_copies()?);
     }
     places.append(copies);
-    for _ in catalog.objects.iter().filter(|object| !object.is_temp && needle.is_in(object.sql.as_bytes())) {
+    if places.rows == 0 && batches.is_empty() {
+        check_for_pattern(survey, needle, &mut places)?;
+    }
+    let definitions = catalog.objects.iter().filter(|it| !it.is_temp && (needle.literal().is_some() || !it.is_ours()));
+    for _ in definitions.filter(|object| needle.is_in(object.sql.as_bytes())) {
         places.add_unreached(
             "sqlite_schema",
             Some("sql"),
@@ -134,30 +126,45 @@ fn erase_in_database(survey: &Survey, needle: &Needle, replacement: &str, applie
         NotChecked,
         "replicas, copies made by others, and hashes or embeddings of the text are out of reach"
     );
+    if catalog.has_table("_litestream_seq") {
+        let advice = "while it is stopped, delete its replica and its folder beside the database";
+        caution!(warnings, NotChecked, "Litestream keeps the text in earlier versions of the database; {advice}");
+    }
 
     Ok(Erased {
         applied: applies,
-        rows: places.rows,
-        found: places.found(),
-        unreached: places.unreached(),
+        places: places.report(),
         vacuum: Vacuum::assess(survey, &batches)?,
         indexes,
         batches,
-        backups: Vec::new(),
+        backups: Backups::default(),
         warnings,
         plan: (!applies).then(|| digest.to_string()),
     })
 }
 
+/// A pattern that is taken for a text is in no row, and would seem to be gone.
+fn check_for_pattern(survey: &Survey, needle: &Needle, places: &mut Places) -> Result<()> {
+    let text = needle.literal().filter(|text| text.contains(['*', '+', '?', '[', '{', '\\']));
+    if let Some(pattern) = text.and_then(|text| Needle::pattern(text).ok()) {
+        let why = "the text is not there, but as a pattern it matches; to erase those, use regex";
+        places.add_missed(Eraser::new(survey, &pattern, false).erase_application_rows()?, why);
+        places.add_missed(Eraser::new(survey, &pattern, false).erase_copies()?, why);
+    }
+    Ok(())
+}
+
 /// A journal that has only the digest of a value with the text counts too: its undo would find the value changed.
 fn batches_holding(catalog: &Catalog, needle: &Needle, places: &Places) -> Result<Vec<i64>> {
-    let holds = |data: &[u8]| needle.is_in(data) || apply::stand_ins(data).any(|blob| places.stand_ins.contains(blob));
+    let holds = |data: &[u8]| {
+        matches::is_in_journal(needle, data) || apply::stand_ins(data).any(|blob| places.stand_ins.contains(blob))
+    };
     let mut batches = Vec::new();
     if catalog.has_store()? {
-        let sql = "SELECT batch, data FROM main.tidy_journal ORDER BY batch";
+        let sql = "SELECT batch, data, layout FROM main.tidy_journal ORDER BY batch";
         catalog.db.prepare(sql)?.each(NO_PARAMS, |part| {
             if let Ok(batch) = part[0].as_i64()
-                && holds(&to_bytes(part[1]))
+                && (holds(&to_bytes(part[1])) || needle.is_in(&to_bytes(part[2])))
             {
                 batches.push(batch);
             }
@@ -199,17 +206,38 @@ fn check_leftovers(
     places: &mut Places,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    let (catalog, unclaimed) = (survey.catalog, leftovers::unclaimed_indexes(survey)?);
-    for (name, _) in catalog.modules().iter().filter(|(name, _)| applies || unclaimed.contains(name)) {
-        let entries = if merged_indexes.contains(name) { leftovers::matches(catalog.db, name, needle)? } else { 0 };
+    let (catalog, mut unclaimed) = (survey.catalog, leftovers::unclaimed_indexes(survey)?);
+    let mut unchecked = leftovers::unchecked_indexes(survey)?;
+    for (name, module) in catalog.modules() {
+        let reads_texts = module.option("content").is_some_and(|content| !content.is_empty());
+        let is_in_doubt = unclaimed.contains(name) || unchecked.contains(name);
+        if applies && is_in_doubt && reads_texts && leftovers::is_in_step(catalog.db, name, module)? {
+            unclaimed.retain(|other| other != name);
+            unchecked.retain(|other| other != name);
+        } else if is_in_doubt && needle.literal().is_none() && (applies || !reads_texts) {
+            let why =
+                "it may keep a match that no row has, and cannot be searched for one; have the application rebuild it";
+            places.add_unreached(name, None, why, 0);
+        }
+        // Without its extension, a table is searched only here.
+        if !applies && !unclaimed.contains(name) && catch_permanent(catalog.table(name))?.is_ok() {
+            continue;
+        }
+        let entries =
+            if merged_indexes.contains(name) { leftovers::matches(catalog.db, name, module, needle)? } else { 0 };
         if entries > 0 {
             let why = "a search still finds its words, in another spelling or in a row that was not reached";
             places.add_unreached(name, None, why, entries);
             continue;
         }
-        let rows = leftovers::in_storage(catalog, name, needle)?;
+        let rows = leftovers::in_storage(catalog, name, module, needle)?;
         if rows > 0 {
-            places.add_unreached(name, None, "it is in this virtual table's own storage; rebuild the table", rows);
+            places.add_unreached(
+                name,
+                None,
+                "it is in this virtual table's own storage; load its extension, or rebuild the table",
+                rows,
+            );
         }
     }
     for name in unclaimed {
@@ -219,7 +247,7 @@ fn check_leftovers(
             "no table is known to fill the search index {name}, so it may keep the text inside a longer word; have the application rebuild it"
         );
     }
-    for name in leftovers::unchecked_indexes(survey)? {
+    for name in unchecked {
         caution!(
             warnings,
             NotChecked,

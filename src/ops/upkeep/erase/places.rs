@@ -8,7 +8,20 @@ use crate::ops::upkeep::needle::Needle;
 use crate::plan::Digest;
 
 #[derive(Serialize)]
-pub struct Place {
+pub struct Report {
+    rows: usize,
+    found: Vec<Place>,
+    unreached: Vec<Place>,
+}
+
+impl Report {
+    pub fn may_be_left(&self) -> bool {
+        !self.unreached.is_empty()
+    }
+}
+
+#[derive(Serialize)]
+struct Place {
     table: String,
     column: Option<String>,
     rows: usize,
@@ -18,7 +31,6 @@ pub struct Place {
 
 pub struct Places<'a> {
     needle: &'a Needle,
-    replacement: &'a str,
     /// The rows that are changed, each counted once however many of its columns are.
     pub rows: usize,
     /// What a journal would hold in place of the long values that are changed.
@@ -32,10 +44,9 @@ pub struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(needle: &'a Needle, replacement: &'a str) -> Self {
+    pub fn new(needle: &'a Needle) -> Self {
         Self {
             needle,
-            replacement,
             rows: 0,
             stand_ins: HashSet::default(),
             digest: Digest::default(),
@@ -46,7 +57,7 @@ impl<'a> Places<'a> {
 
     /// A name or an error can hold the text too, and the report must not repeat it.
     pub fn hide(&self, text: &str) -> String {
-        self.needle.replace(text, self.replacement)
+        self.needle.hide(text)
     }
 
     pub fn add_found(&mut self, table: &str, column: &str, rows: usize) {
@@ -71,13 +82,20 @@ impl<'a> Places<'a> {
         self.unreached.extend(other.unreached);
     }
 
-    pub fn found(&self) -> Vec<Place> {
-        let place = |((table, column), rows)| Place { table, column: Some(column), rows, why: None };
-        self.found.clone().into_iter().map(place).collect()
+    /// Takes what a search for something else found, as not reached.
+    pub fn add_missed(&mut self, other: Places, why: &str) {
+        for ((table, column), rows) in other.found {
+            self.add_unreached(&table, Some(&column), why, rows);
+        }
     }
 
-    pub fn unreached(&self) -> Vec<Place> {
-        let place = |((table, column, why), rows)| Place { table, column, rows, why: Some(why) };
-        self.unreached.clone().into_iter().map(place).collect()
+    pub fn report(self) -> Report {
+        let found = |((table, column), rows)| Place { table, column: Some(column), rows, why: None };
+        let unreached = |((table, column, why), rows)| Place { table, column, rows, why: Some(why) };
+        Report {
+            rows: self.rows,
+            found: self.found.into_iter().map(found).collect(),
+            unreached: self.unreached.into_iter().map(unreached).collect(),
+        }
     }
 }
