@@ -26,3 +26,13 @@ CREATE TABLE main.tidy_search_keys ( /* sqlite-tidy */
   entry      INTEGER NOT NULL,
   PRIMARY KEY (index_name, link)
 ) WITHOUT ROWID;
+
+-- What the functions named by `embed` and `judge` have said of a table's texts.
+CREATE TABLE main.tidy_answers ( /* sqlite-tidy */ /* cache */
+  table_name TEXT NOT NULL COLLATE NOCASE,
+  function   TEXT NOT NULL,
+  older      INTEGER NOT NULL, -- the digests of two texts, or twice that of one
+  newer      INTEGER NOT NULL,
+  answer,                      -- a verdict, NULL for unsure, or a vector with one byte for each number
+  PRIMARY KEY (table_name, function, older, newer)
+) WITHOUT ROWID;

@@ -20,6 +20,7 @@ mod profile;
 mod triage;
 
 mod ledger;
+mod meaning;
 mod references;
 
 mod conversations;

@@ -11,7 +11,7 @@ use crate::db::value::optional_text;
 use crate::db::{Db, Record};
 use crate::error::{Result, fail};
 use crate::find::settings::Settings;
-use crate::find::{self, Source, aliases, outcomes, pairs, review};
+use crate::find::{self, Source, aliases, outcomes, pairs};
 use crate::json;
 use crate::ops::upkeep::policy;
 use crate::ops::{self, doctor, labels, look, scan};
@@ -38,11 +38,6 @@ pub static ALL: &[TableFunction] = &[
     finder("dup_groups", &["keep_id", "n", "dup_ids", "min_score", "text", "scope", "first_at", "last_at"], dup_groups),
     finder("dup_rows", &["id", "keep_id", "action", "score", "why", "text"], dup_rows),
     finder("dup_pairs", &["a", "b", "score"], dup_pairs),
-    finder(
-        "dup_review",
-        &["a", "b", "score", "by", "conflict", "a_text", "b_text", "a_time", "b_time", "scope", "passed_over"],
-        dup_review,
-    ),
     finder("dup_aliases", &["alias", "canonical", "score", "why"], dup_aliases),
     finder("dup_labels", &["alias", "canonical", "rows", "why"], |db, args| {
         labels::suggest(db, args.text(0, "the column's name")?, &args.plain_options(1)?).map(Rows::of)
@@ -70,9 +65,9 @@ pub static ALL: &[TableFunction] = &[
 ];
 
 #[derive(Deserialize)]
-struct FinderOptions {
+pub struct FinderOptions {
     #[serde(rename = "+finding")]
-    settings: Settings,
+    pub settings: Settings,
     #[serde(rename = "+profile")]
     profile: Layer,
 }
@@ -84,21 +79,11 @@ struct PairOptions {
     metric: Option<pairs::Metric>,
 }
 
-#[derive(Deserialize)]
-struct ReviewOptions {
-    #[serde(rename = "+finder")]
-    finder: FinderOptions,
-    limit: Option<usize>,
-}
-
-const REVIEWED_PAIRS: usize = 200;
-
 holds_sql!(FinderOptions: settings, profile);
 holds_sql!(PairOptions: finder);
-holds_sql!(ReviewOptions: finder);
 
 impl FinderOptions {
-    fn search(&self, db: &Db, args: &Arguments, work: impl FnOnce(&Source) -> Result<Rows>) -> Result<Rows> {
+    pub fn search(&self, db: &Db, args: &Arguments, work: impl FnOnce(&Source) -> Result<Rows>) -> Result<Rows> {
         ops::reading(
             db,
             args.optional_text(0, "the table's name")?.unwrap_or(EVENTS),
@@ -108,7 +93,7 @@ impl FinderOptions {
     }
 
     /// A table-valued function has no warnings, so an option that would be ignored is an error.
-    fn for_pairs(self) -> Result<Self> {
+    pub fn for_pairs(self) -> Result<Self> {
         if let Some(option) = self.settings.grouping_options().first() {
             fail!(Invalid, "\"{option}\" shapes groups, and would be ignored here; drop it, or use dup_groups");
         }
@@ -211,21 +196,6 @@ fn dup_pairs(db: &Db, args: &Arguments) -> Result<Rows> {
             Column::Score => cell.set(ValueRef::Real(pairs[row].score)),
         };
         Ok(Rows { count, fill: Box::new(fill) })
-    })
-}
-
-fn dup_review(db: &Db, args: &Arguments) -> Result<Rows> {
-    let ReviewOptions { finder, limit } = args.options(1)?;
-    let options = finder.for_pairs()?;
-    let Settings { mode, min_length, max_pairs, .. } = &options.settings;
-    if mode.is_some() || min_length.is_some() || max_pairs.is_some() {
-        fail!(
-            Invalid,
-            "\"mode\", \"min_length\" and \"max_pairs\" would be ignored here; drop them, or give \"limit\""
-        );
-    }
-    options.search(db, args, |source| {
-        review::queue(source, &options.settings, limit.unwrap_or(REVIEWED_PAIRS)).map(Rows::of)
     })
 }
 

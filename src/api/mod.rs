@@ -5,6 +5,7 @@ mod cell;
 mod events;
 mod finders;
 mod functions;
+mod meaning;
 mod upkeep;
 
 mod pure;
@@ -29,6 +30,7 @@ pub fn register(connection: &Connection) -> rusqlite::Result<()> {
     finders::ALL
         .iter()
         .chain(upkeep::TABLES)
+        .chain(meaning::TABLES)
         .try_for_each(|function| table::register(connection, function, &last_error))
 }
 

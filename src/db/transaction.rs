@@ -141,6 +141,11 @@ impl Db {
         between("RELEASE tidy_internal_attempt").and(outcome)
     }
 
+    pub fn holds_write_lock(&self) -> bool {
+        // SAFETY: the handle is open, and the name outlives the call.
+        unsafe { ffi::sqlite3_txn_state(self.handle, c"main".as_ptr()) == ffi::SQLITE_TXN_WRITE }
+    }
+
     pub fn require_plain_select(&self) -> Result<()> {
         if self.is_inside_write_statement() {
             fail!(

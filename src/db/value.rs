@@ -115,3 +115,13 @@ impl Serialize for Plain {
 pub fn is_empty(value: ValueRef) -> bool {
     matches!(to_bytes(value).trim_ascii(), b"" | b"[]" | b"{}" | b"null")
 }
+
+/// A float32 blob or a JSON array.
+pub fn to_vector(value: ValueRef) -> Option<Vec<f32>> {
+    let bytes = value.as_bytes().ok()?;
+    let listed = bytes.trim_ascii_start().starts_with(b"[").then(|| serde_json::from_slice(bytes).ok()).flatten();
+    listed.or_else(|| match value.as_blob().ok()?.as_chunks() {
+        (numbers, []) => Some(numbers.iter().copied().map(f32::from_le_bytes).collect()),
+        _ => None,
+    })
+}

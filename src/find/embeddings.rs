@@ -5,8 +5,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
+use crate::db::value::to_vector;
 use crate::db::{NO_PARAMS, Record};
-use crate::error::{Result, fail};
+use crate::error::{Result, counted, fail};
 use crate::find::{Item, Source};
 use crate::profile::infer::sample::Sample;
 use crate::profile::layer::{VectorTable, VectorsOption};
@@ -15,6 +16,7 @@ use crate::schema::{Catalog, Table};
 use crate::text::identifier::{is_among, stems};
 use tidy_match::vectors::Matrix;
 use tidy_match::vectors::join::Member;
+use tidy_match::vectors::nearest::Sketch;
 
 /// A column of vectors, in the table itself or in one that points at it.
 pub struct Place {
@@ -34,14 +36,62 @@ pub struct Embeddings {
     pub passed_over: usize,
 }
 
-/// A float32 blob or a JSON array.
-fn parse(value: ValueRef) -> Option<Vec<f32>> {
-    let bytes = value.as_bytes().ok()?;
-    let listed = bytes.trim_ascii_start().starts_with(b"[").then(|| serde_json::from_slice(bytes).ok()).flatten();
-    listed.or_else(|| match value.as_blob().ok()?.as_chunks() {
-        (numbers, []) => Some(numbers.iter().copied().map(f32::from_le_bytes).collect()),
-        _ => None,
-    })
+impl Embeddings {
+    /// From `embed`. One of another width than the first is passed over.
+    pub fn made(sketches: &[Option<Sketch>], scopes: &[u32]) -> Result<Self> {
+        let mut made = Self::default();
+        for (id, sketch) in (0..).zip(sketches) {
+            let Some(vector) = sketch.as_ref().map(Sketch::to_vector) else { continue };
+            if made.matrix.is_empty() {
+                made.matrix = Matrix::new(vector.len());
+            }
+            made.matrix.require_room()?;
+            match (vector.len() == made.matrix.width).then(|| made.matrix.push(&vector)).flatten() {
+                Some(vector) => made.members.push(Member { scope: scopes[id as usize], id, vector }),
+                None => made.passed_over += 1,
+            }
+        }
+        made.members.sort_unstable_by_key(|member| (member.scope, member.id));
+        Ok(made)
+    }
+
+    /// Where pairs begin to stand out: halfway from the usual cosine of two rows to 1, and well clear of its spread.
+    pub fn floor(&self) -> f64 {
+        const SAMPLED_PAIRS: usize = 4_000;
+        /// So few pairs may all be restatements, and say nothing of the background.
+        const FEW_PAIRS: usize = 15;
+        /// Unrelated texts score below this with every common model.
+        const HIGHEST_BACKGROUND: f64 = 0.85;
+        let Self { matrix, members, .. } = self;
+        let count = members.len();
+        let pairs: Vec<(usize, usize)> = if count * count <= 2 * SAMPLED_PAIRS {
+            (0..count).flat_map(|a| (0..a).map(move |b| (a, b))).collect()
+        } else {
+            (0..SAMPLED_PAIRS)
+                .map(|at| (at * 7_919 % count, (at * 104_729 + at / count + 1) % count))
+                .filter(|(a, b)| a != b)
+                .collect()
+        };
+        let mut scores: Vec<f64> =
+            pairs.iter().map(|&(a, b)| matrix.cosine(members[a].vector, members[b].vector)).collect();
+        scores.sort_by(f64::total_cmp);
+        if scores.len() < FEW_PAIRS {
+            return (1.0 + scores.first().map_or(0.0, |lowest| lowest.clamp(0.0, 0.7))) / 2.0;
+        }
+        // The lower half has no restatements in it, so the spread is taken from there.
+        let (median, low) = (scores[scores.len() / 2], scores[scores.len() / 6]);
+        let usual = median.min(HIGHEST_BACKGROUND);
+        usual + (3.0 * (median - low)).clamp(0.5 * (1.0 - usual), 0.75 * (1.0 - usual))
+    }
+
+    /// One for each of the `count` items that were read.
+    pub fn sketches(&self, count: usize) -> Vec<Option<Sketch>> {
+        let mut sketches = vec![None; count];
+        self.members
+            .iter()
+            .for_each(|member| sketches[member.id as usize] = Sketch::of(self.matrix.row(member.vector)));
+        sketches
+    }
 }
 
 /// The type that a vec0 table declares for a column, such as `float` or `int8`.
@@ -60,7 +110,7 @@ fn vector_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
     for at in table.declared() {
         let is_vector = if table.module.is_some() {
             declared_type(table, at).is_some_and(|name| is_among(&name, "float float32 f32"))
-                && parse(
+                && to_vector(
                     catalog
                         .db
                         .first(&format!("SELECT {} FROM {}", table.list(&[at]), table.sql_name), NO_PARAMS)?
@@ -73,7 +123,7 @@ fn vector_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
                 && Sample::of(catalog.db, table, at)?
                     .0
                     .iter()
-                    .any(|value| parse(value.get(0)).is_some_and(|vector| vector.len() > 1))
+                    .any(|value| to_vector(value.get(0)).is_some_and(|vector| vector.len() > 1))
         };
         columns.extend(is_vector.then_some(at));
     }
@@ -112,17 +162,23 @@ impl Place {
                         places.extend(vector_columns(survey.catalog, child)?.into_iter().map(place));
                     }
                 }
-                if places.len() > 1 {
-                    let names = places
-                        .iter()
-                        .map(|place| format!("{}.{}", place.table.name, place.table.columns[place.column].name));
-                    fail!(
-                        Ambiguous,
-                        "there are vectors in {}; name one in \"vectors\", or give false to compare words",
-                        Vec::from_iter(names).join(" and ")
-                    );
+                if places.len() < 2 {
+                    return Ok(places.pop());
                 }
-                Ok(places.pop())
+                // The fullest, then one that is named after the text, then the first.
+                let texts = Vec::from_iter(table.names(&source.profile.text_columns()).into_iter().flat_map(stems));
+                let mut ranked = Vec::new();
+                for place in places.into_iter().rev() {
+                    let Self { table, column, .. } = &place;
+                    let counted = if table.module.is_some() { "*".to_owned() } else { table.list(&[*column]) };
+                    let count =
+                        source.db.number(&format!("SELECT count({counted}) FROM {}", table.sql_name), NO_PARAMS)?;
+                    ranked.push((
+                        (count, stems(&table.columns[*column].name).iter().any(|word| texts.contains(word))),
+                        place,
+                    ));
+                }
+                Ok(ranked.into_iter().max_by_key(|(rank, _)| *rank).map(|(_, place)| place))
             }
         }
     }
@@ -162,8 +218,8 @@ impl Place {
         if keys.len() != targets.len() {
             fail!(
                 Invalid,
-                "the \"key\" of \"vectors\" needs {} column(s), for {}",
-                targets.len(),
+                "the \"key\" of \"vectors\" needs {}, for {}",
+                counted(targets.len(), "column"),
                 host.names(&targets).join(", ")
             );
         }
@@ -202,7 +258,7 @@ impl Place {
                 return Ok(());
             };
             count += 1;
-            if let Some(vector) = parse(row[0]) {
+            if let Some(vector) = to_vector(row[0]) {
                 let same = by_width
                     .entry(vector.len())
                     .or_insert_with(|| Embeddings { matrix: Matrix::new(vector.len()), ..Embeddings::default() });

@@ -5,11 +5,13 @@
 //! then hold back the copies that say something more, and what is left makes the **groups**.
 
 pub mod aliases;
+pub mod clusters;
 mod exact;
 mod folded;
 mod item;
 mod learn;
 pub mod match_index;
+mod nearest;
 pub mod outcomes;
 pub mod pairs;
 pub mod review;
@@ -19,7 +21,8 @@ pub mod settings;
 mod similar;
 mod source;
 
-mod embeddings;
+pub mod embeddings;
+pub mod timeline;
 pub mod vetoes;
 
 pub use self::item::{GROUPS_PER_WARMING, Group, Item, ItemId, shown, warm};

@@ -78,8 +78,8 @@ fn by_vectors(source: &Source, settings: &Settings) -> Result<Found> {
     if embeddings.members.is_empty() && embeddings.passed_over > 0 {
         fail!(
             Invalid,
-            "none of the {} vector(s) can be used; \"vectors\" must hold float32 blobs or JSON arrays",
-            embeddings.passed_over
+            "{} cannot be used, and there is no other; \"vectors\" must hold float32 blobs or JSON arrays",
+            crate::error::counted(embeddings.passed_over, "vector")
         );
     }
     let (keys, most): (Vec<Record>, usize) = (items.into_iter().map(|item| item.key).collect(), settings.max_pairs());

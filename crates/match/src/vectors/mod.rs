@@ -47,7 +47,7 @@ impl Matrix {
         Some(self.len() - 1)
     }
 
-    fn row(&self, at: usize) -> &[f32] {
+    pub fn row(&self, at: usize) -> &[f32] {
         &self.values[at * self.width..][..self.width]
     }
 
