@@ -64,7 +64,8 @@ def test_erase_says_what_a_reader_keeps(tidy, store, reader):
 def test_a_keyless_table_loses_every_form_and_keeps_its_rowids(tidy, store, flags, stdin):
     store.script(f"""PRAGMA secure_delete = OFF; CREATE TABLE docs (body);
         INSERT INTO docs VALUES ('alpha'), ('the key is {KEY}'), ('gamma'); DELETE FROM docs WHERE body = 'alpha';
-        CREATE VIRTUAL TABLE docs_fts USING fts5(body, content=docs); INSERT INTO docs_fts (docs_fts) VALUES ('rebuild');
+        CREATE VIRTUAL TABLE docs_fts USING fts5(body, content=docs);
+        INSERT INTO docs_fts (docs_fts) VALUES ('rebuild');
         CREATE TABLE old AS SELECT lower('{KEY}') FROM pragma_function_list, notes; DROP TABLE old""")
     tidy("clean", "store.db", "--table", "memories", "--apply")
     schema = store.schema()

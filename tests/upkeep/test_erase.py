@@ -371,6 +371,17 @@ def test_a_pattern_takes_only_its_matches_and_reaches_a_row_that_only_the_journa
 def test_a_pattern_that_is_given_as_a_text_is_not_said_to_be_gone(db):
     (place,) = db.texts(KEY).call("tidy_erase", "sk-[A-Za-z0-9]+", apply=True)["unreached"]
     assert (place["table"], "use regex" in place["why"], db.column("SELECT text FROM m")) == ("m", True, [KEY])
+    assert db.call("tidy_erase", "[key-1]")["unreached"] == []
+
+
+def test_an_index_whose_tokenizer_is_missing_is_not_said_to_be_clean(db):
+    application = Db("apsw", db.path)
+    application.raw.register_fts5_tokenizer("own", lambda connection, _: connection.fts5_tokenizer("unicode61"))
+    index(application, "external", "tokenize=own", "insert")
+    application.texts("plain", SECRET, f"{SECRET[:-1]}0").rows("DELETE FROM m WHERE id = 2")
+    assert ("f", None) in places(db.call("tidy_erase", SECRET, apply=True), "unreached")
+    assert application.call("tidy_erase", SECRET, apply=True)["unreached"] == []
+    assert SECRET not in words(application)
 
 
 @pytest.mark.parametrize(

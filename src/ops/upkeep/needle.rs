@@ -38,6 +38,8 @@ enum Kind {
 pub struct Needle {
     kind: Kind,
     replacement: String,
+    /// A shorter match does not count.
+    fewest_bytes: usize,
     /// The text, or the matches that are known.
     pub values: BTreeSet<String>,
     /// Those values as they are, and as a search index holds them.
@@ -70,12 +72,18 @@ impl Needle {
         Ok(Self::of(Kind::Pattern(pattern)))
     }
 
+    /// What a text would match if it was meant as a pattern. `[key-1]` matches single letters, and was not.
+    pub fn meant_as_pattern(text: &str) -> Option<Self> {
+        let pattern = Self::pattern(text).ok().filter(|_| text.contains(['*', '+', '?', '[', '{', '\\']))?;
+        Some(Self { fewest_bytes: FEWEST_BYTES, ..pattern })
+    }
+
     pub fn secrets() -> Self {
         Self::of(Kind::Secrets { bare: None })
     }
 
     fn of(kind: Kind) -> Self {
-        Self { kind, replacement: String::new(), values: BTreeSet::new(), traces: None }
+        Self { kind, replacement: String::new(), fewest_bytes: 1, values: BTreeSet::new(), traces: None }
     }
 
     pub fn replaced_by(self, replacement: &str) -> Result<Self> {
@@ -119,7 +127,7 @@ impl Needle {
             Kind::Secrets { bare } => secrets::find_in_bytes(bytes).chain(bare.iter().flat_map(matches)).collect(),
         };
         // In `postgres://app:GONE@db`, the replacement looks like a password.
-        spans.retain(|span| !span.is_empty() && bytes[span.clone()] != *self.replacement.as_bytes());
+        spans.retain(|span| span.len() >= self.fewest_bytes && bytes[span.clone()] != *self.replacement.as_bytes());
         spans.sort_by_key(|span| span.start);
         spans
     }

@@ -132,10 +132,13 @@ impl<'a> Eraser<'a> {
         }
     }
 
-    fn mend_indexes(&self, table: &Rc<Table>) -> Result<()> {
+    fn mend_indexes(&mut self, table: &Rc<Table>) -> Result<()> {
         let db = self.survey.catalog.db;
         for index in self.survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
-            catch_permanent(db.attempt(&|| self.survey.health(index, false)?.mend(db)))?.ok();
+            if let Err(error) = catch_permanent(db.attempt(&|| self.survey.health(index, false)?.mend(db)))? {
+                let why = format!("it may keep the words of old rows, and could not be checked: {error}");
+                self.places.add_unreached(&index.fts.name, None, &why, 0);
+            }
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ mod backups;
 mod eraser;
 mod matches;
 mod places;
+mod storage;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,7 @@ use super::vacuum::Vacuum;
 use crate::apply;
 use crate::db::value::to_bytes;
 use crate::db::{Db, NO_PARAMS};
-use crate::error::{Result, catch_permanent, fail};
+use crate::error::{Result, fail};
 use crate::ledger;
 use crate::ops::batch::check_plan;
 use crate::ops::{history, on_main};
@@ -120,7 +121,10 @@ fn erase_in_database(survey: &Survey, needle: &Needle, applies: bool) -> Result<
         );
     }
     let indexes = merge_indexes(catalog, applies, &mut warnings)?;
-    check_leftovers(survey, needle, applies, &indexes, &mut places, &mut warnings)?;
+    storage::check(survey, needle, applies, &indexes, &mut places, &mut warnings)?;
+    if let samples @ 1.. = leftovers::drop_samples(catalog.db, needle, applies)? {
+        places.add_found("sqlite_stat4", "sample", samples);
+    }
     caution!(
         warnings,
         NotChecked,
@@ -145,8 +149,7 @@ fn erase_in_database(survey: &Survey, needle: &Needle, applies: bool) -> Result<
 
 /// A pattern that is taken for a text is in no row, and would seem to be gone.
 fn check_for_pattern(survey: &Survey, needle: &Needle, places: &mut Places) -> Result<()> {
-    let text = needle.literal().filter(|text| text.contains(['*', '+', '?', '[', '{', '\\']));
-    if let Some(pattern) = text.and_then(|text| Needle::pattern(text).ok()) {
+    if let Some(pattern) = needle.literal().and_then(Needle::meant_as_pattern) {
         let why = "the text is not there, but as a pattern it matches; to erase those, use regex";
         places.add_missed(Eraser::new(survey, &pattern, false).erase_application_rows()?, why);
         places.add_missed(Eraser::new(survey, &pattern, false).erase_copies()?, why);
@@ -161,10 +164,10 @@ fn batches_holding(catalog: &Catalog, needle: &Needle, places: &Places) -> Resul
     };
     let mut batches = Vec::new();
     if catalog.has_store()? {
-        let sql = "SELECT batch, data, layout FROM main.tidy_journal ORDER BY batch";
+        let sql = "SELECT batch, data FROM main.tidy_journal ORDER BY batch";
         catalog.db.prepare(sql)?.each(NO_PARAMS, |part| {
             if let Ok(batch) = part[0].as_i64()
-                && (holds(&to_bytes(part[1])) || needle.is_in(&to_bytes(part[2])))
+                && holds(&to_bytes(part[1]))
             {
                 batches.push(batch);
             }
@@ -193,70 +196,6 @@ fn drop_policies(
                 policies::remove(catalog.db, &stored.name)?;
             }
         }
-    }
-    Ok(())
-}
-
-/// A preview can tell only of the indexes that erasing rows will not change.
-fn check_leftovers(
-    survey: &Survey,
-    needle: &Needle,
-    applies: bool,
-    merged_indexes: &[String],
-    places: &mut Places,
-    warnings: &mut Warnings,
-) -> Result<()> {
-    let (catalog, mut unclaimed) = (survey.catalog, leftovers::unclaimed_indexes(survey)?);
-    let mut unchecked = leftovers::unchecked_indexes(survey)?;
-    for (name, module) in catalog.modules() {
-        let reads_texts = module.option("content").is_some_and(|content| !content.is_empty());
-        let is_in_doubt = unclaimed.contains(name) || unchecked.contains(name);
-        if applies && is_in_doubt && reads_texts && leftovers::is_in_step(catalog.db, name, module)? {
-            unclaimed.retain(|other| other != name);
-            unchecked.retain(|other| other != name);
-        } else if is_in_doubt && needle.literal().is_none() && (applies || !reads_texts) {
-            let why =
-                "it may keep a match that no row has, and cannot be searched for one; have the application rebuild it";
-            places.add_unreached(name, None, why, 0);
-        }
-        // Without its extension, a table is searched only here.
-        if !applies && !unclaimed.contains(name) && catch_permanent(catalog.table(name))?.is_ok() {
-            continue;
-        }
-        let entries =
-            if merged_indexes.contains(name) { leftovers::matches(catalog.db, name, module, needle)? } else { 0 };
-        if entries > 0 {
-            let why = "a search still finds its words, in another spelling or in a row that was not reached";
-            places.add_unreached(name, None, why, entries);
-            continue;
-        }
-        let rows = leftovers::in_storage(catalog, name, module, needle)?;
-        if rows > 0 {
-            places.add_unreached(
-                name,
-                None,
-                "it is in this virtual table's own storage; load its extension, or rebuild the table",
-                rows,
-            );
-        }
-    }
-    for name in unclaimed {
-        caution!(
-            warnings,
-            NotChecked,
-            "no table is known to fill the search index {name}, so it may keep the text inside a longer word; have the application rebuild it"
-        );
-    }
-    for name in unchecked {
-        caution!(
-            warnings,
-            NotChecked,
-            "the search index {name} cannot be checked against its table, so an old entry may keep the text inside a longer word; have the application rebuild it"
-        );
-    }
-    let samples = leftovers::drop_samples(catalog.db, needle, applies)?;
-    if samples > 0 {
-        places.add_found("sqlite_stat4", "sample", samples);
     }
     Ok(())
 }
