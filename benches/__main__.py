@@ -3,7 +3,21 @@
 import sqlite3
 import sys
 
-from benches import events, growth, large_rows, live, matches, pairs, review, scan, templates, triage, upkeep, vectors
+from benches import (
+    events,
+    growth,
+    large_rows,
+    linear,
+    live,
+    matches,
+    pairs,
+    review,
+    scan,
+    templates,
+    triage,
+    upkeep,
+    vectors,
+)
 from benches.harness import SCALE
 
 BENCHMARKS = {
@@ -29,6 +43,9 @@ BENCHMARKS = {
     "nights": upkeep.nights,
     "keep-last": upkeep.keep_last,
     "erase": upkeep.erase,
+    "erase-memory": linear.erase_memory,
+    "index-rows": linear.index_rows,
+    "text-lengths": linear.text_lengths,
     "relabel": upkeep.relabel,
     "vectors": vectors.against_numpy,
     "vectors-wide": vectors.wide,
