@@ -52,7 +52,8 @@ def test_a_memory_is_found_by_its_text_in_any_batch(db):
 
 def test_rows_that_went_with_another_are_listed(db):
     db.script("""CREATE TABLE chats (a, b, title, PRIMARY KEY (a, b)); INSERT INTO chats VALUES (1, 'x', 'Trip');
-        CREATE TABLE lines (id INTEGER PRIMARY KEY, a, b, content, FOREIGN KEY (a, b) REFERENCES chats ON DELETE CASCADE);
+        CREATE TABLE lines (id INTEGER PRIMARY KEY, a, b, content,
+          FOREIGN KEY (a, b) REFERENCES chats ON DELETE CASCADE);
         INSERT INTO lines VALUES (7, 1, 'x', 'Book the train')""")
     db.apply("tidy_purge", "chats", [[1, "x"]])
     expected = [("chats", '[1,"x"]', "Trip", "purged", None), ("lines", 7, "Book the train", "cascaded", None)]

@@ -57,12 +57,13 @@ def test_rows_that_a_trigger_deleted_follow_too(db):
 def test_index_entries_follow_the_new_key(db, content, indexed):
     old = indexed.replace("new.", "old.")
     removal = f"INSERT INTO f (f, rowid, content) VALUES ('delete', old.id, {old})"
+    removal = removal if content else "DELETE FROM f WHERE rowid = old.id"
     db.script(f"""CREATE TABLE notes (id INTEGER PRIMARY KEY, content);
         CREATE VIRTUAL TABLE f USING fts5(content{content});
         CREATE TRIGGER i AFTER INSERT ON notes BEGIN INSERT INTO f (rowid, content) VALUES (new.id, {indexed}); END;
-        CREATE TRIGGER d AFTER DELETE ON notes BEGIN {removal if content else "DELETE FROM f WHERE rowid = old.id"}; END;
+        CREATE TRIGGER d AFTER DELETE ON notes BEGIN {removal}; END;
         INSERT INTO notes (content) VALUES ('tea'), ('milk'), ('unlisted');
-        {removal.replace("old.id", "3").replace("old.content", "'unlisted'") if content else "DELETE FROM f WHERE rowid = 3"}
+        {removal.replace("old.id", "3").replace("old.content", "'unlisted'")}
         """)
     db.apply("tidy_purge", "notes", "2-3")
     db.script("INSERT INTO notes (content) VALUES ('jam'), ('ham')").call("tidy_undo")
@@ -71,7 +72,8 @@ def test_index_entries_follow_the_new_key(db, content, indexed):
 
 VECTORS = """CREATE VIRTUAL TABLE notes_vec USING vec0({columns});
     CREATE TABLE notes (id INTEGER PRIMARY KEY, content, embedding);
-    CREATE TRIGGER embed AFTER INSERT ON notes BEGIN INSERT INTO notes_vec ({link}, v) VALUES (new.id, new.embedding); END;
+    CREATE TRIGGER embed AFTER INSERT ON notes BEGIN
+      INSERT INTO notes_vec ({link}, v) VALUES (new.id, new.embedding); END;
     INSERT INTO notes VALUES (1, 'tea', '[1,0]'), (2, 'milk', '[0,1]')"""
 
 
