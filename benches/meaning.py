@@ -57,7 +57,9 @@ def ours(pairs: Pairs) -> Scores:
     db = with_models(":memory:")
 
     def score(pairs: Pairs) -> list[list[float]]:
-        ways = [way for pair in pairs for way in json.loads(db.execute("SELECT tidy_inference(?, ?)", pair).fetchone()[0])]
+        ways = [
+            way for pair in pairs for way in json.loads(db.execute("SELECT tidy_inference(?, ?)", pair).fetchone()[0])
+        ]
         return [[way["contradiction"], way["entailment"], way["neutral"]] for way in ways]
 
     return after_warming(score, pairs)
@@ -106,7 +108,7 @@ def findings(path: Path) -> float:
 
 
 def second_run() -> None:
-    """findings with the local judge after 1% more rows, against the first run, by CPU time and with the models' loading"""
+    """findings with the local judge after 1% more rows, against the first run, by CPU time with loading"""
     if not is_ready():
         return
     count = scaled(1_000)
@@ -119,4 +121,6 @@ def second_run() -> None:
             db.executemany("INSERT INTO memories (content) VALUES (?)", rows)
             seconds.append(once(findings, path).result)
         first, second = seconds
-        report(f"{count:,} rows", f"first {first:.1f} s", f"second {second:.1f} s", f"{second / first:.1%} of the first")
+        report(
+            f"{count:,} rows", f"first {first:.1f} s", f"second {second:.1f} s", f"{second / first:.1%} of the first"
+        )

@@ -86,5 +86,16 @@ def test_a_forked_child_has_threads_of_its_own(folder):
 def test_the_command_takes_restated_and_outdated_rows(folder, tmp_path):
     db = Db("apsw", tmp_path / "memory.db").script("CREATE TABLE memories (id INTEGER PRIMARY KEY, content)")
     db.insert("memories", [*BEES, "Bo works at the bakery.", "Bo quit the bakery and now works at a garage."])
-    run(PROGRAMS / "sqlite-tidy", "clean", db.path, "--take", "likely", "--judge", "local", "--models", folder, "--apply")
+    run(
+        PROGRAMS / "sqlite-tidy",
+        "clean",
+        db.path,
+        "--take",
+        "likely",
+        "--judge",
+        "local",
+        "--models",
+        folder,
+        "--apply",
+    )
     assert db.ids("memories") == [2, 4]

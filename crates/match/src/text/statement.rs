@@ -97,7 +97,7 @@ pub struct Statement<'t> {
 }
 
 impl<'t> Statement<'t> {
-    /// `None` for a question, a long text, and JSON.
+    /// `None` for a question, a long text, JSON, and a text about `it` or `she`, who may be anyone.
     pub fn of(text: &'t str) -> Option<Self> {
         let text = text.trim();
         if text.len() > MOST_BYTES || text.contains('\n') || text.ends_with(['?', '？']) || text.starts_with('{') {
@@ -107,7 +107,16 @@ impl<'t> Statement<'t> {
         words.retain(|word| change::of_word(&word.folded) != Some(Change::Present) || word.shape == Shape::Name);
         let last_copula = words.iter().rposition(Word::is_copula).filter(|&at| at + 1 < words.len());
         let verb = last_copula.or_else(|| first_verb(&words));
-        (2..=MOST_WORDS).contains(&words.len()).then(|| Self { words, verb, change: change::of_text(text) })
+        let is_vague = match words.first()?.folded.as_str() {
+            "it" | "he" | "she" | "they" | "there" | "it's" | "he's" | "she's" | "that's" => true,
+            "this" | "that" | "these" | "those" => first_verb(&words) == Some(1),
+            _ => false,
+        };
+        (!is_vague && (2..=MOST_WORDS).contains(&words.len())).then(|| Self {
+            words,
+            verb,
+            change: change::of_text(text),
+        })
     }
 
     /// The words before the first verb.

@@ -257,15 +257,18 @@ fn excludes(older: &Statement, old_slot: &Range<usize>, newer: &Statement, new_s
     let is_number = shape(old) == Some(Shape::Number);
     if older.names_an_attribute() && old_slot.start == verb + 1 {
         let subject = &before[..verb];
-        let is_definite = subject[0].folded == "the" && verb > 2;
-        let is_one_of_many = has(subject, "one some another a an");
+        let is_owned = subject.iter().any(Word::is_possessive);
+        let is_definite = subject[0].folded == "the" && verb > 2 && !is_owned && before[verb].folded == "is";
+        let is_one_of_many = has(subject, "one some another a an thing part");
         let is_chosen = has(subject, "favourite favorite preferred default primary main only");
-        let is_owned_number = is_number && subject.iter().any(Word::is_possessive);
+        // `Bo's son is 5` and `Bo's son is 9` may be two sons.
+        let is_age = has(old, "old") || (old.len() + after.len() == 1 && old[0].folded.len() < 3);
+        let is_owned_number = is_number && is_owned && !is_age;
         return !is_one_of_many
             && after.len() <= 1
             && (is_chosen || (is_marked && (is_definite || is_owned_number || has_changed)) || are_opposite(old, new));
     }
-    let fills_a_role = matches!(after, [first, second, _, ..] if first.folded == "as" && (second.is_possessive() || second.folded == "the"));
+    let fills_a_role = matches!(after, [first, second, _, ..] if first.folded == "as" && (matches!(&*second.folded, "the" | "its") || (is_marked && second.is_possessive())));
     let is_setting = is_number
         && after.is_empty()
         && !has(before, "supports has includes accepts allows exposes blocks opens")
@@ -322,6 +325,8 @@ mod tests {
             ("Bo is allergic to nuts", "Bo is allergic to latex", "is allergic to"),
             ("Bo is now allergic to nuts", "Bo is now allergic to latex", "is allergic to"),
             ("Lives in Leeds", "Relocated to York in May", "lives in"),
+            ("The user's pal is Ana", "The user's pal is Eve", "the user's pal is"),
+            ("Bo's son is 5", "Bo's son is 9", "…'s son is"),
             ("Bo speaks Czech", "Bo now speaks Welsh", "speaks"),
             ("Bo Lind's cousin is Ana", "Bo Lind's cousin is Eve", "…'s cousin is"),
             ("Dune was filmed by Ana of Leeds", "Dune was filmed by Ana of York", "was filmed by"),
@@ -343,6 +348,7 @@ mod tests {
             ["发票41已支付", "发票48已支付"],
             ["The mayor of Isle of Man is Ana", "The mayor of Isle of Skye is Bo"],
             ["The boat is 9 years old", "The boat was extended to 12 metres"],
+            ["That is cheap", "That is not cheap"],
             ["Bo is tall", "Bo is kind"],
             ["Bo has a boat", "Bo has a van"],
             ["Bo lives in Leeds", "Bo now lives in Leeds, England"],
