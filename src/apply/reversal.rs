@@ -23,6 +23,9 @@ use crate::survey::Survey;
 use crate::time;
 use crate::warning::{Warnings, caution};
 
+/// A table, and the new rowids of its returning rows.
+type Counter = (Rc<Table>, Keys);
+
 pub struct Reversal<'a> {
     survey: &'a Survey<'a>,
     /// Where the undos of later batches have put rows.
@@ -263,7 +266,7 @@ impl<'a> Reversal<'a> {
     }
 
     /// Gives new rowids to the rows whose own are taken, and refuses if any other key is.
-    pub fn make_way(&mut self, noted: &[Pointer]) -> Result<(Moves, Vec<(Rc<Table>, Keys)>)> {
+    pub fn make_way(&mut self, noted: &[Pointer]) -> Result<(Moves, Vec<Counter>)> {
         let (survey, returning) = (self.survey, self.returning());
         let (db, mut moves, mut counters) = (survey.catalog.db, Moves::default(), Vec::new());
         for (table, positions) in &returning {
