@@ -117,7 +117,17 @@ fn read(
     }
     let has_sizes = storage == Storage::Standalone || module.option("columnsize") != Some("0");
     let is_keepable = is_understood && module.name == "fts5" && others.is_empty() && has_sizes;
-    let index = SearchIndex { host: host.clone(), fts, storage, link, host_link, values, effects, is_keepable };
+    let index = SearchIndex {
+        host: host.clone(),
+        fts,
+        storage,
+        link,
+        host_link,
+        values,
+        effects,
+        is_keepable,
+        is_verified: false.into(),
+    };
     if !(is_tied || is_keepable && mirrors_host(catalog, &index)?) {
         return Ok(None);
     }

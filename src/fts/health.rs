@@ -43,6 +43,8 @@ pub struct Health {
     additions: HashSet<Record>,
     missing: usize,
     is_miscounted: bool,
+    /// True where every token was looked at.
+    is_exact: bool,
     /// True when the host leaves some rows out.
     pub is_partial: bool,
 }
@@ -99,6 +101,7 @@ impl Health {
             additions: HashSet::default(),
             missing: 0,
             is_miscounted,
+            is_exact: comparison.is_some(),
             is_partial: false,
         };
         let is_live = expectation.is_live.as_deref().filter(|_| !is_whole).unwrap_or("1");
@@ -169,8 +172,12 @@ impl Health {
     /// True where old words could be in the index unseen. One without positions shows that it has a row's words, and
     /// not that it has no others, so only filling it afresh makes sure.
     pub fn may_hide_old_text(&self) -> bool {
-        let index = &self.index;
-        !index.has_positions() && !index.deletes_by_link() && !index.tracks_updates() && self.shortened.is_empty()
+        !self.index.has_positions() && self.index.may_be_stale() && self.shortened.is_empty()
+    }
+
+    /// Whether, once it is mended, each entry is known to hold its row's whole text.
+    pub fn verifies(&self) -> bool {
+        self.shortened.is_empty() && (self.is_exact || self.may_hide_old_text())
     }
 
     /// How many entries are wrong. A wrong total alone counts as one.

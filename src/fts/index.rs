@@ -1,5 +1,6 @@
 //! One full-text index of a table, and what the application's triggers do to it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use rusqlite::types::ValueRef;
@@ -80,6 +81,8 @@ pub struct SearchIndex {
     pub effects: Vec<Effect>,
     /// False where only the host's triggers can keep it: FTS3 and FTS4, and an index that several tables feed.
     pub is_keepable: bool,
+    /// Set once this call, under its write lock, has seen that each entry holds its row's whole text.
+    pub is_verified: Cell<bool>,
 }
 
 /// The column in `new.<column>` or `old.<column>`, if that is all the expression says.
@@ -152,6 +155,11 @@ impl SearchIndex {
         let removed = any(updates().filter(only_removes).filter_map(Effect::condition_on_new).collect());
         let added = any(additions.into_iter().flatten().collect());
         format!("(({removed} OR {}) IS TRUE AND ({added}) IS NOT TRUE)", u8::from(is_never_free))
+    }
+
+    /// True where removing an entry takes its text, and an update may have left another one there.
+    pub fn may_be_stale(&self) -> bool {
+        !self.deletes_by_link() && !self.tracks_updates() && !self.is_verified.get()
     }
 
     /// True where an update of any indexed column takes the old text out.

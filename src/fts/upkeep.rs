@@ -73,9 +73,8 @@ impl<'a> Keeper<'a> {
         let old_rows = || changes.iter().filter_map(|change| change.before.as_ref());
         let is_plain = !is_watched && !is_index_written && notes.is_empty() && index.is_linked_by_rowid();
         // An update that fired no trigger has left old text, which a delete trigger would fail to take out.
-        let is_current = index.deletes_by_link() || index.tracks_updates();
         if is_plain
-            && is_current
+            && !index.may_be_stale()
             && events.iter().all(|&event| index.is_textbook(event))
             && are_indexed(&entries, old_rows())?
         {
@@ -108,7 +107,7 @@ impl<'a> Keeper<'a> {
             _ => None,
         };
         let mut presence = stored.is_none().then(|| entries.presence()).transpose()?;
-        let may_be_stale = !index.deletes_by_link() && !index.tracks_updates();
+        let may_be_stale = index.may_be_stale();
         let old_rows = Vec::from_iter(own().filter_map(|(at, change)| Some((at, change.before.as_ref()?))));
         let current =
             if may_be_stale { current_among(db, &entries, &old_rows, &old_entry)? } else { HashSet::default() };

@@ -135,7 +135,12 @@ impl<'a> Eraser<'a> {
     fn mend_indexes(&mut self, table: &Rc<Table>) -> Result<()> {
         let db = self.survey.catalog.db;
         for index in self.survey.indexes(table)?.iter().filter(|index| index.is_keepable) {
-            if let Err(error) = catch_permanent(db.attempt(&|| self.survey.health(index, false)?.mend(db)))? {
+            let mend = || {
+                let health = self.survey.health(index, false)?;
+                // This spares each step of rows a check of its own.
+                health.mend(db).map(|()| index.is_verified.set(health.verifies()))
+            };
+            if let Err(error) = catch_permanent(db.attempt(&mend))? {
                 let why = format!("it may keep the words of old rows, and could not be checked: {error}");
                 self.places.add_unreached(&index.fts.name, None, &why, 0);
             }
