@@ -178,10 +178,10 @@ class Tidy:
             nonlocal deadline
             if tries == 0:
                 deadline = time.monotonic() + timeout
-            if time.monotonic() >= deadline or self.should_stop():
+            if time.monotonic() >= deadline:
                 return False
             time.sleep(SECONDS_PER_TRY)
-            return True
+            return not self.should_stop()
 
         self.connection.set_busy_handler(should_try_again)
 
@@ -263,6 +263,15 @@ class Tidy:
         """Each table's size and repeats, largest first. `command` is a list of words."""
         return list(self.report("tidy_scan_json"))
 
+    def findings(self, **options: Any) -> list[Row]:
+        """What could go, by rule, the most useful first."""
+        return _decoded(self.listing("tidy_findings", _options(options)), "assumes", "examples", "step")
+
+    def finding_rows(self, finding: str, /, *, limit: int | None = None, offset: int = 0, **options: Any) -> list[Row]:
+        """The rows that a finding would take, each with its survivor."""
+        sql = "SELECT * FROM tidy_finding_rows(?, ?) LIMIT ? OFFSET ?"
+        return self.rows(sql, finding, _options(options), -1 if limit is None else limit, offset)
+
     def doctor(self) -> list[Row]:
         return list(self.report("tidy_doctor_json"))
 
@@ -301,10 +310,13 @@ class Tidy:
     def review(self, table: str, /, **options: Any) -> list[Row]:
         return self.listing("dup_review", table, _options(options))
 
+    def clusters(self, table: str, /, **options: Any) -> list[Row]:
+        return self.listing("dup_clusters", table, _options(options))
+
     # Batches
 
     def clean(self, **options: Any) -> Row:
-        """Every table of facts, strictly. It purges unless given `purge=False`."""
+        """Takes the safe findings and those in `take`, less those in `leave`. `save` keeps that as a policy."""
         return self._call("tidy_clean", options=options)
 
     def dedupe(self, table: str, /, **options: Any) -> Row:
@@ -329,7 +341,7 @@ class Tidy:
         return self._call("tidy_relabel", column, dict(renames), options=options)
 
     def decide(self, table: str, decisions: Iterable[Sequence[Any]], /, **options: Any) -> Row:
-        """Each decision is `(a, b, verdict)`, and a verdict is `same`, `supersedes` or `distinct`."""
+        """Each decision is `(a, "junk")`, or `(a, b, verdict)` with `same`, `supersedes` or `distinct`."""
         return self._call("tidy_decide", table, list(decisions), options=options)
 
     def repair(self, **options: Any) -> Row:
