@@ -20,6 +20,11 @@ pub fn first_close(blocks: &[Lanes], bitmap: &[u64], allowance: u64) -> Option<(
         // SAFETY: as above.
         return unsafe { x86::with_avx2(blocks, bitmap, allowance) };
     }
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        // SAFETY: the processor has the feature that the function is compiled for.
+        return unsafe { with_neon(blocks, bitmap, allowance) };
+    }
     portable(blocks, bitmap, allowance)
 }
 
@@ -110,7 +115,31 @@ mod x86 {
     }
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+#[target_feature(enable = "neon")]
+fn with_neon(blocks: &[Lanes], bitmap: &[u64], allowance: u64) -> Option<(usize, u8)> {
+    use std::arch::aarch64::*;
+
+    // SAFETY: the slice has the two numbers that are read.
+    let load = |lanes: &Lanes, from: usize| unsafe { vld1q_u64(lanes[from..from + 2].as_ptr()) };
+    first(blocks, bitmap, |allowances, words, bitmap| {
+        let mut close = vdupq_n_u64(0);
+        for from in [0, 2, 4, 6] {
+            // NEON counts the bits of each byte. Neighbouring counts are then added until each lane has one.
+            let mut counts = vdupq_n_u32(0);
+            for (lanes, &word) in words.iter().zip(bitmap) {
+                let bits = vreinterpretq_u8_u64(veorq_u64(load(lanes, from), vdupq_n_u64(word)));
+                counts = vpadalq_u16(counts, vpaddlq_u8(vcntq_u8(bits)));
+            }
+            let differing = vshlq_n_u64::<{ FRACTION_BITS as i32 }>(vpaddlq_u32(counts));
+            let is_close = vcleq_u64(differing, vaddq_u64(load(allowances, from), vdupq_n_u64(allowance)));
+            close = vorrq_u64(close, vandq_u64(is_close, load(&[1, 2, 4, 8, 16, 32, 64, 128], from)));
+        }
+        vaddvq_u64(close) as u8
+    })
+}
+
+#[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
@@ -130,6 +159,7 @@ mod tests {
             blocks.iter_mut().step_by(words + 1).flatten().for_each(|allowance| *allowance = *allowance % 5 * 128);
             let expected = portable(&blocks, bitmap, allowance);
             prop_assert_eq!(first_close(&blocks, bitmap, allowance), expected);
+            #[cfg(target_arch = "x86_64")]
             if is_x86_feature_detected!("avx2") {
                 // SAFETY: the processor has the feature.
                 prop_assert_eq!(unsafe { x86::with_avx2(&blocks, bitmap, allowance) }, expected);

@@ -18,6 +18,12 @@ pub fn best() -> Kernel {
         // SAFETY: the processor has AVX2.
         return |left, right, floor| unsafe { avx2(left, right, floor) };
     }
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        #[allow(unsafe_code)]
+        // SAFETY: the processor has NEON.
+        return |left, right, floor| unsafe { neon(left, right, floor) };
+    }
     portable
 }
 
@@ -63,4 +69,61 @@ fn avx2(left: &[Slab], right: &[Slab], floor: i32) -> Hits {
         }
     }
     hits
+}
+
+#[cfg(target_arch = "aarch64")]
+#[target_feature(enable = "neon")]
+#[allow(unsafe_code)]
+fn neon(left: &[Slab], right: &[Slab], floor: i32) -> Hits {
+    use std::arch::aarch64::*;
+
+    /// Sixteen running sums fill half of the registers.
+    const ROWS: usize = 4;
+    // SAFETY: the array has the four numbers that are read.
+    let bits = unsafe { vld1q_u32([1, 2, 4, 8].as_ptr()) };
+    let (floor, mut hits) = (vdupq_n_s32(floor), [0; PANEL]);
+    for first in (0..PANEL).step_by(ROWS) {
+        let mut sums = [[vdupq_n_s32(0); 4]; ROWS];
+        for (left, right) in left.iter().zip(right) {
+            // SAFETY: each load reads eight of the slab's sixteen pairs. It parts their first numbers from their second.
+            let halves = unsafe { [vld2q_s16(right.as_ptr().cast()), vld2q_s16(right[8..].as_ptr().cast())] };
+            for (sums, &[a, b]) in sums.iter_mut().zip(&left[first..first + ROWS]) {
+                for ([low, high], int16x8x2_t(firsts, seconds)) in sums.as_chunks_mut().0.iter_mut().zip(halves) {
+                    *low = vmlal_n_s16(vmlal_n_s16(*low, vget_low_s16(firsts), a), vget_low_s16(seconds), b);
+                    *high = vmlal_high_n_s16(vmlal_high_n_s16(*high, firsts, a), seconds, b);
+                }
+            }
+        }
+        for (hits, sums) in hits[first..].iter_mut().zip(sums) {
+            for (quarter, sum) in sums.into_iter().enumerate() {
+                *hits |= (vaddvq_u32(vandq_u32(vcgtq_s32(sum, floor), bits)) as u16) << (4 * quarter);
+            }
+        }
+    }
+    hits
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn panel() -> impl Strategy<Value = Vec<Slab>> {
+        prop::collection::vec(prop::array::uniform16(prop::array::uniform2(-4_000..4_000i16)), 1..20)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_best_kernel_gives_the_portable_answer(left in panel(), right in panel(), below in 0..2) {
+            // The floor is at, or just under, one of the products.
+            let parts = left.iter().zip(&right).flat_map(|(left, right)| left[5].into_iter().zip(right[11]));
+            let floor = parts.map(|(a, b)| i32::from(a) * i32::from(b)).sum::<i32>() - below;
+            let hits = best()(&left, &right, floor);
+            prop_assert_eq!(hits, portable(&left, &right, floor));
+            prop_assert_eq!(i32::from(hits[5] >> 11 & 1), below);
+        }
+    }
 }
