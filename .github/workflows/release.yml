@@ -41,16 +41,9 @@ jobs:
       - uses: actions/setup-node@v4
         with: { node-version: "22" }
       - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - name: Build the wheel and the library for npm
-        run: |
-          python -m pip install build
-          python -m build --wheel
-          node bindings/node/build.mjs
-      - name: Tag the wheel with the glibc that it needs
-        if: runner.os == 'Linux'
-        run: |
-          auditwheel repair --wheel-dir dist dist/*-linux_*.whl
-          rm dist/*-linux_*.whl
+      - if: runner.os == 'Windows'
+        run: choco install make --no-progress
+      - run: make wheel meaning-wheel npm PYTHON=python
       - name: Load the library from Python and from Node
         run: |
           python -m pip install dist/*.whl
@@ -79,10 +72,9 @@ jobs:
           for folder in bindings/node/lib/*; do
             tar -czf "dist/tidy0-$(basename "$folder").tar.gz" -C "$folder" .
           done
-          pipx run build --sdist
           # Packing would otherwise replace the tested library with one built here.
           npm pkg delete scripts.prepare
-          npm pack --pack-destination dist
+          make sdist npm
       - uses: actions/upload-artifact@v4
         with: { name: release, path: dist }
       - if: github.ref_type == 'tag'

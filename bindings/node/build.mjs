@@ -6,7 +6,8 @@ import { extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const here = fileURLToPath(new URL(".", import.meta.url));
-const cargo = spawnSync("cargo", ["build", "--release", "--locked", "--message-format=json-render-diagnostics"], {
+const release = ["--release", "--locked", "--config", ".cargo/release.toml"];
+const cargo = spawnSync("cargo", ["build", ...release, "--message-format=json-render-diagnostics"], {
   cwd: join(here, "..", ".."),
   encoding: "utf8",
   stdio: ["ignore", "pipe", "inherit"],

@@ -1,4 +1,7 @@
-"""Builds the extension with cargo, and puts it in a wheel that suits any Python 3 on this platform."""
+"""Builds a library with cargo, and puts it in a wheel that suits any Python 3 on this platform.
+
+In pyproject.toml, `library` is its place in the package, less the suffix, and `cargo` holds further arguments.
+"""
 
 import json
 import os
@@ -9,7 +12,6 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PACKAGE = Path("bindings/python/sqlite_tidy")
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 
 
@@ -33,11 +35,12 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]  # Their number v
         if not shutil.which("cargo"):
             raise SystemExit("Building sqlite-tidy from source needs Rust: install it from https://rustup.rs")
         build = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
-        messages = map(json.loads, output(*build, folder=self.root).splitlines())
+        library = Path(self.config["library"])
+        messages = map(json.loads, output(*build, *self.config["cargo"], folder=self.root).splitlines())
         files = [Path(name) for message in messages for name in message.get("filenames", [])]
-        built = next(file for file in files if file.stem.endswith("tidy0") and file.suffix in LIBRARY_SUFFIXES)
+        built = next(file for file in files if file.stem.endswith(library.name) and file.suffix in LIBRARY_SUFFIXES)
 
-        packaged = PACKAGE / f"tidy0{built.suffix}"
+        packaged = library.with_suffix(built.suffix)
         # Writing over a library would crash a process that has it loaded.
         (self.root / packaged).unlink(missing_ok=True)
         shutil.copy(built, self.root / packaged)
