@@ -45,6 +45,7 @@ BENCHMARKS = {
     "erase": upkeep.erase,
     "erase-memory": linear.erase_memory,
     "index-rows": linear.index_rows,
+    "table-counts": linear.table_counts,
     "text-lengths": linear.text_lengths,
     "relabel": upkeep.relabel,
     "vectors": vectors.against_numpy,

@@ -11,6 +11,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
+from uuid import UUID
 
 from benches import large_rows
 from benches.harness import REPEATS, ROOT, cached, copy_of, once, query, report, scaled
@@ -75,6 +76,25 @@ def index_rows() -> None:
         show_growth(f"doctor, from {rows:,} rows", sources, doctor)
         show_growth(f"erase in no row, from {rows:,} rows", sources, partial(erase, "no such text"))
         show_growth(f"erase in every row, from {rows:,} rows", sources, partial(erase, KEY))
+
+
+def build_tables(path: Path, tables: int) -> None:
+    """Each has random keys, and three columns of ids that no foreign key declares."""
+    rng = random.Random(0)
+    keys = [[str(UUID(int=rng.getrandbits(128), version=4)) for _ in range(200)] for _ in range(tables)]
+    with closing(sqlite3.connect(path)) as db, db:
+        for number, own in enumerate(keys):
+            db.execute(f"CREATE TABLE t{number} (id TEXT PRIMARY KEY, a_id, b_id, c_id, content, created_at)")
+            parents = rng.sample(keys, 3)
+            rows = ([key, *map(rng.choice, parents), f"Note {at // 2} is here", at] for at, key in enumerate(own))
+            db.executemany(f"INSERT INTO t{number} VALUES (?, ?, ?, ?, ?, 1700000000 + ?)", rows)
+
+
+def table_counts() -> None:
+    """processor time at 30 and at 300 tables, best of three"""
+    sources = [cached(f"tables-{count}.db", partial(build_tables, tables=count)) for count in (30, scaled(300))]
+    show_growth("scan", sources, partial(command, "scan"))
+    show_growth("doctor", sources, doctor)
 
 
 def build_texts(path: Path, length: int) -> None:
