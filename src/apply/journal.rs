@@ -303,3 +303,31 @@ pub fn erase(db: &Db, batch: i64) -> Result<()> {
     moves::drop_unused(db)?;
     db.run("DELETE FROM main.tidy_journal WHERE batch = ?", [ValueRef::Integer(batch)]).map(drop)
 }
+
+/// Rewrites the parts of a kind whose records come in pairs. `goes` is shown a part's columns, and the first of each pair.
+pub fn drop_pairs(
+    db: &Db,
+    batch: i64,
+    kind: &str,
+    table: &str,
+    mut goes: impl FnMut(&[String], &Record) -> Result<bool>,
+) -> Result<()> {
+    let id = ValueRef::Integer(batch);
+    let parts = "SELECT part, layout FROM main.tidy_journal WHERE batch = ? AND kind = ? AND table_name = ?";
+    for part in db.all(parts, [id, kind.into(), table.into()])? {
+        let data = db.first("SELECT data FROM main.tidy_journal WHERE batch = ? AND part = ?", [id, part.get(0)])?;
+        let records = data.and_then(|data| unpack(data.get(0).as_blob().ok()?)).ok_or_else(|| damaged(batch))?;
+        let columns = serde_json::from_str(&part.string(1)).map_or(Vec::new(), |layout: Layout| layout.columns);
+        let mut kept = Vec::new();
+        for pair in records.chunks(2) {
+            if !goes(&columns, &pair[0])? {
+                kept.extend_from_slice(pair);
+            }
+        }
+        if kept.len() < records.len() {
+            let sql = "UPDATE main.tidy_journal SET data = ? WHERE batch = ? AND part = ?";
+            db.run(sql, [ValueRef::Blob(&packed(&kept).bytes()), id, part.get(0)])?;
+        }
+    }
+    Ok(())
+}

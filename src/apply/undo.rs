@@ -1,5 +1,6 @@
 //! Reverses a batch from its journal, or names the conflict.
 
+pub mod lapsed;
 pub(super) mod moves;
 pub(super) mod pointers;
 pub mod taken;

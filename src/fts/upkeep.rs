@@ -287,9 +287,9 @@ fn refuse_unless_handled(
             let name = &index.fts.name;
             fail!(
                 Refused,
-                "the search index {name} can only be kept by its own triggers, and those of {} do not cover a {}; add them, or {}",
+                "the search index {name} can only be kept by its own triggers, and those of {} do not cover {}; add them, or {}",
                 index.host.name,
-                event.keyword(),
+                if event == Event::Update { "an update" } else { "both a delete and an insert" },
                 ignore_advice(name)
             );
         }

@@ -167,6 +167,13 @@ def test_erase_fails_when_a_trace_is_left(tidy, store):
     assert "Out of reach:" in printed and "It is still in: " in printed
 
 
+def test_erase_leads_to_a_copy_in_small_letters(tidy, store):
+    store.script("CREATE TABLE hints (text); INSERT INTO hints VALUES ('use QX7-LOUD-KEY'), ('use qx7-loud-key')")
+    assert "(?i)" in tidy("erase", "store.db", "--apply", stdin="QX7-LOUD-KEY", status=3).stdout
+    tidy("erase", "store.db", "--regex", "--apply", stdin="(?i)QX7-LOUD-KEY")
+    assert store.column("SELECT text FROM hints") == ["use [erased]"] * 2
+
+
 @pytest.mark.parametrize("text", ["", "\n", "on"])
 def test_erase_refuses_a_short_text(tidy, store, text):
     before = store.snapshot()

@@ -168,6 +168,34 @@ def test_our_copy_of_a_retired_text_goes_when_the_application_drops_it(db, paddi
     assert db.column("SELECT id FROM m_active") == [2, 3]
 
 
+@pytest.mark.parametrize("padding", ["", " and so on" * 100])
+@pytest.mark.parametrize("fts", [False, True])
+def test_the_journal_of_a_mark_loses_that_text_too_and_still_undoes_the_rest(db, padding, fts):
+    db.script("PRAGMA secure_delete = ON; CREATE TABLE m (id TEXT PRIMARY KEY, text, deleted_at)")
+    db.insert(
+        "m",
+        [(key, f"{word}{padding}", None) for key, word in zip("abc", ("gonelater", "cutlater", "stays"), strict=True)],
+    )
+    db.call("tidy_setup", "m", fts=fts)
+    db.apply("tidy_retire", "m", ["a", "b", "c"])
+    db.script("DELETE FROM m WHERE id = 'a'; UPDATE m SET text = '' WHERE id = 'b'").call("tidy_compact", apply=True)
+    assert b"later" not in b"".join(db.column("SELECT data FROM tidy_journal"))
+    assert not any(word in Path(db.path).read_bytes() for word in (b"gonelater", b"cutlater"))
+    db.call("tidy_undo")
+    assert db.column("SELECT id FROM m WHERE deleted_at IS NULL") == ["c"]
+
+
+def test_a_retired_row_that_a_later_batch_purged_still_returns_live(db):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, deleted_at); INSERT INTO m VALUES (1, 'tea', NULL)")
+    db.apply("tidy_retire", "m", 1)
+    db.apply("tidy_purge", "m", 1)
+    db.call("tidy_compact", apply=True)
+    db.script("INSERT INTO m VALUES (NULL, 'jam', NULL)").call("tidy_undo")
+    db.call("tidy_compact", apply=True)
+    db.call("tidy_undo")
+    assert db.rows("SELECT text, deleted_at FROM m") == [("jam", None), ("tea", None)]
+
+
 def test_backups_stay_ours_when_the_database_is_renamed_but_not_when_it_is_copied(db, tmp_path):
     backup = db.texts("a", "b").apply("tidy_purge", "m", 1)["backup"]
     copy = Db(db.host, shutil.copy(db.path, tmp_path / "copy.db"))

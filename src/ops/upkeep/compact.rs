@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::vacuum::{FileSize, Vacuum};
+use crate::apply::undo::lapsed;
 use crate::db::{Db, NO_PARAMS, backup};
 use crate::error::{Result, catch_permanent, counted};
 use crate::find::match_index::MatchIndex;
@@ -145,6 +146,9 @@ fn drop_lapsed_entries(catalog: &Catalog) -> Result<()> {
             );
             db.run(&sql, name.values())?;
         }
+    }
+    for batch in history::all(catalog)?.iter().filter(|batch| batch.can_be_undone()) {
+        lapsed::drop_rows(&survey, batch.number)?;
     }
     ledger::drop_unused_texts(db)
 }

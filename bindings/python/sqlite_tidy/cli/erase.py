@@ -152,6 +152,8 @@ def show_outcome(report: Row) -> None:
     say(f"Erased it from {counted(report['rows'], 'row')}.")
     if left := holders(report):
         say(f"It is still in: {printable(', '.join(left))}")
+        if report["vacuumed"] and report["checkpointed"] and not report["unreached"]:
+            say("A row may have it in small letters. To erase those too, give it to --regex after (?i).")
     elif not (report["vacuumed"] and report["checkpointed"]):
         say("It may still be in the file's old pages.")
     elif not report["gone"]:
