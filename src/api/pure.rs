@@ -9,7 +9,7 @@ use super::scalar::{Function, function};
 use crate::db::Record;
 use crate::db::value::{to_bytes, whole};
 use crate::error::{Result, fail};
-use crate::text::{hex, names, normalize, pattern, template, tokens};
+use crate::text::{hex, names, normalize, pattern, secrets, template, tokens};
 use crate::time::{self, SECOND};
 use tidy_match::limits::TEXT_BYTES;
 
@@ -19,6 +19,7 @@ pub static ALL: &[Function] = &[
     function("tidy_similarity", "a, b, metric", 2..=3, Pure(similarity)),
     function("tidy_normalize", "text", 1..=1, Pure(|args| transform(args, normalize::normalize))),
     function("tidy_template", "text", 1..=1, Pure(|args| transform(args, template::template))),
+    function("tidy_mask", "text", 1..=1, Pure(|args| transform(args, |text| secrets::masked(text).into_owned()))),
     function("tidy_identity", "text", 1..=1, Pure(identity)),
     function("tidy_regexp", "pattern, text", 2..=2, Pure(regexp)),
     function("tidy_replace", "text, pattern, with", 3..=3, Pure(replace)),

@@ -283,7 +283,9 @@ impl Table {
     }
 
     pub fn key_from_json(&self, json: &Json) -> Result<Record> {
-        let parts = match json {
+        // A listing gives a composite key as JSON text, which has to be good for handing back.
+        let listed = json.as_str().filter(|_| self.key.len() > 1).and_then(|text| serde_json::from_str(text).ok());
+        let parts = match listed.as_ref().unwrap_or(json) {
             Json::Array(parts) if self.key.len() > 1 => parts.as_slice(),
             single => std::slice::from_ref(single),
         };
