@@ -1,7 +1,10 @@
 """`sqlite-tidy mcp`, through the SDK's own client, on a store that brainctl wrote and still has open."""
 
 import json
+import os
+import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -10,7 +13,7 @@ from mcp.types import Implementation
 
 from support.hosts import PROGRAMS, Db
 
-READERS = {"scan", "duplicates", "matches", "review", "history"}
+READERS = {"clusters", "scan", "duplicates", "matches", "review", "history"}
 WRITERS = {"clean", "retire", "restore", "decide", "undo"}
 FLOOD = "SELECT count(*) FROM events WHERE summary = 'Disk almost full'"
 
@@ -45,7 +48,7 @@ def connect():
 
         def start(db, *flags, **settings):
             arguments = ["mcp", db.path, "--timeout", "0.3", *flags]
-            server = StdioServerParameters(command=str(PROGRAMS / "sqlite-tidy"), args=arguments)
+            server = StdioServerParameters(command=str(PROGRAMS / "sqlite-tidy"), args=arguments, env=dict(os.environ))
             client = Client(server, client_info=Implementation(name="test-agent", version="1"), **settings)
             return Agent(portal, stack.enter_context(portal.wrap_async_context_manager(client)))
 
@@ -159,3 +162,41 @@ def test_review_and_decide(brain, flooded, connect):
     assert [row["id"] for row in brain.search("staging")] == [newer]
     assert agent.call("review", table="memories") == {"pairs": [], "next_offset": None}
     assert flooded.column("SELECT actor FROM tidy_history") == ["mcp:test-agent"]
+
+
+def test_a_cancelled_call_that_waits_for_a_lock_changes_nothing(flooded, connect):
+    agent = connect(flooded, "--allow-writes", "--timeout", "60")
+    plan = agent.call("clean", table="events")["plan"]
+    flooded.rows("BEGIN IMMEDIATE")
+    waiting = agent.portal.start_task_soon(agent.client.call_tool, "clean", {"table": "events", "plan": plan})
+    while not list(Path().glob("brain.db.bak-*")):
+        assert not waiting.done()
+        time.sleep(0.05)
+    waiting.cancel()
+    # Messages are read in order, so once this is answered the server has heard of the cancelling.
+    agent.call("history")
+    flooded.rows("ROLLBACK")
+    assert agent.apply("clean", table="events")["batch"] == 1
+    assert flooded.column("SELECT rows FROM tidy_history") == [71]
+
+
+def test_an_agent_judges_a_cluster_and_finds_out_later_why_a_row_went(blank, connect):
+    blank.rows("CREATE TABLE notes (agent_id TEXT, id INTEGER, text TEXT, created_at, PRIMARY KEY (agent_id, id))")
+    text = "The staging database at postgres://app:s3same@db listens on port {} and is rebuilt every Monday"
+    blank.insert("notes", [("ada", n, text.format(max(n, 6)), f"2026-01-0{n}") for n in range(1, 9)])
+    agent = connect(blank, "--allow-writes")
+    listed = agent.call("clusters", table="notes")
+    assert ("untrusted" in listed, "s3same" in json.dumps([listed, agent.call("review", table="notes")])) == (
+        True,
+        False,
+    )
+    ((*older, newest),) = [cluster["members"] for cluster in listed["clusters"]]
+    assert [row.get("earlier_copies") for row in older] == [3, None, None, None]
+    decisions = [{"a": row["id"], "b": newest["id"], "verdict": "supersedes"} for row in older]
+    batch = agent.apply("decide", table="notes", decisions=decisions, purge=True)["batch"]
+    assert blank.ids("notes")[-1:] == [8] and not {4, 5, 6, 7} & set(blank.ids("notes"))
+
+    (row,) = agent.call("history", contains="PORT 7")["rows"]
+    assert (row["batch"], row["keep_id"]) == (batch, newest["id"])
+    pages = [agent.call("history", batch=batch, offset=offset, limit=2) for offset in (0, 2)]
+    assert (pages[0]["next_offset"], len({row["id"] for page in pages for row in page["rows"]})) == (2, 4)

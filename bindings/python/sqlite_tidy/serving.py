@@ -4,9 +4,12 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from sqlite_tidy.client import Row, Tidy, TidyError
+
+COPIES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,27 @@ class Source:
 
 def clip(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}… ({len(text):,} characters)"
+
+
+def masked(tidy: Tidy, text: str) -> str:
+    return str(tidy.rows("SELECT tidy_mask(?) AS text", text)[0]["text"])
+
+
+def clusters(tidy: Tidy, table: str, limit: int) -> list[list[Row]]:
+    """The rows of each cluster. Of a flood only the last few are given, and the first of those counts the rest."""
+    found = []
+    for _, members in groupby(tidy.clusters(table, limit=limit), lambda row: row.pop("cluster")):
+        shown: list[Row] = []
+        copies: dict[str, list[Row]] = {}
+        for row in reversed(list(members)):
+            later = copies.setdefault(row["text"], [])
+            if len(later) < COPIES_SHOWN:
+                later.append(row)
+                shown.append(row)
+            else:
+                later[-1]["earlier_copies"] = later[-1].get("earlier_copies", 0) + 1
+        found.append(shown[::-1])
+    return found
 
 
 def pairs_to_review(tidy: Tidy, profile: Row, limit: int) -> list[Row]:

@@ -3,17 +3,20 @@
 Each argument goes to one named option or is bound as a value. Options that take SQL or a path are out of reach.
 """
 
+import json
+from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
+from anyio.from_thread import check_cancelled
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
 
 from sqlite_tidy.client import Row, Tidy, TidyError
 from sqlite_tidy.mcp_server import results
-from sqlite_tidy.serving import Source, pairs_to_review
+from sqlite_tidy.serving import Source, clusters
 
 Blob = dict[Literal["hex"], str]
 Value = StrictInt | StrictStr | StrictFloat | Blob
@@ -41,10 +44,20 @@ class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     a: Key = Field(description="The older row.")
-    b: Key = Field(description="The newer row.")
-    verdict: Literal["same", "supersedes", "distinct"] = Field(
-        description="same: b goes, as a copy of a. supersedes: a goes, replaced by b. distinct: both stay for good."
+    b: Key | None = Field(None, description="The newer row. junk takes none.")
+    verdict: Literal["same", "supersedes", "distinct", "junk"] = Field(
+        description="same: b goes, as a copy of a, which may then be the newer. supersedes: a goes, replaced by b. "
+        "distinct: both stay for good. junk: a goes."
     )
+
+
+def is_cancelled() -> bool:
+    """A tool runs in a thread, which the client's cancelling does not stop by itself."""
+    try:
+        check_cancelled()
+    except CancelledError:
+        return True
+    return False
 
 
 def actor(context: Context[Any, Any]) -> str:
@@ -63,20 +76,25 @@ class Tools:
     @contextmanager
     def _open(self, *, writes: bool = False) -> Iterator[Tidy]:
         try:
-            with self.source.open(writes=writes) as tidy:
+            with self.source.open(writes=writes, should_stop=is_cancelled) as tidy:
                 yield tidy
         except TidyError as error:
             raise ToolError(f"{error.code}: {error}") from error
 
-    def scan(self, offset: Offset = 0, limit: Limit = 20) -> Row:
-        """Lists the tables that have rows, largest first, with their size and repeats.
+    def clusters(self, table: Table, offset: Offset = 0, limit: Limit = 5) -> Row:
+        """Lists undecided sets of rows about one thing, each in time order. Judge them, and give decide the verdicts.
 
-        copies can go with nothing lost, variants are further ones in the normalized mode, and held rows repeat a text
-        but stay for a reason. Only tables of the kind facts are cleaned without being named.
+        suggested is keep, or same or outdated beside keep_id. keep only means that nothing is known against the row.
         """
         with self._open() as tidy:
+            found = [{"members": members} for members in clusters(tidy, table, offset + limit + 1)]
+            return results.page(tidy, "clusters", found, offset, limit)
+
+    def scan(self, offset: Offset = 0, limit: Limit = 20) -> Row:
+        """Lists the tables that have rows, largest first, with their size and repeats."""
+        with self._open() as tidy:
             tables = [table | {"next": None, "command": None} for table in tidy.scan() if table["rows"] != 0]
-        return {"total": len(tables)} | results.page("tables", tables, offset, limit)
+            return {"total": len(tables)} | results.page(tidy, "tables", tables, offset, limit)
 
     def duplicates(
         self, table: Table, mode: Matching = "exact", strict: Strict = True, offset: Offset = 0, limit: Limit = 10
@@ -87,10 +105,12 @@ class Tools:
         """
         with self._open() as tidy:
             report = tidy.dedupe(table, mode=mode, strict=strict, details=True, limit=offset + limit + 1, suggest=True)
-        groups = results.page("groups", report["duplicates"], offset, limit)
-        holds = results.page("holds", report["holds"], offset, limit)
+            groups = results.page(tidy, "groups", report["duplicates"], offset, limit)
+            holds = results.page(tidy, "holds", report["holds"], offset, limit)
+            compared = results.short(
+                tidy, {name: report.get(name) for name in ("text", "scope", "kept_apart", "wider")}
+            )
         totals = {"copies": report["rows"], "groups_total": report["groups"], "holds_total": report.get("held", 0)}
-        compared = results.short({name: report.get(name) for name in ("text", "scope", "kept_apart", "wider")})
         return totals | compared | groups | holds | {"next_offset": groups["next_offset"] or holds["next_offset"]}
 
     def matches(
@@ -104,22 +124,30 @@ class Tools:
         """Finds the rows that are like a text, best first, retired ones too. Call it before storing a memory."""
         with self._open() as tidy:
             found = tidy.matches(table, text, threshold=threshold)
-        return {"total": len(found)} | results.page("matches", found, offset, limit)
+            return {"total": len(found)} | results.page(tidy, "matches", found, offset, limit)
 
     def review(self, table: Table, offset: Offset = 0, limit: Limit = 10) -> Row:
-        """Lists undecided pairs of rows that may say the same thing, the likeliest first.
-
-        a is the older row. conflict names what differs, such as a number or a negation: those rows are seldom the same.
-        """
+        """As clusters, but in pairs. a is the older row, and conflict names what differs, such as a number."""
         with self._open() as tidy:
-            pairs = pairs_to_review(tidy, tidy.profile(table), offset + limit + 1)
-        return results.page("pairs", pairs, offset, limit)
+            pairs, is_composite = tidy.review(table, limit=offset + limit + 1), len(tidy.profile(table)["key"]) > 1
+            for pair in pairs:
+                pair.update({name: json.loads(pair[name] or "{}") for name in ["scope"] + ["a", "b"] * is_composite})
+            return results.page(tidy, "pairs", pairs, offset, limit)
 
-    def history(self, offset: Offset = 0, limit: Limit = 20) -> Row:
-        """Lists the batches of changes, newest first, each with its reason and actor."""
+    def history(
+        self,
+        batch: Annotated[int | None, Field(ge=1, description="List the rows that this batch took.")] = None,
+        contains: Annotated[str | None, Field(description="List the rows with this text that any batch took.")] = None,
+        offset: Offset = 0,
+        limit: Limit = 20,
+    ) -> Row:
+        """Lists the batches of changes, newest first, or the rows that they took, each with its rule and survivor."""
         with self._open() as tidy:
+            if batch is not None or contains is not None:
+                rows = tidy.batch_rows(batch, contains=contains, offset=offset, limit=limit + 1)
+                return results.page(tidy, "rows", rows, offset, limit, skipped=offset)
             batches = tidy.history()[::-1]
-        return {"total": len(batches)} | results.page("batches", batches, offset, limit)
+            return {"total": len(batches)} | results.page(tidy, "batches", batches, offset, limit)
 
     def clean(
         self,
@@ -137,10 +165,10 @@ class Tools:
         with self._open(writes=plan is not None) as tidy:
             if table is not None:
                 effect = results.effect(tidy.profile(table), purge=purge)
-                return results.batch(tidy.dedupe(table, strict=strict, except_=except_groups, **options), effect)
+                return results.batch(tidy, tidy.dedupe(table, strict=strict, except_=except_groups, **options), effect)
             if except_groups or not strict:
                 raise TidyError("except_groups and strict=false need a table; name one", "invalid")
-            return results.batch(tidy.clean(**options), results.effect(None, purge=purge))
+            return results.batch(tidy, tidy.clean(**options), results.effect(None, purge=purge))
 
     def retire(
         self,
@@ -163,12 +191,12 @@ class Tools:
             # A suppressed row is not given the application's mark.
             profile = tidy.profile(table) | ({"soft_delete": None} if state == "suppressed" else {})
             report = tidy.retire(table, ids, state=state, by=by, **batch_options(context, plan, reason))
-        return results.batch(report, results.effect(profile, purge=False))
+            return results.batch(tidy, report, results.effect(profile, purge=False))
 
     def restore(self, context: Context[Any, Any], table: Table, ids: Keys, reason: Reason = None) -> Row:
         """Makes retired rows live again, at once. To bring back purged rows, use undo."""
         with self._open(writes=True) as tidy:
-            return results.short(tidy.restore(table, ids, reason=reason, actor=actor(context)))
+            return results.short(tidy, tidy.restore(table, ids, reason=reason, actor=actor(context)))
 
     def decide(
         self,
@@ -179,15 +207,15 @@ class Tools:
         reason: Reason = None,
         plan: Plan = None,
     ) -> Row:
-        """Records verdicts on pairs from review. It only previews until it is given the preview's plan."""
-        triples = [(decision.a, decision.b, decision.verdict) for decision in decisions]
+        """Carries out verdicts, which may overlap. It only previews until it is given the preview's plan."""
+        verdicts = [[part for part in (one.a, one.b, one.verdict) if part is not None] for one in decisions]
         with self._open(writes=plan is not None) as tidy:
             effect = results.effect(tidy.profile(table), purge=purge)
-            report = tidy.decide(table, triples, purge=purge, **batch_options(context, plan, reason))
-        is_all_distinct = all(decision.verdict == "distinct" for decision in decisions)
-        return results.batch(report, "Every row stays as it is." if is_all_distinct else effect)
+            report = tidy.decide(table, verdicts, purge=purge, **batch_options(context, plan, reason))
+            is_all_distinct = all(decision.verdict == "distinct" for decision in decisions)
+            return results.batch(tidy, report, "Every row stays as it is." if is_all_distinct else effect)
 
     def undo(self, batch: Annotated[StrictInt, Field(ge=1, description="The batch's number, from history.")]) -> Row:
         """Reverses a batch, at once. An undo cannot itself be undone."""
         with self._open(writes=True) as tidy:
-            return results.short(tidy.undo(batch))
+            return results.short(tidy, tidy.undo(batch))
