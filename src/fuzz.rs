@@ -51,7 +51,7 @@ pub fn times(text: &str) {
 
 pub fn log_lines(bytes: &[u8]) {
     let mut check = |bytes: &[u8]| {
-        if let Ok(Some(line)) = line::parse(bytes) {
+        if let Ok(Some(line)) = line::parse(bytes, None) {
             assert!(!line.lane.is_empty() && !line.text.is_empty());
             assert!(statements::of(&line.text).iter().all(|(statement, _)| line.text.contains(statement)));
         }

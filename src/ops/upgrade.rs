@@ -7,16 +7,17 @@ use crate::ledger::Ledger;
 use crate::profile::stored::{self, Field};
 use crate::profile::{Layer, Profile};
 use crate::schema::Catalog;
-use crate::store::migrations;
+use crate::store::{self, migrations};
 use crate::survey::Survey;
 use crate::triage;
 use crate::warning::Warnings;
 
 pub fn run(db: &Db) -> Result<()> {
+    let old_format = store::format(db, "main")?.unwrap_or(store::FORMAT);
     if !migrations::run(db)? {
         return Ok(());
     }
-    triage::renew_rules(db)?;
+    triage::renew_rules(db, old_format)?;
     triage::renew_views(db)?;
     let catalog = Catalog::open(db, "main")?;
     // A table whose stored profile no longer fits keeps what it has, which still works. The doctor reports it.

@@ -8,8 +8,8 @@ use crate::error::Result;
 
 struct Rule {
     name: &'static str,
-    /// The SHA-256 of the pattern that format 1 installed, if it had the rule.
-    in_format_1: Option<&'static str>,
+    /// The SHA-256 of each pattern that an earlier release installed. None for a rule that came with format 2.
+    released: &'static [&'static str],
     alternatives: &'static [&'static str],
 }
 
@@ -17,7 +17,7 @@ struct Rule {
 const RULES: [Rule; 8] = [
     Rule {
         name: "needs_operator",
-        in_format_1: Some("b0b10197da3ecd9ed0c6baa94ad0eaeb6a9692db436be15ac3e146797fec4a25"),
+        released: &["b0b10197da3ecd9ed0c6baa94ad0eaeb6a9692db436be15ac3e146797fec4a25"],
         alternatives: &[
             r"(?i)(?<unless>\b(no longer|not|never|nothing|no) (needs?|requires?|awaiting|waiting|blocked)\b",
             r"\bno \w+ \w+ (needed|required)",
@@ -28,7 +28,7 @@ const RULES: [Rule; 8] = [
     },
     Rule {
         name: "merge_landed",
-        in_format_1: Some("61a97f8acb5b550ca41b4666c53eb6829200a3e8765fec0666346aa5a3e429df"),
+        released: &["61a97f8acb5b550ca41b4666c53eb6829200a3e8765fec0666346aa5a3e429df"],
         alternatives: &[
             r"(?i)(?<unless>(\b(not|never)|n['’]t)( yet| been| be)* merged)",
             r"\bmerged:? ((PR|MR|pull request) ?([\w./-]*#|!)?|[#!])\d",
@@ -39,19 +39,26 @@ const RULES: [Rule; 8] = [
     },
     Rule {
         name: "crash",
-        in_format_1: Some("9b1fe6ab952a96ef15c783d4287107174e61c47505b4d8dbb31b79f30617ec49"),
+        released: &[
+            "9b1fe6ab952a96ef15c783d4287107174e61c47505b4d8dbb31b79f30617ec49",
+            "267b371a9de546b694ddf195109df700ecccd2bd8d9612d473da1d0acf005330",
+        ],
         alternatives: &[
-            r"(?i)(?<unless>\b(non-?|no )fatal|^crash: (none|no|0)($|[,;.])|(\b(not|never|nothing|none|no \w+|0)|n['’]t) crashed)",
+            r"(?i)(?<unless>\b(non-?|no )fatal|^crash: (none|no|0)($|[,;.])|(\b(not|never|nothing|none|no \w+|0)|n['’]t) crashed",
+            r"\b(fix(ed|es|ing)?|handled|caught|expect(ed|s)|except|raises|no|not) (the |an? )?(?-i:[\w.]*(Error|Exception)|E[A-Z]{4,})\b(: E[A-Z]+)?)",
             r"\btraceback \(most recent call",
             // Two colons make a path, as in `std::panic::catch_unwind`.
             r"panic:([^:]|$)|\bpanicked at\b",
             r"\bfatal( error|:)",
             r"\bsegmentation fault\b|\bsegfault\b|\bSIG(SEGV|ABRT)\b|\bcore dumped\b|^crash:|\bcrashed\b",
+            r"(?-i:\b[A-Z]\w*(Error|Exception)( \[\w+\])?: |\bError \[ERR_\w+\])",
+            r"(?-i:\bE(NOENT|ACCES|NOSPC|MFILE|ADDRINUSE|CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|PIPE)\b)",
+            r"\b(uncaught|unhandled) ?(exception|(promise ?)?rejection)",
         ],
     },
     Rule {
         name: "ci_red",
-        in_format_1: Some("bcf08f1ab506a9251959f95bbf15f037dfc1766ead419e8a79bff7343efd1141"),
+        released: &["bcf08f1ab506a9251959f95bbf15f037dfc1766ead419e8a79bff7343efd1141"],
         alternatives: &[
             r"(?i)(?<unless>\b(no|0|fixed( the)?) (fail(ed|ing) (CI|(required )?checks?)\b|(CI|(required )?checks?) (\w+ ){0,2}(fail|red\b)))",
             // A count of failures outweighs a zero elsewhere in the statement.
@@ -64,7 +71,7 @@ const RULES: [Rule; 8] = [
     },
     Rule {
         name: "blocked",
-        in_format_1: Some("a6c2f31785f5aebb835dae4fe7210d64090ef1c41575519791a435a214e34703"),
+        released: &["a6c2f31785f5aebb835dae4fe7210d64090ef1c41575519791a435a214e34703"],
         alternatives: &[
             r"(?<unless>(?i:(\b(no longer|not|never)|n['’]t) blocked",
             // `blocked: no` is a denial, but `BLOCKED: no token` is a reason.
@@ -77,7 +84,10 @@ const RULES: [Rule; 8] = [
     },
     Rule {
         name: "rate_limit",
-        in_format_1: Some("da103f4bc4f256fd98cece4419a8670bbd82463f5225a33a4d55f1fab5d63636"),
+        released: &[
+            "da103f4bc4f256fd98cece4419a8670bbd82463f5225a33a4d55f1fab5d63636",
+            "64b7d724cd337a8b760b81cac53cc86f537005d232be9fd4044ca24177c37367",
+        ],
         alternatives: &[
             r"(?i)(?<unless>\b(not|no longer) rate.?limited)",
             // A share of 85% or more, before or after the name of the limit. What remains of a limit is no news.
@@ -85,11 +95,11 @@ const RULES: [Rule; 8] = [
             r"(^|[^\d.])[1-9]\d\d(\.\d+)? *%((?<unless_all_left> (remaining|left))|[^%,;]{0,40}\b((rate|usage|weekly|daily|session).?limit|quota))",
             r"(rate.?limit|\busage limit|\bquota)(.*?[^\d.])??(8[5-9]|9\d|[1-9]\d\d)(\.\d+)? *%(?<unless_then_left> (remaining|left))?",
             r"\b(rate.?limit|usage limit|quota) (exceeded|reached|exhausted)\b",
-            r"\brate.?limited\b|\bhit (the|a|my) (rate|usage).?limit",
+            r"\brate.?limited\b|\bRateLimitError: |\bhit (the|a|my) (rate|usage).?limit",
         ],
     },
-    Rule { name: "rate_limited_hard", in_format_1: None, alternatives: &[r"\bAGENT_STATUS state=rate_limited_hard\b"] },
-    Rule { name: "transcript_pipe_stale", in_format_1: None, alternatives: &[r"\bTRANSCRIPT_PIPE_STALE\b"] },
+    Rule { name: "rate_limited_hard", released: &[], alternatives: &[r"\bAGENT_STATUS state=rate_limited_hard\b"] },
+    Rule { name: "transcript_pipe_stale", released: &[], alternatives: &[r"\bTRANSCRIPT_PIPE_STALE\b"] },
 ];
 
 impl Rule {
@@ -104,15 +114,14 @@ pub fn install(db: &Db) -> Result<()> {
     RULES.iter().try_for_each(|rule| rule.add(db))
 }
 
-/// Adds the rules that format 1 lacked, and renews its patterns. One that was edited, deleted or disabled stays so.
-pub fn renew(db: &Db) -> Result<()> {
+/// Adds the rules that the old format lacked, and renews its patterns. One that was edited, deleted or disabled stays so.
+pub fn renew(db: &Db, old_format: i64) -> Result<()> {
     for rule in &RULES {
-        let Some(released) = rule.in_format_1 else {
+        if rule.released.is_empty() && old_format < 2 {
             rule.add(db)?;
-            continue;
-        };
+        }
         let stored = db.first("SELECT pattern FROM main.triage_rules WHERE name = ?", [rule.name.into()])?;
-        if stored.is_some_and(|row| super::digest(&row.string(0)) == released) {
+        if stored.is_some_and(|row| rule.released.contains(&&*super::digest(&row.string(0)))) {
             let sql = "UPDATE main.triage_rules SET pattern = ? WHERE name = ?";
             db.run(sql, [rule.alternatives.join("|").as_str().into(), rule.name.into()])?;
         }

@@ -4,11 +4,12 @@ use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 use serde::Serialize;
 
-use super::line::{self, Line};
+use super::line::{self, Line, NO_LANE};
 use super::rules::Rules;
 use super::stamp::Year;
+use super::traceback::{HEADING, Joiner};
 use super::{digest, mask};
-use crate::db::Db;
+use crate::db::{Db, NO_PARAMS};
 use crate::error::{Result, excerpt};
 use crate::json;
 use crate::limits::LINE_BYTES;
@@ -74,6 +75,9 @@ pub struct Engine<'a> {
     horizon: Micros,
     newest: Option<Micros>,
     counts: Counts,
+    joiner: Joiner,
+    /// The time and the lane of the latest line that had them.
+    previous: Option<(Micros, String)>,
 }
 
 impl<'a> Engine<'a> {
@@ -89,23 +93,34 @@ impl<'a> Engine<'a> {
             horizon,
             newest: None,
             counts: Counts::default(),
+            joiner: Joiner::default(),
+            previous: None,
         })
     }
 
     pub fn take(&mut self, bytes: &[u8]) -> Result<()> {
         self.db.tick()?;
         let too_long;
-        let parsed = match self.settings.year {
-            Some(year) => line::parse_in_year(bytes, year),
-            None => line::parse(bytes),
-        };
-        let why = match parsed {
+        let why = match line::parse(bytes, self.settings.year) {
             _ if bytes.len() > LINE_BYTES => {
                 too_long = format!("longer than the limit of {LINE_BYTES} bytes");
                 &too_long
             }
             Ok(None) => return Ok(()),
-            Ok(Some(line)) => return self.observe(&line),
+            Ok(Some(line)) => {
+                let (at, lane) = self.previous.get_or_insert_default();
+                *at = line.at;
+                (*line.lane).clone_into(lane);
+                self.counts.lines += 1;
+                return match self.joiner.push(line) {
+                    Some(line) => self.observe(&line),
+                    None => self.release(false),
+                };
+            }
+            Err(_) if self.is_part_of_crash(bytes)? => {
+                self.counts.lines += 1;
+                return self.release(false);
+            }
             Err(why) => why,
         };
         self.counts.lines += 1;
@@ -117,8 +132,24 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
+    /// A crash is written with no time and lane, so it takes those of the line before it.
+    fn is_part_of_crash(&mut self, bytes: &[u8]) -> Result<bool> {
+        if self.previous.is_none() {
+            let sql = "SELECT last_seen_us, lane_id FROM main.triage_lanes ORDER BY last_seen_us DESC LIMIT 1";
+            self.previous = self.db.first(sql, NO_PARAMS)?.and_then(|row| row.integer(0).zip(row.text(1)));
+        }
+        let (at, lane) = self.previous.as_ref().map_or((time::now(), NO_LANE), |(at, lane)| (*at, lane));
+        Ok(Line::bare(bytes, at, lane).is_some_and(|line| self.joiner.push_bare(line)))
+    }
+
+    fn release(&mut self, is_at_end: bool) -> Result<()> {
+        while let Some(line) = self.joiner.pop(is_at_end) {
+            self.observe(&line)?;
+        }
+        Ok(())
+    }
+
     fn observe(&mut self, line: &Line) -> Result<()> {
-        self.counts.lines += 1;
         if line.at < self.horizon {
             self.newest = self.newest.max(Some(line.at));
         }
@@ -175,7 +206,7 @@ impl<'a> Engine<'a> {
     }
 
     fn emit(&mut self, line: &Line, is_idle: bool) -> Result<()> {
-        let found = self.rules.matches(&line.text);
+        let found = self.rules.matches(&line.text, line.is_crash.then_some(HEADING));
         let (mut flags, mut matches, mut alerts) = (Vec::new(), Vec::new(), 0);
         for same_rule in found.chunk_by(|a, b| a.0 == b.0) {
             // A rule is reported once, with its first statement that is news, or else its first.
@@ -222,6 +253,7 @@ impl<'a> Engine<'a> {
 
     /// Saves the lanes and the counts, and drops idle state.
     pub fn finish(mut self) -> Result<Counts> {
+        self.release(true)?;
         self.save_lanes()?;
         if let Some(newest) = self.newest {
             let before = |age: Micros| [ValueRef::Integer(newest.saturating_sub(age))];

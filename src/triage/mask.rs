@@ -19,7 +19,7 @@ pub fn alert(statement: &str) -> String {
 /// A text's template, and each alert that it would raise.
 pub fn state(text: &str, rules: &Rules) -> String {
     let mut key = template(text);
-    for (rule, statement) in rules.matches(text) {
+    for (rule, statement) in rules.matches(text, None) {
         key.push_str(&format!("\0{rule}\0{}", alert(statement)));
     }
     key

@@ -5,6 +5,7 @@
 
 mod built_in;
 mod engine;
+mod json_line;
 pub mod line;
 mod mask;
 mod rotation;
@@ -12,6 +13,7 @@ mod rules;
 mod stamp;
 pub mod statements;
 pub mod tail;
+mod traceback;
 mod zone;
 
 use std::io::ErrorKind;
@@ -67,7 +69,7 @@ pub struct TriageReport {
     rotated: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     malformed_sample: Vec<MalformedLine>,
-    /// The size of a last line that has no line end yet, and waits for a later poll.
+    /// The size of a last line that has no line end yet, or of an unfinished traceback. It waits for a later poll.
     #[serde(skip_serializing_if = "Option::is_none")]
     unfinished_bytes: Option<NonZeroU64>,
     #[serde(flatten)]
@@ -96,8 +98,8 @@ fn install(db: &Db) -> Result<()> {
 }
 
 /// When a database migrates: brings the built-in rules that the user has not edited up to date.
-pub fn renew_rules(db: &Db) -> Result<()> {
-    let renew = || if STORE.is_installed(db, "main")? { built_in::renew(db) } else { Ok(()) };
+pub fn renew_rules(db: &Db, old_format: i64) -> Result<()> {
+    let renew = || if STORE.is_installed(db, "main")? { built_in::renew(db, old_format) } else { Ok(()) };
     // Damage to triage's tables must not stop a write that has nothing to do with them. The next poll reports it.
     catch_permanent(db.attempt(&renew)).map(drop)
 }
@@ -148,24 +150,26 @@ pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> R
         caution!(report.warnings, Log, "{source} does not exist; nothing was read");
         report
     };
-    let unfinished = |log: &Log, read_to: u64| NonZeroU64::new(log.length.saturating_sub(read_to));
+    let unfinished = |length: u64, read_to: u64| NonZeroU64::new(length.saturating_sub(read_to));
 
-    let unread = |log: &Log, bookmark: Option<&Bookmark>| {
-        bookmark
-            .map_or(Ok(Unread::default()), |bookmark| rotation::unread(log, bookmark, is_off_limits))
-            .map_err(unreadable)
+    // With the length that the log had.
+    let unread = |log: &mut Log, bookmark: Option<&Bookmark>| -> Result<(Unread, u64)> {
+        let unread = bookmark.map_or(Ok(Unread::default()), |bookmark| rotation::unread(log, bookmark, is_off_limits));
+        let (unread, length) = (unread.map_err(unreadable)?, log.length);
+        log.hold_back_traceback(unread.start, settings.year).map_err(unreadable)?;
+        Ok((unread, length))
     };
 
     let idle_report = db.read("main", || {
         if !STORE.is_installed(db, "main")? {
             return Ok(None);
         }
-        let Some(log) = open()? else { return Ok(Some(missing())) };
+        let Some(mut log) = open()? else { return Ok(Some(missing())) };
         let Some(bookmark) = bookmark(db, source)? else { return Ok(None) };
-        let unread = unread(&log, Some(&bookmark))?;
+        let (unread, length) = unread(&mut log, Some(&bookmark))?;
         let has_work =
             unread.is_rotation() || unread.late.is_some() || log.has_line_after(unread.start).map_err(unreadable)?;
-        let report = TriageReport { unfinished_bytes: unfinished(&log, unread.start), ..TriageReport::default() };
+        let report = TriageReport { unfinished_bytes: unfinished(length, unread.start), ..TriageReport::default() };
         Ok((!has_work).then_some(report))
     })?;
     if let Some(report) = idle_report {
@@ -173,10 +177,10 @@ pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> R
     }
     writing(&|| {
         install(db)?;
-        let Some(log) = open()? else { return Ok(missing()) };
+        let Some(mut log) = open()? else { return Ok(missing()) };
         adopt_if_moved(db, source, &log)?;
         let bookmark = bookmark(db, source)?;
-        let unread = unread(&log, bookmark.as_ref())?;
+        let (unread, length) = unread(&mut log, bookmark.as_ref())?;
         let mut engine = Engine::new(db, &settings, source)?;
         let mut read = |log: &Log, start: u64, is_final: bool| {
             let before = log.position(start).map_err(unreadable)?;
@@ -195,7 +199,7 @@ pub fn poll(db: &Db, path: &str, options: &TriageOptions, writing: Writing) -> R
         let position = read(&log, unread.start, false)?;
         let mut report = TriageReport {
             rotated: unread.is_rotation(),
-            unfinished_bytes: unfinished(&log, position.offset),
+            unfinished_bytes: unfinished(length, position.offset),
             ..engine.finish()?.into()
         };
         let (position, previous) = (position.to_json(), previous.as_ref().map(Position::to_json));

@@ -71,8 +71,9 @@ impl Rules {
         Ok(Self(rules))
     }
 
-    /// Each rule that matches, with a statement that it matches.
-    pub fn matches<'a>(&'a self, text: &'a str) -> Vec<(&'a str, &'a str)> {
+    /// Each rule that matches, with a statement that it matches. A rule that matches only what the text
+    /// `stands_for` gets the last statement.
+    pub fn matches<'a>(&'a self, text: &'a str, stands_for: Option<&str>) -> Vec<(&'a str, &'a str)> {
         let statements = statements::of(text);
         let mut matches = Vec::new();
         for rule in &self.0 {
@@ -80,6 +81,11 @@ impl Rules {
                 if rule.matches(seen) {
                     matches.push((rule.name.as_str(), *statement));
                 }
+            }
+            if matches.last().is_none_or(|(name, _)| *name != rule.name)
+                && stands_for.is_some_and(|other| rule.matches(other))
+            {
+                matches.push((rule.name.as_str(), statements.last().map_or(text, |(statement, _)| statement)));
             }
         }
         matches.dedup();

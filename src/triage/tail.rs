@@ -11,13 +11,19 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::line::{self, Line, NO_LANE};
+use super::stamp::Year;
+use super::traceback;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
 use crate::limits::LINE_BYTES;
 use crate::text::hex;
-use crate::time::Micros;
+use crate::time::{self, Micros, SECOND};
 
 const FINGERPRINT_BYTES: u64 = 1024;
+const LONGEST_TRACEBACK: u64 = 1 << 16;
+/// After this, the writer of an unfinished traceback is taken to have died.
+const LONGEST_PAUSE: Micros = 30 * SECOND;
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Position {
@@ -111,6 +117,20 @@ impl Log {
     fn reader(&self, offset: u64) -> io::Result<impl BufRead> {
         (&self.file).seek(SeekFrom::Start(offset))?;
         Ok(BufReader::with_capacity(1 << 16, (&self.file).take(self.length.saturating_sub(offset))))
+    }
+
+    /// Leaves a traceback that is still being written for a later poll, so that it becomes one event.
+    pub fn hold_back_traceback(&mut self, offset: u64, year: Option<Year>) -> io::Result<()> {
+        if time::now().saturating_sub(self.modified) < LONGEST_PAUSE && offset < self.length {
+            let from = offset.max(self.length.saturating_sub(LONGEST_TRACEBACK));
+            let start = traceback::unfinished(&self.read_range(from, self.length)?, |bytes| {
+                line::parse(bytes, year).unwrap_or_else(|_| Line::bare(bytes, 0, NO_LANE))
+            });
+            // Unless the range starts at a line, its first line may be cut.
+            self.length =
+                start.filter(|start| *start > 0 || from == offset).map_or(self.length, |start| from + start as u64);
+        }
+        Ok(())
     }
 
     pub fn has_line_after(&self, offset: u64) -> io::Result<bool> {

@@ -225,3 +225,19 @@ def test_kills_lose_and_repeat_no_output(tidy):
     for name in ("queue.tsv", "flags.log"):
         assert [int(line.split()[-1]) for line in read(name).splitlines()] == list(range(count))
     assert len(read("triage.jsonl").splitlines()) == count
+
+
+def test_a_large_alert_state_is_not_rewritten_at_each_poll(tidy):
+    append("".join(f"1767225600 lane{n} BLOCKED\n" for n in range(30_000)))
+    arguments = [*BASE, *SNAPSHOTS, "--poll-seconds", "0.02"]
+    with subprocess.Popen(["sqlite-tidy", *arguments], stdout=subprocess.PIPE, text=True) as service:
+        service.stdout.readline()
+        append("1767225601 late BLOCKED\n")
+        service.stdout.readline()
+        service.terminate()
+    assert (json.loads(read("stats.json"))["events"], '"late"' in read("alerts.json")) == (30_001, False)
+    tidy(*arguments, "--once")
+    written = os.stat("alerts.json").st_ino, '"late"' in read("alerts.json")
+    append("1767225602 late working\n")
+    tidy(*arguments, "--once")
+    assert written == (os.stat("alerts.json").st_ino, True)

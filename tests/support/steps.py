@@ -3,7 +3,7 @@
 
 def steps(db, sql, *values):
     counted = []
-    db.raw.set_progress_handler(lambda: counted.append(1), 1)
+    db.raw.set_progress_handler(lambda: bool(counted.append(1)), 1)
     db.rows(sql, *values)
     db.raw.set_progress_handler(None, 1)
     return len(counted)

@@ -2,11 +2,15 @@
 
 import json
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.terminal import complain
+
+# A large file waits its turn, so that a busy log cannot wear the disk out.
+BYTES_PER_SECOND = 50_000
 
 
 def stats(db: Database) -> Row:
@@ -40,19 +44,25 @@ class Snapshot:
         self.content, keys = KINDS[kind]
         self.is_ours = is_replaceable(self.path, keys)
         self.written_for: Row | None = None
+        self.due_at = 0.0
         if not self.is_ours:
             complain(f"warning: {path} holds another program's data, so it is left alone; the state is in {db.path}")
 
     def refresh(self) -> None:
         counts = stats(self.db)
-        if not self.is_ours or (counts == self.written_for and self.path.exists()):
+        if not self.is_ours or (counts == self.written_for and self.path.exists()) or time.monotonic() < self.due_at:
             return
+        content = (json.dumps(self.content(self.db), indent=2) + "\n").encode()
+        if not self.path.exists() or self.path.read_bytes() != content:
+            self.replace(content)
+        self.written_for, self.due_at = counts, time.monotonic() + len(content) // BYTES_PER_SECOND
+
+    def replace(self, content: bytes) -> None:
         # A reader sees the old file or the new one, never half of either.
         partial = self.path.with_name(f".{self.path.name}.{os.getpid()}")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_text(json.dumps(self.content(self.db), indent=2) + "\n")
+            partial.write_bytes(content)
             partial.replace(self.path)
         finally:
             partial.unlink(missing_ok=True)
-        self.written_for = counts

@@ -16,7 +16,7 @@ DATABASE_HEADER = b"SQLite format 3\0"
 ALIASES = "CHITRA_OPERATOR_ALIASES"
 OUTPUTS = [*feeds.FORMATS, *snapshots.KINDS]
 PATHS = [
-    ("events_log", "CHITRA_TRIAGE_EVENTS_LOG", "the log of `<time> <lane> <text>` lines"),
+    ("events_log", "CHITRA_TRIAGE_EVENTS_LOG", "the log of `<time> <lane> <text>` lines, or of JSON lines"),
     ("state_file", "CHITRA_TRIAGE_STATE_FILE", "the SQLite database that keeps the state; made if missing"),
     ("triage_log", "CHITRA_TRIAGE_LOG", "gets each change as a line of JSON"),
     ("queue_file", "CHITRA_TRIAGE_QUEUE_FILE", "gets each change as tab-separated values"),
@@ -132,7 +132,7 @@ class Poller:
                 raise Failure(f"{'; '.join(unwritten)}; the next run writes what is due")
             if size := report.get("unfinished_bytes"):
                 unread = f"the last line of {self.args.events_log} ({counted(size, 'byte')}) has no line end"
-                report = with_warnings(report, [f"{unread}, so it was not read; the next run reads it once it has one"])
+                report = with_warnings(report, [f"{unread}, or is in an unfinished traceback; a later run reads it"])
             self.tell(report)
         while not self.args.once and not is_stopping():
             try:
