@@ -2,6 +2,7 @@
 
 const { existsSync } = require("node:fs");
 const { join } = require("node:path");
+const { Client, TidyError } = require("./client.cjs");
 
 /** @type {typeof import("./index.d.cts").getLoadablePath} */
 function getLoadablePath() {
@@ -33,4 +34,12 @@ function load(db) {
   }
 }
 
-module.exports = { getLoadablePath, load };
+class Tidy extends Client {
+  /** @param {import("./index.d.cts").Db} db */
+  constructor(db) {
+    load(db);
+    super(db);
+  }
+}
+
+module.exports = { Tidy, TidyError, getLoadablePath, load };

@@ -1,2 +1,2 @@
-export { type Db, getLoadablePath, load } from "./index.cjs";
+export * from "./index.cjs";
 export { default } from "./index.cjs";

@@ -1,2 +1,2 @@
-export { getLoadablePath, load } from "./index.cjs";
+export { Tidy, TidyError, getLoadablePath, load } from "./index.cjs";
 export { default } from "./index.cjs";

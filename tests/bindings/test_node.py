@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 
 import pytest
@@ -49,4 +50,60 @@ def test_types(node_project, tmp_path, name):
     assert run(*tsc) == ""
     (tmp_path / name).write_text(source + "load(getLoadablePath());")
     with pytest.raises(AssertionError, match="not assignable to parameter of type 'Db'"):
+        run(*tsc)
+
+
+CLIENT = """
+import assert from "node:assert/strict";
+import { Tidy, TidyError } from "sqlite-tidy";
+
+const tidy = new Tidy(db);
+const failsWith = (code, work) => assert.throws(work, (error) => error instanceof TidyError && error.code === code);
+const [group] = tidy.groups("events", undefined);
+assert.deepEqual([group.n, group.dup_ids.length, group.text], [31, 30, "Disk almost full"]);
+const { plan } = tidy.dedupe("events", { purge: true });
+assert.equal(tidy.dedupe("events", { purge: true, apply: true, plan, reason: undefined }).batch, 1);
+assert.deepEqual([tidy.history()[0].rows, tidy.batchRows(1).length > 29, tidy.undo(undefined).rows], [30, true, 30]);
+failsWith("stale_plan", () => tidy.dedupe("events", { expect: 2 }));
+failsWith("not_found", () => tidy.groups("evnts"));
+failsWith("refused", () => tidy.rows("INSERT INTO events (id) VALUES (?)", 1));
+failsWith("sqlite", () => tidy.rows("SELEC"));
+
+const big = 2n ** 60n + 1n;
+tidy.rows("CREATE TABLE notes (id INTEGER PRIMARY KEY, content TEXT)");
+tidy.rows("INSERT INTO notes VALUES (?, ?), (?, 'b')", big, `say "${big}"`, big - 1n);
+assert.deepEqual(tidy.retire("notes", [big], { apply: true }).ids, [big]);
+assert.deepEqual(tidy.rows("SELECT row_key, x'00ff' AS b FROM tidy_ledger"), [{ row_key: big, b: { hex: "00ff" } }]);
+assert.equal(tidy.report("json_array", `say "${big}"`)[0], `say "${big}"`);
+
+tidy.setup("events");
+await assert.rejects(tidy.suspended(() => tidy.rows("SELECT * FROM events_active")), /no such table/);
+assert.equal(tidy.rows("SELECT * FROM events_active").length, 37);
+
+db.exec("BEGIN IMMEDIATE");
+failsWith("locked", () => new Tidy(another).dedupe("events", { apply: true }));
+"""
+OPENINGS = {
+    "better-sqlite3": 'import Database from "better-sqlite3"; const open = (path) => new Database(path, {timeout: 0});',
+    "node:sqlite": """import { DatabaseSync } from "node:sqlite";
+        const open = (path) => new DatabaseSync(path, { allowExtension: true });""",
+}
+
+
+@pytest.mark.parametrize("driver", OPENINGS)
+def test_the_client(node_project, memory, driver, request):
+    node = request.getfixturevalue("new_node") if driver == "node:sqlite" else "node"
+    script = OPENINGS[driver] + 'const db = open("memory.db"), another = open("memory.db");' + CLIENT
+    run(node, "--input-type=module", "-e", script)
+
+
+def test_the_manuals_example_has_the_right_types_and_runs(node_project, memory, tmp_path):
+    script = "".join(re.findall("```js\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S))
+    assert run("node", "--input-type=module", "-e", script).splitlines() == re.findall("// → (.*)", script)
+    tsc = [ROOT / "tests/node_modules/.bin/tsc", "--strict", "--noEmit", "--module", "nodenext", "use.mts"]
+    script = re.sub("import Database.*", "declare const Database: any;", script)
+    (tmp_path / "use.mts").write_text(script)
+    assert run(*tsc) == ""
+    (tmp_path / "use.mts").write_text(script + 'tidy.clean({ apply: "yes" });')
+    with pytest.raises(AssertionError, match="not assignable"):
         run(*tsc)
