@@ -3,14 +3,13 @@ import sqlite3
 from alembic import context
 from sqlalchemy import Connection, create_engine, event
 
-import sqlite_tidy
+import sqlite_tidy.migrations
 
 engine = create_engine(context.config.get_main_option("sqlalchemy.url", ""))
 
 
 @event.listens_for(engine, "connect")
-def load_extension(connection: sqlite3.Connection, _record: object) -> None:
-    sqlite_tidy.load(connection)
+def leave_transactions_to_us(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None
 
 
@@ -22,5 +21,5 @@ def begin(connection: Connection) -> None:
 
 with engine.connect() as connection:
     context.configure(connection=connection, transactional_ddl=True)
-    with context.begin_transaction():
+    with context.begin_transaction(), sqlite_tidy.migrations.alembic(context):
         context.run_migrations()

@@ -5,6 +5,11 @@ module.exports = {
   client: "better-sqlite3",
   connection: { filename: "memory.db" },
   useNullAsDefault: true,
+  migrations: {
+    // Our views would block a table's rebuild, and our triggers would be lost in it.
+    beforeEach: (knex) => knex.raw("SELECT tidy_suspend()"),
+    afterEach: (knex) => knex.raw("SELECT tidy_resume()"),
+  },
   pool: {
     afterCreate(connection, done) {
       sqliteTidy.load(connection);

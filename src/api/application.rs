@@ -15,7 +15,7 @@ pub static ALL: &[Function] = &[
     function("tidy_preset", "name, options", 1..=2,
         Direct(|db, args| reply(setup::preset(db, args.text(0, "the preset's name")?, &args.options(1)?)))),
     function("tidy_teardown", "table", 1..=1, Direct(|db, args| reply(setup::teardown(db, args.table()?)))),
-    function("tidy_suspend", "", 0..=0, Direct(|db, _| reply(setup::suspend(db)))),
+    function("tidy_suspend", "options", 0..=1, Direct(|db, args| reply(setup::suspend(db, &args.plain_options(0)?)))),
     function("tidy_resume", "", 0..=0, Direct(|db, _| reply(setup::resume(db)))),
 
     function("triage_poll", "path, options", 1..=2, Direct(|db, args| {

@@ -73,9 +73,9 @@ def test_a_last_column_is_not_taken_for_the_mark_that_was_dropped(db):
 def test_a_rebuild_between_suspend_and_resume(notes):
     notes.call("triage_feed", "")
     before, definition = objects(notes), notes.one("SELECT sql FROM sqlite_master WHERE name = 'notes'")
+    own = notes.another(readonly=True).call("tidy_suspend", apply=False)["own_tables"]
     for _ in range(2):
-        own = notes.call("tidy_suspend")["own_tables"]
-        assert objects(notes) == []
+        assert (notes.call("tidy_suspend")["own_tables"], objects(notes)) == (own, [])
     tables = notes.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
     assert set(tables) - set(own) == {"notes"}
     notes.another(load=False).script(f"""

@@ -369,6 +369,13 @@ class Tidy:
     def teardown(self, table: str, /) -> Row:
         return dict(self.report("tidy_teardown", table))
 
+    def suspend(self) -> Row:
+        """Takes our views, triggers and indexes out of a migration's way, until `resume()`."""
+        return dict(self.report("tidy_suspend"))
+
+    def resume(self) -> Row:
+        return dict(self.report("tidy_resume"))
+
     # Keeping small
 
     def compact(self, **options: Any) -> Row:

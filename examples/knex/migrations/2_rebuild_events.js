@@ -1,11 +1,13 @@
-// Lets an event have no agent. SQLite has to rebuild the table for that.
+// Adds a column, renames one, and lets an event have no agent. SQLite has to rebuild the table for the last.
 
-async function rebuild(knex, change) {
-  // Views that name a table block its rebuild, and its triggers would be lost. Retirements and history stay.
-  await knex.raw("SELECT tidy_teardown('events')");
-  await knex.schema.alterTable("events", change);
-  await knex.raw("SELECT tidy_setup('events')");
-}
+exports.up = async (knex) => {
+  await knex.schema.alterTable("events", (events) => events.float("cost").defaultTo(0.5));
+  await knex.schema.alterTable("events", (events) => events.renameColumn("summary", "body"));
+  await knex.schema.alterTable("events", (events) => events.setNullable("agent_id"));
+};
 
-exports.up = (knex) => rebuild(knex, (events) => events.setNullable("agent_id"));
-exports.down = (knex) => rebuild(knex, (events) => events.dropNullable("agent_id"));
+exports.down = async (knex) => {
+  await knex.schema.alterTable("events", (events) => events.dropNullable("agent_id"));
+  await knex.schema.alterTable("events", (events) => events.renameColumn("body", "summary"));
+  await knex.schema.alterTable("events", (events) => events.dropColumn("cost"));
+};

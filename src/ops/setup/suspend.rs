@@ -1,6 +1,6 @@
 //! Takes our views, triggers and indexes out of a migration's way, and puts them back after it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::installed::Installed;
 use super::{Made, SetupOptions, objects, report, search, sequence, set_up_table};
@@ -15,6 +15,12 @@ use crate::survey::Survey;
 use crate::triage;
 use crate::warning::{WarningKind, Warnings, caution};
 
+#[derive(Deserialize)]
+pub struct SuspendOptions {
+    /// False only lists what is ours.
+    apply: Option<bool>,
+}
+
 #[derive(Serialize)]
 pub struct Suspended {
     #[serde(flatten)]
@@ -23,8 +29,9 @@ pub struct Suspended {
     own_tables: Vec<String>,
 }
 
-pub fn suspend(db: &Db) -> Result<With<Suspended>> {
-    on_main(db, true, |catalog| {
+pub fn suspend(db: &Db, options: &SuspendOptions) -> Result<With<Suspended>> {
+    let applies = options.apply != Some(false);
+    on_main(db, applies, |catalog| {
         let taken =
             Vec::from_iter(catalog.objects.iter().filter(|object| object.is_ours() && !object.is_table()).cloned());
         let mut own_tables = Vec::from_iter(
@@ -47,11 +54,16 @@ pub fn suspend(db: &Db) -> Result<With<Suspended>> {
             if !searched.is_empty() {
                 installed.suspended_indexes = Some(searched);
             }
-            installed.store(catalog, table)?;
+            if applies {
+                installed.store(catalog, table)?;
+            }
         }
-        objects::replace(catalog, &taken, &[])?;
-        fts::keys::drop_unused(&Catalog::open(db, "main")?)?;
-        let With { report, more: taken } = report(&taken, Warnings::default());
+        if applies {
+            objects::replace(catalog, &taken, &[])?;
+            fts::keys::drop_unused(&Catalog::open(db, "main")?)?;
+        }
+        let With { mut report, more: taken } = report(&taken, Warnings::default());
+        report.applied = applies;
         Ok(report.with(Suspended { taken, own_tables }))
     })
 }
