@@ -2,11 +2,11 @@
 
 -- When a survivor's text was last stored, by a copy that has since gone. An age counts from then.
 CREATE TABLE main.tidy_renewals ( /* sqlite-tidy */
+  batch      INTEGER NOT NULL, -- 0 outside a batch
   table_name TEXT NOT NULL COLLATE NOCASE,
   key_digest INTEGER NOT NULL,
   at         INTEGER NOT NULL, -- microseconds of Unix time
-  batch      INTEGER NOT NULL, -- 0 outside a batch
-  PRIMARY KEY (table_name, key_digest, batch)
+  PRIMARY KEY (batch, table_name, key_digest)
 ) WITHOUT ROWID;
 
 -- The rows that an undo brought back under new rowids, for the undos of earlier batches.

@@ -30,9 +30,9 @@ pub fn defines_conversations(survey: &Survey, reference: &Reference) -> Result<b
 /// The references from the lines of the conversations that this table holds, if it holds any.
 pub fn lines_of(survey: &Survey, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
     let mut lines = Vec::new();
-    for reference in survey.incoming(table)? {
-        if reference.child.module.is_none() && defines_conversations(survey, &reference)? {
-            lines.push(reference);
+    for reference in &survey.known(table)?.references {
+        if reference.child.module.is_none() && defines_conversations(survey, reference)? {
+            lines.push(reference.clone());
         }
     }
     Ok(lines)

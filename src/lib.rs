@@ -22,6 +22,7 @@ mod triage;
 mod ledger;
 mod meaning;
 mod references;
+mod verify;
 
 mod conversations;
 mod selection;
@@ -31,6 +32,7 @@ mod find;
 mod plan;
 
 mod apply;
+mod copies;
 
 mod ops;
 

@@ -7,14 +7,17 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use crate::db::quote;
 use crate::error::{Result, catch_permanent};
 use crate::fts::{self, Expectation, Health, SearchIndex};
+use crate::json::Json;
 use crate::ledger::Ledger;
 use crate::profile::stored::{self, Field};
-use crate::profile::{Layer, Profile, preset};
+use crate::profile::{Basis, Follow, Layer, Profile, Waiver, preset};
 use crate::references::likely::Atlas;
-use crate::references::{self, Known, Reference};
+use crate::references::{self, Known, Reference, shown};
 use crate::schema::{Catalog, Table};
+use crate::verify::{Declarations, Declared, Mentions, Proof, names};
 
 type PerTable<T> = RefCell<HashMap<String, Rc<T>>>;
 pub type References = Rc<Vec<Rc<Reference>>>;
@@ -28,10 +31,34 @@ pub struct Survey<'a> {
     outgoing: PerTable<Vec<Rc<Reference>>>,
     likely: PerTable<Vec<Rc<Reference>>>,
     indexes: PerTable<Vec<Rc<SearchIndex>>>,
-    atlas: OnceCell<Atlas>,
+    premises: Premises,
+    shared: Rc<Shared>,
+    /// Where the ids of rows that may go have been seen.
+    pub mentions: Rc<RefCell<Mentions>>,
     /// The tables that a preset or a stored profile describes.
     described: OnceCell<Vec<String>>,
     also_ignored: RefCell<Vec<String>>,
+}
+
+/// What a call that names no table takes for granted.
+#[derive(Clone, Default)]
+pub struct Premises {
+    /// Options of each table, by its name.
+    pub layers: HashMap<String, Layer>,
+    pub follows_likely: bool,
+}
+
+impl Premises {
+    pub fn is_empty(&self) -> bool {
+        self.layers.is_empty() && !self.follows_likely
+    }
+}
+
+/// What does not depend on any option.
+#[derive(Default)]
+struct Shared {
+    atlas: OnceCell<Atlas>,
+    undeclared: PerTable<Vec<Rc<Reference>>>,
 }
 
 fn remember<T>(cache: &PerTable<T>, table: &Table, find: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
@@ -60,10 +87,27 @@ impl<'a> Survey<'a> {
             outgoing: PerTable::default(),
             likely: PerTable::default(),
             indexes: PerTable::default(),
-            atlas: OnceCell::new(),
+            premises: Premises::default(),
+            shared: Rc::default(),
+            mentions: Rc::default(),
             described: OnceCell::new(),
             also_ignored: RefCell::default(),
         }
+    }
+
+    /// The same database, as it is if these hold.
+    pub fn assuming(&self, premises: &Premises) -> Self {
+        let (premises, shared, mentions) = (premises.clone(), self.shared.clone(), self.mentions.clone());
+        Self { premises, shared, mentions, ..Self::new(self.catalog, self.focus.clone()) }
+    }
+
+    fn follows_likely(&self) -> bool {
+        self.premises.follows_likely
+            || self.focus.as_ref().is_some_and(|(_, layer)| layer.follow == Some(Follow::Likely))
+    }
+
+    pub fn proof(&self) -> Proof<'_> {
+        Proof::new(self.catalog, self)
     }
 
     pub fn focus(&self) -> Option<&Rc<Table>> {
@@ -83,7 +127,7 @@ impl<'a> Survey<'a> {
     pub fn profile(&self, table: &Rc<Table>) -> Result<Rc<Profile>> {
         remember(&self.profiles, table, || match &self.focus {
             Some((_, layer)) if self.named_table() == Some(&table.name) => Profile::of(self.catalog, table, layer),
-            _ => Profile::of(self.catalog, table, &Layer::default()),
+            _ => Profile::of(self.catalog, table, self.premises.layers.get(&table.name).unwrap_or(&Layer::default())),
         })
     }
 
@@ -97,12 +141,16 @@ impl<'a> Survey<'a> {
         remember(&self.known, table, || references::known(self.catalog, &*self.profile(table)?))
     }
 
-    /// The same, for a batch, which cannot leave one out.
+    /// The references that a batch follows: those, and the proved ones. It cannot leave one out.
     pub fn incoming(&self, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
         let known = self.known(table)?;
         match known.unreachable.first() {
             Some((table, error)) => Err(error.clone().advise(fts::ignore_advice(table))),
-            None => Ok(known.references.clone()),
+            None => {
+                let is_followed =
+                    |reference: &&Rc<Reference>| self.follows_likely() || reference.basis == Basis::Proved;
+                Ok(known.references.iter().chain(self.likely(table)?.iter().filter(is_followed)).cloned().collect())
+            }
         }
     }
 
@@ -115,6 +163,7 @@ impl<'a> Survey<'a> {
                 let known = preset::recognised(catalog)?.into_iter().flat_map(|preset| &preset.tables);
                 names.extend(known.filter(|(_, known)| known.has_references()).map(|(name, _)| name.clone()));
                 names.extend(self.named_table().map(str::to_owned));
+                names.extend(self.premises.layers.keys().cloned());
                 Ok(names)
             })?;
             let keys = catalog.foreign_keys()?.iter().filter(|key| key.child == child.name);
@@ -133,19 +182,55 @@ impl<'a> Survey<'a> {
         })
     }
 
-    /// The references to a table that are only guesses.
+    /// The references to a table that nothing declares or names, proved or only likely.
     pub fn likely(&self, table: &Rc<Table>) -> Result<References> {
         remember(&self.likely, table, || {
-            let mut likely =
-                once(&self.atlas, || Atlas::new(self.catalog))?
-                    .references_to(self.catalog, table, &|child| self.outgoing(child))?;
-            let mut settled = self.profile(table)?.ignored_tables(self.catalog);
-            settled.extend(
-                catch_permanent(self.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()),
-            );
-            likely.retain(|reference| !settled.iter().any(|name| name.eq_ignore_ascii_case(&reference.child.name)));
-            Ok(likely)
+            let undeclared = remember(&self.shared.undeclared, table, || {
+                let mut found = Vec::from_iter(shown::by_triggers(self.catalog, table)?.into_iter().map(Rc::new));
+                let atlas = once(&self.shared.atlas, || Atlas::new(self.catalog))?;
+                let mut guessed = atlas.references_to(self.catalog, table, &|child| self.outgoing(child))?;
+                guessed.retain(|guess| !found.iter().any(|shown| shown.is_same_as(guess)));
+                found.extend(guessed);
+                Ok(found)
+            })?;
+            let (known, settled) = (self.known(table)?, self.exempt(table)?);
+            let is_open = |reference: &&Rc<Reference>| {
+                !settled.iter().any(|name| name.eq_ignore_ascii_case(&reference.child.name))
+                    && !known.references.iter().any(|known| known.is_same_as(reference))
+            };
+            Ok(undeclared.iter().filter(is_open).cloned().collect())
         })
+    }
+
+    /// The references whose dangling rows can be mended: the known ones, and a proved index that no other table shares.
+    pub fn mendable(&self, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
+        let mut mendable = self.known(table)?.references.clone();
+        for reference in self.likely(table)?.iter().filter(|it| it.basis == Basis::Proved && it.child.module.is_some())
+        {
+            let mut is_shared = false;
+            for other in self.catalog.user_tables().filter(|other| !other.is_ours() && other.name != table.name) {
+                let other = self.catalog.table(&other.name)?;
+                is_shared |= self
+                    .known(&other)?
+                    .references
+                    .iter()
+                    .chain(self.likely(&other)?.iter())
+                    .any(|it| it.child.name == reference.child.name);
+            }
+            mendable.extend((!is_shared).then(|| reference.clone()));
+        }
+        mendable.retain(|reference| !reference.is_ignored());
+        Ok(mendable)
+    }
+
+    /// The likely references that a batch does not follow.
+    pub fn guessed(&self, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
+        Ok(self
+            .likely(table)?
+            .iter()
+            .filter(|it| it.basis == Basis::Likely && !self.follows_likely())
+            .cloned()
+            .collect())
     }
 
     /// The virtual tables that the batch as a whole is to leave alone.
@@ -177,6 +262,20 @@ impl<'a> Survey<'a> {
         })
     }
 
+    /// How to tell a caller to give a table these options. A call's own options are about the table that it names.
+    pub fn how_to_state(&self, table: &Table, options: &Json) -> Result<String> {
+        if self.named_table() == Some(&table.name) {
+            let text = options.to_string();
+            return Ok(format!("add {}", &text[1..text.len() - 1]));
+        }
+        let mut options = options.clone();
+        if !stored::tables(self.catalog, Field::Installed)?.iter().any(|name| name.eq_ignore_ascii_case(&table.name)) {
+            (options["views"], options["triggers"]) = (false.into(), false.into());
+        }
+        let (name, options) = (quote::string(&table.name), quote::string(&options.to_string()));
+        Ok(format!("store it for {} first: SELECT tidy_setup({name}, {options})", table.name))
+    }
+
     /// Compares an index with its table. With `fills_empty`, an empty one is missing every row.
     pub fn health(&self, index: &Rc<SearchIndex>, fills_empty: bool) -> Result<Health> {
         #[derive(Deserialize)]
@@ -190,5 +289,36 @@ impl<'a> Survey<'a> {
             is_live: self.profile(&index.host)?.mark.as_ref().map(|mark| mark.is_live_sql(&index.host, "new")),
         };
         Health::of(self.catalog.db, index, &expectation)
+    }
+}
+
+impl Declarations for Survey<'_> {
+    fn declared(&self, table: &Rc<Table>) -> Result<Rc<Declared>> {
+        Ok(Rc::new(self.profile(table)?.declared(Waiver { time: true, ..Waiver::default() })))
+    }
+
+    fn followed(&self, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
+        self.incoming(table)
+    }
+
+    fn rules_out(&self, table: &Rc<Table>, column: usize, parent: &Table) -> Result<bool> {
+        // A preset knows its tables, but a later version may have given one a new pointer.
+        let is_known =
+            !preset::knowing(self.catalog, table)?.is_empty() && !preset::knowing(self.catalog, parent)?.is_empty();
+        let is_named_as_id = names::named_after(&table.columns[column].name).is_some();
+        let leads_elsewhere = |it: &Rc<Reference>| {
+            it.columns.contains(&column) && it.json.is_none() && (is_known || it.condition.is_none())
+        };
+        Ok((is_known && !is_named_as_id) || self.outgoing(table)?.iter().any(leads_elsewhere))
+    }
+
+    fn exempt(&self, table: &Rc<Table>) -> Result<Vec<String>> {
+        let profile = self.profile(table)?;
+        let mut names = profile.ignored_tables(self.catalog);
+        names.extend(profile.references.iter().filter(|(it, _)| it.is_whole_table()).map(|(it, _)| it.table.clone()));
+        names.extend(
+            catch_permanent(self.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()),
+        );
+        Ok(names)
     }
 }

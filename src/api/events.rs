@@ -13,8 +13,6 @@ use crate::ops::rows::{self, RetireOptions, RowOptions};
 use crate::ops::setup::events_table;
 use crate::warning::caution;
 
-pub const EVENTS: &str = "events";
-
 #[rustfmt::skip]
 pub static ALL: &[Function] = &[
     function("event_retire", "selection, reason, options", 1..=3, Direct(|db, args| mark(db, args, State::Retired))),

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::arguments::Arguments;
 use super::cell::Cell;
-use super::events::EVENTS;
 use super::table::{Rows, TableFunction};
+use crate::copies::Copies;
 use crate::db::value::optional_text;
 use crate::db::{Db, Record};
 use crate::error::{Result, fail};
@@ -84,12 +84,12 @@ holds_sql!(PairOptions: finder);
 
 impl FinderOptions {
     pub fn search(&self, db: &Db, args: &Arguments, work: impl FnOnce(&Source) -> Result<Rows>) -> Result<Rows> {
-        ops::reading(
-            db,
-            args.optional_text(0, "the table's name")?.unwrap_or(EVENTS),
-            &self.profile,
-            |survey, table| work(&Source::new(survey, &*survey.profile(table)?, &self.settings)?),
-        )
+        let table = args
+            .optional_text(0, "the table's name")?
+            .map_or_else(|| ops::setup::events_table(db), |name| Ok(name.to_owned()))?;
+        ops::reading(db, &table, &self.profile, |survey, table| {
+            work(&Source::new(survey, &*survey.profile(table)?, &self.settings)?)
+        })
     }
 
     /// A table-valued function has no warnings, so an option that would be ignored is an error.
@@ -115,8 +115,7 @@ fn dup_groups(db: &Db, args: &Arguments) -> Result<Rows> {
     use Column::*;
     let options: FinderOptions = args.options(1)?;
     options.search(db, args, |source| {
-        let items = find::candidates(source, options.settings.mode())?;
-        let groups = find::duplicates(source, &options.settings, &items)?.groups;
+        let Copies { items, found: find::Found { groups, .. } } = Copies::proved(source, &options.settings)?;
         let scope: Vec<String> = source.profile.scope.iter().map(|term| term.name(source.table())).collect();
         let count = groups.len();
         let fill = move |row: usize, column: usize, cell: Cell| {
@@ -153,8 +152,8 @@ fn dup_rows(db: &Db, args: &Arguments) -> Result<Rows> {
     use Column::*;
     let options: FinderOptions = args.options(1)?;
     options.search(db, args, |source| {
-        let items = find::candidates(source, options.settings.mode())?;
-        let outcomes = outcomes::of(&find::duplicates(source, &options.settings, &items)?, items.len(), source.profile);
+        let Copies { items, found } = Copies::proved(source, &options.settings)?;
+        let outcomes = outcomes::of(&found, items.len());
         let (count, scope_width, mode) =
             (outcomes.len(), source.profile.scope.len(), json::name_of(options.settings.mode()));
         let fill = move |row: usize, column: usize, cell: Cell| {

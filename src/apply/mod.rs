@@ -1,4 +1,4 @@
-//! Commits a [`Plan`] and journals what happened. Only this layer writes rows of the host's ordinary tables, and always
+//! Commits a [`Plan`] that the proof has passed, and journals what happened. Only this layer writes rows of the host's ordinary tables, and always
 //! inside `Db::write`.
 
 mod journal;
@@ -20,16 +20,18 @@ use self::session::{Effects, Session};
 use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Result, fail};
 use crate::ledger::{self, Ledger, decisions};
-use crate::plan::{LedgerWork, Part, Plan, Tally, Writes, advice, removal};
+use crate::plan::{LedgerWork, Part, Plan, Tally, Writes};
 use crate::profile::{Action, NamedReference};
 use crate::references::dangling;
 use crate::schema::{Change, Table};
 use crate::store::batches::{self, Heading};
+use crate::store::renewals::{self, Renewals};
 use crate::store::{self, spared};
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
-use crate::warning::Warnings;
-use crate::{json, limits, memory, time};
+use crate::time::Micros;
+use crate::verify::{Cause, Passed, Proposal};
+use crate::{memory, time};
 
 /// Watching, checking and journaling each hold a few words for each row, and a copy of its short values.
 const BYTES_PER_CHANGE: usize = 512;
@@ -39,60 +41,124 @@ pub struct Applied {
     pub side_effects: Vec<Tally>,
 }
 
-/// Refuses what [`commit`] would refuse before its first write, so that a preview tells.
+/// Refuses what [`Writing::begin`] would refuse before its first write, so that a preview tells.
 pub fn check(survey: &Survey, plan: &Plan) -> Result<()> {
     Session::new(survey).prepare(&plan.writes.changes).map(drop)
 }
 
-pub fn commit(survey: &Survey, plan: &Plan, heading: &Heading) -> Result<Applied> {
-    let db = survey.catalog.db;
-    memory::require(plan.writes.changes.len() * BYTES_PER_CHANGE)?;
-    if !survey.catalog.has_store()? {
-        store::CORE.install(db)?;
-    }
-    plan.stale_indexes.iter().try_for_each(|health| health.mend(db))?;
-    let at = time::iso_now();
-    let batch = batches::add(db, &at, heading)?;
+/// A batch that is being written. What the application's triggers do is known only once they have run, so the caller looks
+/// at [`Self::side_effects`] before it finishes, and may give more to write.
+pub struct Writing<'a> {
+    survey: &'a Survey<'a>,
+    plan: &'a Plan,
+    heading: &'a Heading,
+    batch: i64,
+    at: String,
+    retired: Vec<(Rc<Ledger>, &'a Change)>,
+    effects: Effects,
+    /// Where the changes begin that triggers made in the latest write.
+    latest: usize,
+}
 
-    let retired = retired_rows(survey, &plan.writes.changes)?;
-    decisions::follow(survey.catalog, &plan.writes.changes)?;
-    let effects = while_our_triggers_rest(db, || write(survey, plan))?;
-    let (changes, side_effects) = (&effects.changes, &effects.changes[effects.planned..]);
-    let outgoing = |table: &Rc<Table>| survey.outgoing(table);
-    let was_dangling: Vec<Record> =
-        dangling::among(db, &outgoing, changes, changes, false)?.into_iter().map(|old| old.identity).collect();
-    if let Some(new) = dangling::among(db, &outgoing, side_effects, changes, true)?.first() {
-        let ignoring = NamedReference { action: Some(Action::Ignore), ..new.reference.to_option() };
-        fail!(
-            Refused,
-            "a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\": {}",
-            new.description,
-            advice::to_name(survey, &new.reference.parent, &json::write(&[ignoring]))?
-        );
-    }
-    // A column's affinity can turn a survivor's key into another value, and a new label may be no parent's.
-    let planned = dangling::among(db, &outgoing, &changes[..effects.planned], changes, true)?;
-    if let Some(new) = planned.iter().find(|new| !was_dangling.contains(&new.identity)) {
-        fail!(Refused, "{}; choose a value that the column can hold and that table has", new.description);
-    }
-    journal::write(survey, batch, plan, &effects, &was_dangling)?;
-
-    for (ledger, change) in retired {
-        let [old_key, new_key] =
-            [change.row(), change.after.as_ref().unwrap_or(change.row())].map(|row| row.pick(&change.table.key));
-        ledger.follow_change(db, Some(batch), &old_key, &new_key)?;
-    }
-    for part in plan.parts.iter().filter(|part| !part.keys.is_empty()) {
-        write_ledger(survey, part, batch, &at, heading)?;
-    }
-    let removed: Vec<&Change> = changes.iter().filter(|change| change.after.is_none()).collect();
-    for rows in removed.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table)) {
-        let table = &rows[0].table;
-        if let Some(ledger) = ledger_with_entries(survey, table)? {
-            ledger.end(db, batch, Vec::from_iter(rows.iter().map(|change| change.row().pick(&table.key))).iter())?;
+impl<'a> Writing<'a> {
+    pub fn begin(survey: &'a Survey<'a>, plan: &'a Passed<Plan>, heading: &'a Heading) -> Result<Self> {
+        let db = survey.catalog.db;
+        memory::require(plan.writes.changes.len() * BYTES_PER_CHANGE)?;
+        if !survey.catalog.has_store()? {
+            store::CORE.install(db)?;
         }
+        let at = time::iso_now();
+        let batch = batches::add(db, &at, heading)?;
+        let retired = retired_rows(survey, &plan.writes.changes)?;
+        decisions::follow(survey.catalog, &plan.writes.changes)?;
+        renew_survivors(survey, plan, batch)?;
+        let effects = while_our_triggers_rest(db, || Session::new(survey).run(&plan.writes))?;
+        Ok(Self { survey, plan, heading, batch, at, retired, latest: effects.planned, effects })
     }
-    Ok(Applied { batch, side_effects: tally(side_effects) })
+
+    /// What triggers did during the latest write.
+    pub fn side_effects(&self) -> &[Change] {
+        &self.effects.changes[self.latest..]
+    }
+
+    /// Writes a plan that mends what triggers left dangling.
+    pub fn follow_up(&mut self, plan: &Passed<Plan>) -> Result<()> {
+        let more = while_our_triggers_rest(self.survey.catalog.db, || Session::new(self.survey).run(&plan.writes))?;
+        self.latest = self.effects.changes.len() + more.planned;
+        self.effects.changes.extend(more.changes);
+        self.effects.notes.extend(more.notes);
+        self.effects.has_repeats = true;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Applied> {
+        let Self { survey, plan, heading, batch, at, retired, effects, .. } = self;
+        let (db, effects) = (survey.catalog.db, netted(effects));
+        let (changes, side_effects) = (&effects.changes, &effects.changes[effects.planned..]);
+        let outgoing = |table: &Rc<Table>| survey.outgoing(table);
+        let was_dangling: Vec<Record> =
+            dangling::among(db, &outgoing, changes, changes, false)?.into_iter().map(|old| old.identity).collect();
+        if let Some(new) = dangling::among(db, &outgoing, side_effects, changes, true)?.first() {
+            let ignoring = NamedReference { action: Some(Action::Ignore), ..new.reference.to_option() };
+            fail!(
+                Refused,
+                "a trigger wrote a dangling reference: {}; to allow that, give the reference the action \"ignore\": {}",
+                new.description,
+                survey.how_to_state(&new.reference.parent, &serde_json::json!({"references": [ignoring]}))?
+            );
+        }
+        // A column's affinity can turn a survivor's key into another value, and a new label may be no parent's.
+        let planned = dangling::among(db, &outgoing, &changes[..effects.planned], changes, true)?;
+        if let Some(new) = planned.iter().find(|new| !was_dangling.contains(&new.identity)) {
+            fail!(Refused, "{}; choose a value that the column can hold and that table has", new.description);
+        }
+        journal::write(survey, batch, plan, &effects, &was_dangling)?;
+
+        for (ledger, change) in retired {
+            let [old_key, new_key] =
+                [change.row(), change.after.as_ref().unwrap_or(change.row())].map(|row| row.pick(&change.table.key));
+            ledger.follow_change(db, Some(batch), &old_key, &new_key)?;
+        }
+        for part in plan.parts.iter().filter(|part| !part.keys.is_empty()) {
+            write_ledger(survey, part, batch, &at, heading)?;
+        }
+        let removed: Vec<&Change> = changes.iter().filter(|change| change.after.is_none()).collect();
+        for rows in removed.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table)) {
+            let table = &rows[0].table;
+            if let Some(ledger) = ledger_with_entries(survey, table)? {
+                ledger.end(
+                    db,
+                    batch,
+                    Vec::from_iter(rows.iter().map(|change| change.row().pick(&table.key))).iter(),
+                )?;
+            }
+        }
+        Ok(Applied { batch, side_effects: tally(side_effects) })
+    }
+}
+
+/// Notes for each survivor when its text was last stored, since the copies that tell are about to go.
+fn renew_survivors(survey: &Survey, plan: &Plan, batch: i64) -> Result<()> {
+    let steps = plan
+        .steps()
+        .iter()
+        .filter(|step| matches!(step.cause, Cause::Chosen | Cause::Retired) && step.survivor.is_some());
+    for steps in Vec::from_iter(steps).chunk_by(|a, b| a.table.name == b.table.name) {
+        let (db, table) = (survey.catalog.db, &steps[0].table);
+        let profile = survey.profile(table)?;
+        let (clock, renewals) = (profile.clock(db)?, Renewals::stored(survey.catalog, &table.name)?);
+        let written = |row: &Record| profile.time.zip(clock.as_ref()).and_then(|(at, clock)| clock.read(row.get(at)));
+        let mut latest: HashMap<Record, Option<Micros>> = HashMap::default();
+        for (copy, survivor) in steps.iter().filter_map(|step| Some((&step.row, step.survivor.as_ref()?))) {
+            let at = written(copy).max(renewals.of(&copy.pick(&table.key)));
+            if at > written(survivor) || (at.is_none() && copy.pick(&table.locator) > survivor.pick(&table.locator)) {
+                let known = latest.entry(survivor.pick(&table.key)).or_default();
+                *known = at.max(*known);
+            }
+        }
+        renewals::add(db, &table.name, batch, latest.iter().map(|(key, at)| (key, *at)))?;
+    }
+    Ok(())
 }
 
 fn write_ledger(
@@ -153,47 +219,6 @@ pub fn overwrite(survey: &Survey, changes: Vec<Change>) -> Result<()> {
     Ok(())
 }
 
-/// Makes the plan's writes, then mends whatever the host's triggers left dangling, until they leave nothing.
-fn write(survey: &Survey, plan: &Plan) -> Result<Effects> {
-    let mut effects = Session::new(survey).run(&plan.writes)?;
-    let mut mended = effects.planned;
-    let mut follow_ups = 0..0;
-    for _ in 0..limits::MERGE_DEPTH {
-        let is_loss = |(at, change): &(usize, &Change)| change.after.is_none() && !follow_ups.contains(at);
-        let lost = effects.changes.iter().enumerate().skip(mended).filter(is_loss).map(|(_, change)| change);
-        let mut orphaning = Vec::new();
-        for change in lost {
-            let profile = survey.profile(&change.table)?;
-            if let Some(rule) = &profile.protect
-                && change.table.satisfies(survey.catalog.db, change.row(), &rule.sql)?
-            {
-                fail!(
-                    Refused,
-                    "a trigger would delete the protected row {}; unprotect it, or leave its parent out",
-                    change.table.label(change.row())
-                );
-            }
-            orphaning.push((change.table.clone(), change.row().clone()));
-        }
-        let writes = removal::after_loss(survey, orphaning, false, &mut Warnings::default())
-            .map_err(|error| error.within("after a trigger's deletes"))?;
-        if writes.changes.is_empty() {
-            return Ok(netted(effects));
-        }
-        let more = Session::new(survey).run(&writes)?;
-        mended = effects.changes.len();
-        follow_ups = mended..mended + more.planned;
-        effects.changes.extend(more.changes);
-        effects.notes.extend(more.notes);
-        effects.has_repeats = true;
-    }
-    fail!(
-        Limit,
-        "the host's triggers keep deleting rows, {} rounds deep; remove fewer rows at a time",
-        limits::MERGE_DEPTH
-    )
-}
-
 /// Folds later changes of a row into its first one.
 fn netted(mut effects: Effects) -> Effects {
     if !effects.has_repeats {
@@ -234,6 +259,7 @@ fn tally(changes: &[Change]) -> Vec<Tally> {
 /// Erases what a batch keeps for its undo.
 pub fn forget(db: &Db, batch: i64) -> Result<()> {
     journal::erase(db, batch)?;
+    renewals::forget(db, batch)?;
     ledger::forget(db, batch)?;
     batches::mark_forgotten(db, batch)
 }

@@ -20,6 +20,11 @@ pub struct Group {
 }
 
 impl Group {
+    /// The survivor, then its copies.
+    pub fn members(&self) -> impl Iterator<Item = ItemId> {
+        [self.keep].into_iter().chain(self.copies.iter().map(|(copy, _)| *copy))
+    }
+
     pub fn min_score(&self) -> f64 {
         self.copies.iter().map(|(_, score)| *score).fold(1.0, f64::min)
     }

@@ -2,7 +2,8 @@
 //!
 //! Every mode goes the same way. **Candidates** are rows that look alike: equal in some form (`exact`), or close by their
 //! tokens (`similar`). They are split where `gap` or `consecutive` says so, and put in `keep` order (`runs`). **Vetoes**
-//! then hold back the copies that say something more, and what is left makes the **groups**.
+//! then hold back the copies that say something more, `order` those that may be true again, and what is left makes the
+//! **groups**.
 
 pub mod aliases;
 pub mod clusters;
@@ -12,6 +13,7 @@ mod item;
 mod learn;
 pub mod match_index;
 mod nearest;
+mod order;
 pub mod outcomes;
 pub mod pairs;
 pub mod review;
@@ -77,7 +79,10 @@ pub fn duplicates(source: &Source, settings: &Settings, items: &[Item]) -> Resul
         }
     }
     alike.retain(|group| group.copies.len() + 1 >= settings.min_group());
-    let mut groups = Vetoes::new(source, settings, items)?.apply(alike, &mut held)?;
+    let vetoes = Vetoes::new(source, settings, items, &alike)?;
+    let equal = vetoes.split(alike, &mut held)?;
+    let mut groups = order::arrange(source, settings, items, &splitter, equal, &mut held)?;
+    vetoes.sift(&mut groups, &mut held)?;
     for group in &mut groups {
         group.copies.sort_unstable_by_key(|(copy, _)| *copy);
     }

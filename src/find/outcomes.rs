@@ -1,7 +1,6 @@
 //! What a dedupe would do with each row.
 
 use super::{Found, ItemId};
-use crate::profile::Profile;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -36,7 +35,7 @@ enum Listed {
 }
 
 /// Each row once. A held row that has copies of its own is their `keep`, and still says why it was held.
-pub fn of(found: &Found, item_count: usize, profile: &Profile) -> Vec<Outcome> {
+pub fn of(found: &Found, item_count: usize) -> Vec<Outcome> {
     let survivor = |item| Outcome { item, keep: item, action: Action::Keep, score: 1.0, why: None };
     let (mut outcomes, mut listed) = (Vec::new(), vec![Listed::No; item_count]);
     found.held.iter().for_each(|held| listed[held.item] = Listed::AsHeld);
@@ -53,7 +52,7 @@ pub fn of(found: &Found, item_count: usize, profile: &Profile) -> Vec<Outcome> {
         outcomes.extend(group.copies.iter().map(copy));
     }
     for held in &found.held {
-        let why = Some(held.veto.why(profile));
+        let why = Some(held.veto.why.clone());
         if let Listed::AsSurvivor(at) = listed[held.item] {
             outcomes[at].why = why;
             continue;

@@ -59,6 +59,11 @@ impl<'a> Splitter<'a> {
         });
     }
 
+    /// Lower for a row that protection or `prefer` puts first.
+    pub fn preference(&self, id: ItemId) -> (bool, Option<i64>) {
+        (!self.items[id].is_protected, self.ranks.get(id).copied())
+    }
+
     /// The unbroken parts of a class that have two rows or more, each in `keep` order.
     pub fn runs(&self, mut class: Class) -> SmallVec<[Class; 1]> {
         let (gap, consecutive) = (self.settings.gap, self.settings.is_consecutive());

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::json::{self, Json};
 use crate::limits;
+use crate::profile::{Profile, Waiver};
 use crate::schema::predicate::{HoldsSql, Sql, holds_sql};
 use crate::text::tokens::Tokens;
 use crate::time::Span;
@@ -88,6 +89,9 @@ pub struct Settings {
     pub strict: Option<bool>,
     pub threads: Option<NonZeroUsize>,
     pub max_pairs: Option<NonZeroUsize>,
+    /// True where nobody has named the table, so that the order of its rows must be proved.
+    #[serde(skip)]
+    pub is_unasked: bool,
 }
 
 holds_sql!(Settings: keep, condition);
@@ -95,7 +99,17 @@ holds_sql!(Settings: keep, condition);
 impl Settings {
     /// For where nobody has named the table.
     pub fn unasked() -> Self {
-        Self { strict: Some(true), ..Self::default() }
+        Self { is_unasked: true, strict: Some(true), ..Self::default() }
+    }
+
+    /// What these options give up.
+    pub fn waiver(&self, profile: &Profile) -> Waiver {
+        Waiver {
+            other_columns: self.strict.map_or(profile.chosen.text, |is_strict| !is_strict),
+            wording: self.mode() != Mode::Exact,
+            combined_columns: true,
+            time: self.gap.is_some() || self.is_consecutive(),
+        }
     }
 
     pub fn mode(&self) -> Mode {
@@ -122,10 +136,6 @@ impl Settings {
         self.consecutive == Some(true)
     }
 
-    pub fn is_strict(&self) -> bool {
-        self.strict == Some(true)
-    }
-
     /// The given options that only shape groups, and so do nothing for a finder of pairs.
     pub fn grouping_options(&self) -> Vec<&'static str> {
         let given = [
@@ -135,7 +145,7 @@ impl Settings {
             ("consecutive", self.is_consecutive()),
             ("hold", self.hold == Some(true)),
             ("subsets", self.subsets == Some(true)),
-            ("strict", self.is_strict()),
+            ("strict", self.strict == Some(true)),
         ];
         given.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name).collect()
     }

@@ -11,7 +11,7 @@ use super::folded::Folded;
 use super::runs::Splitter;
 use super::settings::Settings;
 
-use super::vetoes::{Held, Veto};
+use super::vetoes::{Held, Veto, VetoKind};
 use super::{Group, Item, ItemId, Source};
 use crate::db::value::to_bytes;
 use crate::error::Result;
@@ -275,7 +275,7 @@ fn cluster(
                 item: row,
                 against: group.keep,
                 score,
-                veto: Veto::Wording(texts.wording(text).difference(&texts.wording(survivor))),
+                veto: Veto::new(VetoKind::Wording, texts.wording(text).difference(&texts.wording(survivor))),
             });
         }
         groups[text as usize] = Some(Group { keep: row, copies: Default::default() });

@@ -1,17 +1,20 @@
 //! Reads the rows that a finder looks at.
 
+use std::rc::Rc;
+
+use crate::verify::{Declared, Likeness, Said};
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
 use super::item::Item;
-use super::settings::{Mode, Settings};
+use super::settings::{Keep, Mode, Settings};
 use crate::db::value::{self, to_bytes};
 use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::profile::clock::Clock;
-use crate::profile::{Profile, Role, Term, term};
-use crate::schema::{Affinity, Table};
+use crate::profile::{Profile, Term, term};
+use crate::schema::{Affinity, Table, predicate};
 use crate::store::spared::Spared;
 use crate::survey::Survey;
 use crate::text::normalize::normalize;
@@ -25,7 +28,9 @@ pub struct Source<'a> {
     /// The call's `where`.
     pub condition: Option<String>,
     pub clock: Option<Clock>,
-    /// The columns in which a copy may not hold more than its survivor.
+    pub declared: Rc<Declared>,
+    pub likeness: Likeness,
+    /// The columns in which rows can differ, beside their key, text and scope.
     pub guarded: Vec<usize>,
     /// For a policy: the rows that it must leave.
     pub spared: Spared,
@@ -34,14 +39,19 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn new(survey: &'a Survey<'a>, profile: &'a Profile, settings: &Settings) -> Result<Self> {
         let (catalog, table) = (survey.catalog, &profile.table);
-        let is_guarded = |at: &usize| match profile.role(*at) {
-            _ if profile.combine.iter().any(|(combined, _)| combined == at) => false,
-            Role::Payload => settings.is_strict() || !profile.chosen.text,
-            Role::Label => settings.is_strict(),
-            // An expression compares only a part of it.
-            Role::Text => settings.is_strict() && !profile.text.contains(&Term::Column(*at)),
-            _ => false,
-        };
+        let mut declared = profile.declared(settings.waiver(profile));
+        // Whoever says which copy is the best has said that copies differ in that.
+        if let Some(Keep::OrderBy(order)) = &settings.keep {
+            for at in predicate::columns_in(table, &order.ordering(catalog, table, "order_by")?) {
+                if declared.columns[at] == Said::Nothing {
+                    declared.columns[at] = Said::DoesNotMatter;
+                }
+            }
+        }
+        let declared = Rc::new(declared);
+        let likeness = Likeness::new(catalog, table, declared.clone())?;
+        let is_compared = |at: &usize| profile.text.iter().chain(&profile.scope).any(|term| *term == Term::Column(*at));
+        let is_guarded = |at: &usize| !is_compared(at) && !table.key.contains(at);
         Ok(Self {
             db: catalog.db,
             survey,
@@ -49,7 +59,9 @@ impl<'a> Source<'a> {
             ledger: Ledger::open(catalog, profile)?,
             condition: settings.condition.as_ref().map(|sql| sql.expression(catalog, table, "where")).transpose()?,
             clock: profile.clock(catalog.db)?,
-            guarded: table.declared().into_iter().filter(is_guarded).collect(),
+            guarded: likeness.columns().into_iter().filter(is_guarded).collect(),
+            likeness,
+            declared,
             spared: Spared::default(),
         })
     }
@@ -130,6 +142,19 @@ impl<'a> Source<'a> {
             });
             Ok(())
         })
+    }
+
+    /// An item as a row of its table, with the columns that [`Likeness`] reads.
+    pub fn row<'i>(&self, item: &'i Item) -> Vec<ValueRef<'i>> {
+        let Profile { table, scope, text, time, .. } = self.profile;
+        let mut row = vec![ValueRef::Null; table.columns.len()];
+        let compared =
+            scope.iter().chain(text).zip(item.compared()).filter_map(|(term, value)| Some((term.column()?, value)));
+        let values = (time.map(|at| (at, item.stored_time())).into_iter().chain(compared))
+            .chain(self.guarded.iter().copied().zip(item.guarded()))
+            .chain(table.key.iter().copied().zip(item.key.values()));
+        values.for_each(|(at, value)| row[at] = value);
+        row
     }
 
     pub fn all(&self) -> Result<Vec<Item>> {

@@ -1,72 +1,48 @@
 //! Why a row that looks like a copy must stay.
 //!
-//! Three chats are titled "New Chat", and hold the documents A, B and B. The second differs from the first in its
-//! payload, so it is held, and leads a group of its own. The third is its copy. A veto that is about one row alone, such
-//! as its being protected, then takes that row out of whatever group it is in.
+//! Three chats are titled "New Chat", and hold the documents A, B and B. The second differs from the first, so it is held,
+//! and leads a group of its own. The third is its copy. Whether rows differ is for the proof to say. A veto that is about
+//! one row alone, such as its being protected, then takes that row out of whatever group it is in.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use rusqlite::types::ValueRef;
 
 use super::Source;
 use super::item::{Group, Item, ItemId};
 use super::settings::{Mode, Settings};
 use crate::conversations;
 use crate::db::Record;
-use crate::db::value::{is_empty, whole};
 use crate::error::{Result, catch_permanent};
 use crate::ledger::decisions::Distinct;
-use crate::profile::{Kind, Profile, Role, infer};
+use crate::profile::Kind;
 use crate::references::Reference;
-use crate::references::children::Children;
-use crate::schema::Table;
-use crate::survey::Survey;
-use crate::text::identifier::{is_opaque_id, is_random_id};
+use crate::text::normalize::normalize;
+use crate::text::nuance;
+use crate::verify::{Essence, Place, Proof, Remedy};
 
-#[derive(Clone)]
-pub enum Veto {
+/// Telling how two rows' children differ takes a query, so beyond this many pairs the last answer stands for the rest.
+const EXPLAINED_BROODS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum VetoKind {
     Protected,
-    /// What the two texts differ in.
-    Wording(String),
-    /// The copy holds something else in this column.
-    Differs(usize),
-    /// The copy's key is a name that it may be looked up by.
-    Named(usize),
-    /// The table is a transcript, or is derived.
-    Kind,
-    /// Each row is a conversation, whose lines would be mixed with the survivor's.
-    Conversation,
-    PointedAt(Rc<Reference>),
-    Decided,
-    Spared,
+    /// It says something else, or somebody has decided that it does.
+    Wording,
+    Other,
+}
+
+pub struct Veto {
+    pub kind: VetoKind,
+    pub why: String,
+    /// What would have to be declared for the row to go.
+    pub remedies: Vec<Remedy>,
 }
 
 impl Veto {
-    pub fn why(&self, profile: &Profile) -> String {
-        let table = &profile.table;
-        match self {
-            Self::Protected => "protected".to_owned(),
-            Self::Wording(difference) => difference.clone(),
-            Self::Differs(at) => format!("differs in {}", table.columns[*at].name),
-            Self::Named(at) => format!("its {} is a name of its own", table.columns[*at].name),
-            Self::Kind if profile.kind.value == Kind::Derived => {
-                format!("{} is derived from something else; give \"scope\" to clean it all the same", table.name)
-            }
-            Self::Kind => format!(
-                "{} is a transcript, in which each row counts; give \"gap\", \"consecutive\" or \"scope\"",
-                table.name
-            ),
-            Self::Conversation => {
-                format!(
-                    "each row of {} is a conversation, with lines of its own; give \"scope\" to join them all the same",
-                    table.name
-                )
-            }
-            Self::PointedAt(reference) => format!("{} seems to point at it", reference.label()),
-            Self::Decided => "decided to be distinct".to_owned(),
-            Self::Spared => "it was restored, or brought back by undo".to_owned(),
-        }
+    pub fn new(kind: VetoKind, why: impl Into<String>) -> Rc<Self> {
+        Rc::new(Self { kind, why: why.into(), remedies: Vec::new() })
     }
 }
 
@@ -75,189 +51,228 @@ pub struct Held {
     pub item: ItemId,
     pub against: ItemId,
     pub score: f64,
-    pub veto: Veto,
+    pub veto: Rc<Veto>,
 }
 
-type KeyTest = fn(&[u8]) -> bool;
+/// The children that one reference gives the rows in groups.
+struct Broods {
+    reference: Rc<Reference>,
+    /// For each item, the value by which it is pointed at, and a digest of its children.
+    by_item: HashMap<ItemId, (Record, u64)>,
+    explained: RefCell<Vec<Rc<Veto>>>,
+}
 
 pub struct Vetoes<'a> {
     source: &'a Source<'a>,
     settings: &'a Settings,
     items: &'a [Item],
-    /// For each guarded column: whether a copy in which it is empty loses nothing.
-    excuses_empty: Vec<bool>,
+    proof: Proof<'a>,
     distinct: Distinct,
+    broods: Vec<Broods>,
+    by_places: RefCell<HashMap<Vec<Place>, Rc<Veto>>>,
+}
+
+/// A group as it grows.
+struct Forming {
+    group: Group,
+    /// Its members that some decision is about. Two distinct rows must not meet in a third either.
+    decided: Vec<ItemId>,
 }
 
 impl<'a> Vetoes<'a> {
-    pub fn new(source: &'a Source, settings: &'a Settings, items: &'a [Item]) -> Result<Self> {
-        let table = source.table();
-        let excuses_empty =
-            table.names(&source.guarded).into_iter().map(|name| !infer::is_telling_when_empty(name)).collect();
-        Ok(Self { source, settings, items, excuses_empty, distinct: Distinct::read(source.survey.catalog, table)? })
+    pub fn new(source: &'a Source, settings: &'a Settings, items: &'a [Item], alike: &[Group]) -> Result<Self> {
+        let (table, proof, mut broods) = (&source.profile.table, source.survey.proof(), Vec::new());
+        let references =
+            if alike.is_empty() { Ok(Vec::new()) } else { catch_permanent(proof.child_references(table))? };
+        for reference in references.unwrap_or_default() {
+            let members = Vec::from_iter(alike.iter().flat_map(Group::members));
+            let sql = format!(
+                "SELECT {} FROM {} WHERE {}",
+                table.list(&reference.targets),
+                table.sql_name,
+                table.matching(&table.key)
+            );
+            let target = |&id: &ItemId| match reference.targets == table.key {
+                true => Ok(items[id].key.clone()),
+                false => source.db.first(&sql, items[id].key.values()).map(Option::unwrap_or_default),
+            };
+            let targets = members.iter().map(target).collect::<Result<Vec<Record>>>()?;
+            let digests = proof.broods(&reference, &targets)?;
+            let by_item = members.into_iter().zip(targets.into_iter().zip(digests)).collect();
+            broods.push(Broods { reference, by_item, explained: RefCell::default() });
+        }
+        let distinct = Distinct::read(source.survey.catalog, table)?;
+        Ok(Self { source, settings, items, proof, distinct, broods, by_places: RefCell::default() })
     }
 
-    /// Takes groups whose copies are in `keep` order.
-    pub fn apply(&self, alike: Vec<Group>, held: &mut Vec<Held>) -> Result<Vec<Group>> {
-        let (profile, items) = (self.source.profile, self.items);
-        let mut groups = if self.excuses_empty.is_empty() && self.distinct.is_empty() {
-            alike
-        } else {
-            self.split_all(alike, held)?
-        };
-
-        let is_timed = self.settings.gap.is_some() || self.settings.is_consecutive();
-        let is_off_limits = !profile.chosen.scope
-            && (profile.kind.value == Kind::Derived || (profile.kind.value == Kind::Transcript && !is_timed));
-        let holds_conversations = !profile.chosen.scope
-            && !groups.is_empty()
-            && catch_permanent(conversations::lines_of(self.source.survey, &profile.table))?
-                .is_ok_and(|lines| !lines.is_empty());
-        let mut pointed_at = HashMap::default();
-        if self.settings.is_strict() && !is_off_limits && !groups.is_empty() {
-            let copies = groups.iter().flat_map(|group| &group.copies).map(|(copy, _)| &items[*copy].key);
-            pointed_at = likely_pointers(self.source.survey, &profile.table, copies)?;
-        }
-        let name_test = self.name_test();
-        let veto = |item: &Item| {
-            let last_key = || item.key.values().last().unwrap_or(ValueRef::Null);
-            if item.is_protected {
-                Some(Veto::Protected)
-            } else if is_off_limits {
-                Some(Veto::Kind)
-            } else if holds_conversations {
-                Some(Veto::Conversation)
-            } else if let Some((at, _)) =
-                name_test.filter(|(_, is_opaque)| last_key().as_str().is_ok_and(|key| !is_opaque(key.as_bytes())))
-            {
-                Some(Veto::Named(at))
-            } else if self.source.spared.contains(&item.key) {
-                Some(Veto::Spared)
-            } else {
-                pointed_at.get(&item.key).cloned().map(Veto::PointedAt)
-            }
-        };
-        for Group { keep, copies } in &mut groups {
-            self.source.db.tick()?;
-            copies.retain(|&mut (item, score)| {
-                let Some(veto) = veto(&items[item]) else { return true };
-                held.push(Held { item, against: *keep, score, veto });
-                false
-            });
-        }
-        groups.retain(|group| !group.copies.is_empty());
-        Ok(groups)
-    }
-
-    /// The key's last column, with the test for a value that says nothing, if a copy's key could be what it is known by.
-    fn name_test(&self) -> Option<(usize, KeyTest)> {
-        let profile = self.source.profile;
-        let at = *profile.table.key.last().filter(|&&at| profile.role(at) == Role::Key)?;
-        if infer::is_chosen_name(&profile.table.columns[at].name) && (self.settings.is_strict() || !profile.chosen.text)
-        {
-            Some((at, is_random_id))
-        } else {
-            self.settings.is_strict().then_some((at, is_opaque_id))
-        }
-    }
-
-    fn split_all(&self, alike: Vec<Group>, held: &mut Vec<Held>) -> Result<Vec<Group>> {
+    /// Splits groups, whose copies are in `keep` order, into those of rows that are really equal.
+    pub fn split(&self, alike: Vec<Group>, held: &mut Vec<Held>) -> Result<Vec<Group>> {
         let mut groups = Vec::with_capacity(alike.len());
         for group in alike {
-            let parts = self.split(group, held)?;
-            groups.extend(
-                parts
-                    .into_iter()
-                    .map(|part| part.group)
-                    .filter(|group| group.copies.len() + 1 >= self.settings.min_group().max(2)),
-            );
+            self.source.db.tick()?;
+            if group.copies.iter().all(|(copy, _)| self.is_plainly_equal(*copy, group.keep)) {
+                groups.push(group);
+            } else {
+                groups.extend(self.split_one(group, held)?.into_iter().map(|forming| forming.group));
+            }
         }
+        groups.retain(|group| group.copies.len() + 1 >= self.settings.min_group().max(2));
         Ok(groups)
     }
 
-    /// Takes out the copies that cannot join the survivor. Those that agree among themselves make further groups.
-    fn split(&self, Group { keep, copies }: Group, held: &mut Vec<Held>) -> Result<Vec<Part>> {
-        let mut parts = vec![self.part_led_by(keep)];
-        let mut by_values: HashMap<Record, usize> = HashMap::default();
+    /// The usual case, told without building anything.
+    #[inline]
+    fn is_plainly_equal(&self, copy: ItemId, keep: ItemId) -> bool {
+        let (copy, keep, likeness) = (&self.items[copy], &self.items[keep], &self.source.likeness);
+        self.broods.is_empty()
+            && self.distinct.is_empty()
+            && copy.guarded().eq(keep.guarded())
+            && copy.key.values().count() == 1
+            && likeness.is_anonymous(&copy.key)
+            && likeness.is_anonymous(&keep.key)
+            && (self.settings.mode() == Mode::Exact || copy.compared().eq(keep.compared()))
+    }
+
+    fn split_one(&self, Group { keep, copies }: Group, held: &mut Vec<Held>) -> Result<Vec<Forming>> {
+        let mut parts = vec![self.led_by(keep)];
+        let mut by_values: HashMap<(Essence, Vec<u64>, Record), usize> = HashMap::default();
         for (copy, score) in copies {
             self.source.db.tick()?;
-            let item = &self.items[copy];
-            let Some(veto) = self.between(&parts[0], item) else {
+            let Some(veto) = self.between(&parts[0], copy)? else {
                 self.join(&mut parts[0], copy, score);
                 continue;
             };
+            let item = &self.items[copy];
             // Two rows that are each similar to a third need not be similar to each other.
-            let text = item.compared().filter(|_| self.settings.mode() == Mode::Similar);
-            let position = *by_values.entry(item.guarded().chain(text).map(whole).collect()).or_insert(parts.len());
+            let text =
+                item.compared().filter(|_| self.settings.mode() == Mode::Similar || veto.kind == VetoKind::Wording);
+            let children = self.broods.iter().map(|broods| broods.by_item[&copy].1).collect();
+            let values = (self.source.likeness.essence(&self.source.row(item), None), children, text.collect());
+            let position = *by_values.entry(values).or_insert(parts.len());
             match parts.get_mut(position) {
-                Some(part) if self.between(part, item).is_none() => self.join(part, copy, 1.0),
+                Some(part) if self.between(part, copy)?.is_none() => self.join(part, copy, 1.0),
                 _ => {
                     held.push(Held { item: copy, against: keep, score, veto });
-                    parts.push(self.part_led_by(copy));
+                    parts.push(self.led_by(copy));
                 }
             }
         }
         Ok(parts)
     }
 
-    fn part_led_by(&self, keep: ItemId) -> Part {
+    fn led_by(&self, keep: ItemId) -> Forming {
         let decided = if self.distinct.involves(&self.items[keep].key) { vec![keep] } else { Vec::new() };
-        Part { group: Group { keep, copies: Default::default() }, decided }
+        Forming { group: Group { keep, copies: Default::default() }, decided }
     }
 
-    fn join(&self, part: &mut Part, copy: ItemId, score: f64) {
+    fn join(&self, part: &mut Forming, copy: ItemId, score: f64) {
         part.group.copies.push((copy, score));
         if self.distinct.involves(&self.items[copy].key) {
             part.decided.push(copy);
         }
     }
 
-    fn between(&self, part: &Part, copy: &Item) -> Option<Veto> {
-        if part.decided.iter().any(|&member| self.distinct.separates(&self.items[member].key, &copy.key)) {
-            return Some(Veto::Decided);
+    fn between(&self, part: &Forming, copy: ItemId) -> Result<Option<Rc<Veto>>> {
+        let (source, keep) = (self.source, part.group.keep);
+        let (ours, theirs) = (&self.items[copy], &self.items[keep]);
+        if part.decided.iter().any(|&member| self.distinct.separates(&self.items[member].key, &ours.key)) {
+            return Ok(Some(Veto::new(VetoKind::Wording, "decided to be distinct")));
         }
-        let mut values = copy.guarded().zip(self.items[part.group.keep].guarded()).zip(&self.excuses_empty);
-        let differing = values.position(|((own, kept), excuses)| {
-            whole(own) != whole(kept) && !(is_empty(own) && (*excuses || is_empty(kept)))
-        });
-        differing.map(|at| Veto::Differs(self.source.guarded[at]))
-    }
-}
-
-/// A group as it grows.
-struct Part {
-    group: Group,
-    /// Its members that some decision is about. Two distinct rows must not meet in a third either.
-    decided: Vec<ItemId>,
-}
-
-/// Those of these rows that a likely reference points at, by key.
-pub fn likely_pointers<'k>(
-    survey: &Survey,
-    table: &Rc<Table>,
-    keys: impl Iterator<Item = &'k Record> + Clone,
-) -> Result<HashMap<Record, Rc<Reference>>> {
-    let db = survey.catalog.db;
-    let mut pointed_at = HashMap::default();
-    for reference in survey.likely(table)?.iter() {
-        let keys: Vec<&Record> = keys.clone().collect();
-        let mut fetch = db.prepare(&format!(
-            "SELECT {} FROM {} WHERE {}",
-            table.list(&reference.targets),
-            table.sql_name,
-            table.matching(&table.key)
-        ))?;
-        let target = |key: &&Record| {
-            if reference.targets == table.key {
-                Ok((*key).clone())
-            } else {
-                fetch.first(key.values()).map(Option::unwrap_or_default)
+        if self.settings.mode() != Mode::Exact && self.settings.hold != Some(false) {
+            let [ours, theirs] = [ours, theirs].map(|item| item.text(source.profile.scope.len()));
+            if let Some(why) = Some(())
+                .filter(|()| ours != theirs && normalize(&ours) == normalize(&theirs))
+                .and_then(|()| nuance::between(&ours, &theirs))
+            {
+                return Ok(Some(Veto::new(VetoKind::Wording, why)));
             }
-        };
-        let targets = keys.iter().map(target).collect::<Result<Vec<Record>>>()?;
-        for (_, positions) in Children::new(db, reference.clone())?.of(db, &targets)? {
-            pointed_at.extend(positions.iter().map(|&at| (keys[at].clone(), reference.clone())));
         }
+        let places = source.likeness.differences(&source.row(ours), &source.row(theirs));
+        if !places.is_empty() {
+            return Ok(Some(
+                self.by_places.borrow_mut().entry(places).or_insert_with_key(|places| self.differs(places)).clone(),
+            ));
+        }
+        let differing = self.broods.iter().find(|broods| broods.by_item[&copy].1 != broods.by_item[&keep].1);
+        differing.map(|broods| self.other_children(broods, copy, keep)).transpose()
     }
-    Ok(pointed_at)
+
+    fn differs(&self, places: &[Place]) -> Rc<Veto> {
+        let table = &self.source.profile.table;
+        if let Some(owner) = places.iter().find(|place| self.source.likeness.is_owner(place)) {
+            return Veto::new(VetoKind::Other, format!("differs in {}, which says whose it is", owner.describe(table)));
+        }
+        let why = match &places[0] {
+            Place { column, .. } if table.key.contains(column) => {
+                format!("its {} is a name of its own", table.columns[*column].name)
+            }
+            Place { column, .. } => format!("differs in {}", table.columns[*column].name),
+        };
+        Rc::new(Veto {
+            kind: VetoKind::Other,
+            why,
+            remedies: vec![Remedy::Waive { table: table.clone(), places: places.to_vec() }],
+        })
+    }
+
+    fn other_children(
+        &self,
+        Broods { reference, by_item, explained }: &Broods,
+        copy: ItemId,
+        keep: ItemId,
+    ) -> Result<Rc<Veto>> {
+        let (child, mut explained) = (&reference.child, explained.borrow_mut());
+        if explained.len() < EXPLAINED_BROODS {
+            let places = self.proof.brood_differences(reference, [copy, keep].map(|id| by_item[&id].0.clone()))?;
+            let (mut why, likeness) =
+                (format!("its rows in {} differ from its survivor's", child.name), self.proof.likeness(child)?);
+            let remedy = match places.filter(|places| !places.is_empty()) {
+                Some(places) => {
+                    why += &format!(" in {}", places[0].describe(child));
+                    (!places.iter().any(|place| likeness.is_owner(place)))
+                        .then(|| Remedy::Waive { table: child.clone(), places })
+                }
+                None => self.proof.remedy_to_join(reference)?,
+            };
+            explained.push(Rc::new(Veto { kind: VetoKind::Other, why, remedies: Vec::from_iter(remedy) }));
+        }
+        Ok(explained[explained.len() - 1].clone())
+    }
+
+    /// Takes out of the groups each row that must stay for its own sake.
+    pub fn sift(&self, groups: &mut Vec<Group>, held: &mut Vec<Held>) -> Result<()> {
+        let (profile, name) = (self.source.profile, &self.source.table().name);
+        let is_timed = self.settings.gap.is_some() || self.settings.is_consecutive();
+        let has_lines = || catch_permanent(conversations::lines_of(self.source.survey, &profile.table));
+        let of_table = match profile.kind.value {
+            _ if profile.chosen.scope || groups.is_empty() => None,
+            Kind::Derived => {
+                Some(format!("{name} is derived from something else; give \"scope\" to clean it all the same"))
+            }
+            Kind::Transcript if !is_timed => Some(format!(
+                "{name} is a transcript, in which each row counts; give \"gap\", \"consecutive\" or \"scope\""
+            )),
+            _ if has_lines()?.is_ok_and(|lines| !lines.is_empty()) => Some(format!(
+                "each row of {name} is a conversation, with lines of its own; give \"scope\" to join them all the same"
+            )),
+            _ => None,
+        };
+        let of_table = of_table.map(|why| Veto::new(VetoKind::Other, why));
+        let (protected, spared) = (
+            Veto::new(VetoKind::Protected, "protected"),
+            Veto::new(VetoKind::Other, "it was restored, or brought back by undo"),
+        );
+        for Group { keep, copies } in groups.iter_mut() {
+            self.source.db.tick()?;
+            copies.retain(|&mut (id, score)| {
+                let item = &self.items[id];
+                let is_spared = || self.source.spared.contains(&item.key).then_some(&spared);
+                let veto = item.is_protected.then_some(&protected).or(of_table.as_ref()).or_else(is_spared);
+                held.extend(veto.map(|veto| Held { item: id, against: *keep, score, veto: veto.clone() }));
+                veto.is_none()
+            });
+        }
+        groups.retain(|group| !group.copies.is_empty());
+        Ok(())
+    }
 }

@@ -5,9 +5,10 @@
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::batch::{Backup, Batch, BatchOptions, Choices};
+use super::batch::{Backup, BatchOptions};
 use super::dedupe;
 use super::report::Report;
+use super::request::{Found, Request};
 use super::rows::RemovalOptions;
 use crate::db::value::key_name;
 use crate::db::{Db, Record};
@@ -22,6 +23,7 @@ use crate::schema::Table;
 use crate::schema::predicate::holds_sql;
 use crate::selection::{RowReader, Selected};
 use crate::survey::Survey;
+use crate::verify::Ground;
 
 #[derive(Deserialize)]
 pub struct DecideOptions {
@@ -81,17 +83,19 @@ pub fn decide(db: &Db, table: &str, decisions: &Json, options: &DecideOptions) -
     let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table, &options.profile)));
     let search = |survey: &Survey| {
         let choices = choose(survey, decisions, [duplicate.clone(), superseded.clone(), Treatment::Distinguish])?;
-        Ok(Choices { choices, summary: () })
+        Ok(Found::new(choices, ()))
     };
-    Ok(Batch { db, operation: "decide", options: &options.batch, backup: &backup, focus }.run(search)?.0)
+    Ok(Request { db, operation: "decide", options: &options.batch, backup: &backup, focus }.run(search)?.0)
 }
 
 /// One choice for each verdict, in their order.
 fn choose(survey: &Survey, decisions: &Json, treatments: [Treatment; 3]) -> Result<Vec<Choice>> {
     let profile = survey.focus_profile()?;
     let (table, reader) = (&profile.table, RowReader::new(survey, &profile)?);
-    let [mut same, mut superseded, mut distinguished] = treatments
-        .map(|treatment| Choice { pins_survivors: true, ..Choice::new(table, treatment, Selected::default()) });
+    let [mut same, mut superseded, mut distinguished] = treatments.map(|treatment| Choice {
+        pins_survivors: true,
+        ..Choice::new(table, treatment, Ground::Decided, Selected::default())
+    });
     let (decided, mut standing) = (Distinct::read(survey.catalog, table)?, Vec::new());
     let (mut losers, mut apart) = (HashSet::default(), HashSet::default());
     for Decision { loser, winner, verdict } in read(table, decisions)? {

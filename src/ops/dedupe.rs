@@ -4,24 +4,24 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
+use super::batch::{Backup, BackupOption, BatchOptions};
 use super::report::{With, is_zero};
+use super::request::{Found, Request};
 use super::rows::RemovalOptions;
+use crate::copies::{self, Copies};
 use crate::db::value::{key_json, to_json};
 use crate::db::{Db, Record};
-use crate::error::{Result, catch_permanent, excerpt, fail};
+use crate::error::{Result, catch_permanent, counted, excerpt, fail};
 use crate::find::settings::{Mode, Settings};
-use crate::find::vetoes::{Held, Veto};
-use crate::find::{self, Found, Item, Source};
-use crate::json::{self, Json};
+use crate::find::vetoes::{Held, VetoKind};
+use crate::find::{self, Item, Source};
+use crate::json::Json;
 use crate::ledger::State;
-use crate::plan::{self, Choice, Treatment, advice};
+use crate::plan::{Choice, Treatment, assumption};
 use crate::profile::infer::CONVENTIONS;
-use crate::profile::layer::TermOption;
 use crate::profile::shown::Compared;
-use crate::profile::{Kind, Layer, Profile, term};
+use crate::profile::{Kind, Layer, Profile};
 use crate::schema::predicate::holds_sql;
-use crate::selection::{RowReader, Selected};
 use crate::warning::{Warnings, caution};
 
 /// A search has found little when it would take less than one row in this many.
@@ -116,7 +116,6 @@ struct Wider {
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
 enum WiderOptions {
-    Text(Vec<TermOption>),
     Mode(Mode),
 }
 
@@ -124,14 +123,14 @@ pub fn dedupe(db: &Db, table: &str, options: &DedupeOptions) -> Result<With<Summ
     let purges = options.purge == Some(true);
     let treatment = treatment(purges, &options.removal)?;
     let backup = Backup::new(options.removal.backup.as_ref());
-    let batch = Batch {
+    let request = Request {
         db,
         operation: "dedupe",
         options: &options.batch,
         backup: &backup,
         focus: Some((table, &options.profile)),
     };
-    let (report, found) = batch.run(|survey| {
+    let (report, found) = request.run(|survey| {
         let profile = survey.focus_profile()?;
         let table = &profile.table;
         let comparable = |key: &Json| Ok(table.comparable(&table.key, table.key_from_json(key)?.values()));
@@ -143,13 +142,14 @@ pub fn dedupe(db: &Db, table: &str, options: &DedupeOptions) -> Result<With<Summ
             showing: options.showing,
             is_preview: !options.batch.applies(),
         };
-        let (mut choice, summary) = search.run(&Source::new(survey, &profile, &options.settings)?, &options.profile)?;
+        let (mut choice, searched) =
+            search.run(&Source::new(survey, &profile, &options.settings)?, &options.profile)?;
         if !purges && options.removal.repoint.is_some() {
             caution!(choice.warnings, IgnoredOption, "\"repoint\" counts only with \"purge\":true");
         }
-        Ok(Choices { choices: vec![choice], summary })
+        Ok(Found::new(vec![choice], searched))
     })?;
-    Ok(report.with(found.summary))
+    Ok(report.with(found.summary.summary(&found.choices[0])))
 }
 
 pub fn treatment(purges: bool, removal: &RemovalOptions) -> Result<Treatment> {
@@ -168,83 +168,73 @@ pub struct Search<'a> {
     pub is_preview: bool,
 }
 
+/// A search, of which the proof may yet hold rows back.
+pub struct Searched {
+    profile: Profile,
+    copies: Copies,
+    mode: Mode,
+    showing: Showing,
+    kept_apart: usize,
+    already_retired: usize,
+    wider: Vec<Wider>,
+}
+
 impl Search<'_> {
     /// `call` is what the call says of the table.
-    pub fn run(&self, source: &Source, call: &Layer) -> Result<(Choice, Summary)> {
-        let (profile, settings) = (source.profile, self.settings);
-        let items = find::candidates(source, settings.mode())?;
-        let mut found = find::duplicates(source, settings, &items)?;
+    pub fn run(&self, source: &Source, call: &Layer) -> Result<(Choice, Searched)> {
+        let (profile, settings, table) = (source.profile, self.settings, source.table());
+        let mut copies = Copies::search(source, settings)?;
         if !self.except.is_empty() {
-            let table = &profile.table;
-            let is_excepted = |id: usize| self.except.contains(&table.comparable(&table.key, items[id].key.values()));
-            found
-                .groups
-                .retain(|group| !is_excepted(group.keep) && !group.copies.iter().any(|(id, _)| is_excepted(*id)));
+            let is_excepted =
+                |id: usize| self.except.contains(&table.comparable(&table.key, copies.items[id].key.values()));
+            copies.found.groups.retain(|group| !group.members().any(is_excepted));
         }
-        let mut choice = choose(source, settings, self.treatment, &items, &found)?;
-        found.held.retain(|held| !matches!(held.veto, Veto::Protected));
+        let mut choice = copies.choice(source, self.treatment.clone())?;
+        choice.assumes = copies::waived(source, settings);
+        copies.found.held.retain(|held| held.veto.kind != VetoKind::Protected);
 
-        let kept_apart = find::kept_apart(source, settings.mode(), &items)?;
-        warn_of_kept_rows(source, settings, &found.held, kept_apart, &mut choice.warnings)?;
+        let kept_apart = find::kept_apart(source, settings.mode(), &copies.items)?;
+        warn_of_kept_rows(source, &copies.found.held, kept_apart, &mut choice.warnings)?;
         warn_of_idle_options(source, settings, call, &mut choice.warnings)?;
-        let retired = if matches!(self.treatment, Treatment::Remove { .. }) {
-            source.ledger.count(source.db, State::Duplicate)?
-        } else {
-            0
-        };
-        if retired > 0 {
+        let purges = matches!(self.treatment, Treatment::Remove { .. });
+        let already_retired = if purges { source.ledger.count(source.db, State::Duplicate)? as usize } else { 0 };
+        if already_retired > 0 {
             caution!(
                 choice.warnings,
                 AlreadyRetired,
-                "{retired} duplicate(s) that are already retired stay; to remove them, purge the selection {{\"retired\":true}}"
+                "this leaves {} already retired; to remove those, purge the selection {{\"retired\":true}}",
+                counted(already_retired, "duplicate")
             );
         }
-
-        let (has_details, limit) = (self.showing.details == Some(true), self.showing.limit.unwrap_or(usize::MAX));
-        let copies = found.copies();
+        let count = copies.found.copies();
         let wants_wider = self.showing.suggest == Some(true)
-            && (copies == 0 || (self.is_preview && copies * LITTLE < profile.table.count(source.db)?));
-        let summary = Summary {
-            compared: profile.compared(),
-            mode: settings.mode(),
-            groups: found.groups.len(),
-            held: found.held.len(),
-            kept_apart,
-            already_retired: retired as usize,
-            duplicates: has_details
-                .then(|| found.groups.iter().take(limit).map(|group| show_group(profile, &items, group)).collect()),
-            holds: has_details
-                .then(|| found.held.iter().take(limit).map(|held| show_hold(profile, &items, held)).collect()),
-            wider: if wants_wider { wider(source, settings, call, copies)? } else { Vec::new() },
-        };
-        Ok((choice, summary))
+            && (count == 0 || (self.is_preview && count * LITTLE < table.count(source.db)?));
+        let wider = if wants_wider { Vec::from_iter(wider(source, settings, count)?) } else { Vec::new() };
+        let (profile, mode, showing) = (profile.clone(), settings.mode(), self.showing);
+        Ok((choice, Searched { profile, copies, mode, showing, kept_apart, already_retired, wider }))
     }
 }
 
-/// The copies, each with its survivor.
-pub fn choose(
-    source: &Source,
-    settings: &Settings,
-    treatment: &Treatment,
-    items: &[Item],
-    found: &Found,
-) -> Result<Choice> {
-    let profile = source.profile;
-    let mut choice = Choice::new(
-        &profile.table,
-        treatment.clone(),
-        Selected { condition: source.condition.clone(), ..Selected::default() },
-    );
-    (choice.combine, choice.is_strict) = (profile.combine.clone(), settings.is_strict());
-    let pairs = found
-        .groups
-        .iter()
-        .flat_map(|group| group.copies.iter().map(|(copy, _)| (&items[*copy].key, &items[group.keep].key)));
-    choice.add_pairs(&RowReader::new(source.survey, profile)?, pairs.collect())?;
-    for held in found.held.iter().filter(|held| matches!(held.veto, Veto::Protected)) {
-        choice.skipped.push(&items[held.item].key, "protected");
+impl Searched {
+    /// `choice` is the search's own, once it is settled.
+    pub fn summary(self, choice: &Choice) -> Summary {
+        let Self { profile, mut copies, mode, showing, kept_apart, already_retired, wider } = self;
+        copies.amend(&choice.held);
+        let Copies { items, found: find::Found { groups, held } } = copies;
+        let (has_details, limit) = (showing.details == Some(true), showing.limit.unwrap_or(usize::MAX));
+        Summary {
+            compared: profile.compared(),
+            mode,
+            groups: groups.len(),
+            held: held.len(),
+            kept_apart,
+            already_retired,
+            duplicates: has_details
+                .then(|| groups.iter().take(limit).map(|group| show_group(&profile, &items, group)).collect()),
+            holds: has_details.then(|| held.iter().take(limit).map(|held| show_hold(&profile, &items, held)).collect()),
+            wider,
+        }
     }
-    Ok(choice)
 }
 
 fn show_group(profile: &Profile, items: &[Item], group: &find::Group) -> ShownGroup {
@@ -264,53 +254,23 @@ fn show_group(profile: &Profile, items: &[Item], group: &find::Group) -> ShownGr
 fn show_hold(profile: &Profile, items: &[Item], held: &Held) -> ShownHold {
     let item = &items[held.item];
     let (id, keep_id) = (key_json(&item.key), key_json(&items[held.against].key));
-    ShownHold { id, keep_id, score: held.score, why: held.veto.why(profile), text: item.text(profile.scope.len()) }
+    ShownHold { id, keep_id, score: held.score, why: held.veto.why.clone(), text: item.text(profile.scope.len()) }
 }
 
-/// Says how many rows inference keeps, why, and which option would join them.
-fn warn_of_kept_rows(
-    source: &Source,
-    settings: &Settings,
-    held: &[Held],
-    kept_apart: usize,
-    warnings: &mut Warnings,
-) -> Result<()> {
+/// Says how many rows stay, and why. No option is offered that would join two owners.
+fn warn_of_kept_rows(source: &Source, held: &[Held], kept_apart: usize, warnings: &mut Warnings) -> Result<()> {
     let (profile, table) = (source.profile, source.table());
-    let mut reasons: IndexMap<String, (usize, &Veto)> = IndexMap::new();
-    for Held { veto, .. } in held.iter().filter(|held| !matches!(held.veto, Veto::Wording(_) | Veto::Decided)) {
-        reasons.entry(veto.why(profile)).or_insert((0, veto)).0 += 1;
-    }
-    for (why, (rows, veto)) in reasons {
-        let way_out = match veto {
-            Veto::Differs(at) => format!(
-                "; if nothing in it matters, give \"roles\":{{{}:\"bookkeeping\"}}",
-                json::write(&table.columns[*at].name)
-            ),
-            Veto::Named(_) if settings.is_strict() => {
-                "; if it is only an id, name the table and leave out \"strict\"".to_owned()
-            }
-            Veto::Named(_) => {
-                format!("; if it is only an id, give \"text\":{}", json::write(&term::options_of(table, &profile.text)))
-            }
-            Veto::PointedAt(reference) => {
-                format!("; if it does, {}", advice::to_name(source.survey, table, &reference.option_to_follow())?)
-            }
-            Veto::Kind => {
-                profile.known().and_then(|known| known.note.as_ref()).map_or(String::new(), |note| format!(". {note}"))
-            }
-            _ => String::new(),
-        };
-        caution!(warnings, RowsKept, "{rows} repeated row(s) of {} are held: {why}{way_out}", table.name);
-    }
+    let vetoes = held.iter().map(|held| &held.veto).filter(|veto| veto.kind != VetoKind::Wording);
+    assumption::warn_of_holds(source.survey, table, vetoes.map(|veto| (&*veto.why, &*veto.remedies)), warnings)?;
     if kept_apart > 0 {
-        let (named, guessed) = profile.scope.split_at(profile.scope.len() - profile.guessed_owners);
+        let guessed = &profile.scope[profile.scope.len() - profile.guessed_owners..];
         caution!(
             warnings,
             RowsKept,
-            "{kept_apart} row(s) of {} repeat a text but differ in {}, which says whose they are; if it does not, give \"scope\":{}",
+            "equal texts stay in {} of {}, as they differ in {}, which says whose they are; the \"scope\" lists the owners",
+            counted(kept_apart, "row"),
             table.name,
             Vec::from_iter(guessed.iter().map(|term| term.name(table))).join(" or "),
-            json::write(&term::options_of(table, named))
         );
     }
     Ok(())
@@ -335,56 +295,27 @@ fn warn_of_idle_options(source: &Source, settings: &Settings, call: &Layer, warn
     Ok(())
 }
 
-/// The comparisons that would find more than these `copies`. Of the modes, only the nearest that does is named.
-fn wider(source: &Source, settings: &Settings, call: &Layer, copies: usize) -> Result<Vec<Wider>> {
-    let (survey, profile, table) = (source.survey, source.profile, &source.profile.table);
+/// The nearest mode that would take more than these `copies`.
+fn wider(source: &Source, settings: &Settings, copies: usize) -> Result<Option<Wider>> {
+    let profile = source.profile;
     if !profile.chosen.scope && matches!(profile.kind.value, Kind::Transcript | Kind::Derived) {
-        return Ok(Vec::new());
+        return Ok(None);
     }
-    // A text past the limit of a wider mode is no fault of this call's.
-    let count = |profile: &Profile, settings: &Settings| {
-        let source = Source::new(survey, profile, settings)?;
-        let found =
-            find::candidates(&source, settings.mode()).and_then(|items| find::duplicates(&source, settings, &items));
-        catch_permanent(found).map(|found| found.map_or(0, |found| found.copies()))
+    let normalized = (Mode::Normalized, "differ only in case, spacing or closing punctuation");
+    let similar = (Mode::Similar, "differ only in a typo or an article");
+    let modes = match settings.mode() {
+        Mode::Exact => vec![normalized, similar],
+        Mode::Normalized => vec![similar],
+        Mode::Template | Mode::Similar => Vec::new(),
     };
-    let mut wider = Vec::new();
-    for term in profile.text.iter().filter(|_| profile.text.len() > 1 && !profile.chosen.text) {
-        let text = vec![term.to_option(table)];
-        let narrowed = Profile::of(survey.catalog, table, &Layer { text: Some(text.clone()), ..call.clone() })?;
-        let rows = count(&narrowed, &Settings { strict: None, ..settings.clone() })?;
+    for (mode, why) in modes {
+        let settings = Settings { mode: Some(mode), ..settings.clone() };
+        // A text past the limit of a wider mode is no fault of this call's.
+        let found = catch_permanent(Copies::proved(&Source::new(source.survey, profile, &settings)?, &settings))?;
+        let rows = found.map_or(0, |copies| copies.found.copies());
         if rows > copies {
-            wider.push(Wider {
-                rows,
-                why: format!("match on {} alone", term.name(table)),
-                options: WiderOptions::Text(text),
-            });
-            break;
+            return Ok(Some(Wider { rows, why: why.to_owned(), options: WiderOptions::Mode(mode) }));
         }
     }
-    let modes = [
-        (Mode::Normalized, "differ only in case, spacing or closing punctuation"),
-        (Mode::Similar, "differ only in a typo or an article"),
-    ];
-    for (mode, why) in modes
-        .into_iter()
-        .skip_while(|(mode, _)| *mode == settings.mode())
-        .filter(|_| matches!(settings.mode(), Mode::Exact | Mode::Normalized))
-    {
-        let rows = count(profile, &Settings { mode: Some(mode), ..settings.clone() })?;
-        if rows > copies {
-            wider.push(Wider { rows, why: why.to_owned(), options: WiderOptions::Mode(mode) });
-            break;
-        }
-    }
-    Ok(wider)
-}
-
-/// How many of the copies a purge would take. Only a plan tells whether the rows that point at them would collide.
-pub fn removable(source: &Source, settings: &Settings, items: &[Item], found: &Found) -> Result<usize> {
-    if found.groups.is_empty() || !plan::removal::may_lose_children(source.survey, &source.profile.table)? {
-        return Ok(found.copies());
-    }
-    let choice = choose(source, settings, &Treatment::Remove { repoints: true }, items, found)?;
-    Ok(catch_permanent(plan::plan(source.survey, &mut [choice], false))?.map_or(found.copies(), |plan| plan.rows()))
+    Ok(None)
 }

@@ -9,16 +9,15 @@ use serde_json::json;
 
 use super::next_step::call;
 use super::repair::{self, Check};
-use super::{dedupe, open_main, setup, sizes};
-use crate::db::value::key_json;
+use super::{open_main, setup, sizes};
+use crate::db::value::{key_json, key_name};
 use crate::db::{Db, quote};
-use crate::error::{Error, Result, catch_permanent};
+use crate::error::{Error, Result, catch_permanent, counted};
+use crate::find::Source;
 use crate::find::settings::Settings;
-use crate::find::{self, Source};
 use crate::fts::{SearchIndex, Storage};
 use crate::json::{self, Json};
 use crate::ledger::{Standing, State};
-use crate::plan;
 use crate::profile::{Action, Basis, Kind, preset};
 use crate::references::{Reference, dangling};
 use crate::schema::Table;
@@ -153,11 +152,10 @@ fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
         return Ok(Vec::new());
     }
     let source = Source::new(survey, &profile, &settings)?;
-    let items = find::candidates(&source, settings.mode())?;
-    let found = find::duplicates(&source, &settings, &items)?;
+    let found = crate::copies::Copies::proved(&source, &settings)?.found;
     let is_cleaned = profile.kind.value == Kind::Facts || profile.chosen.scope && profile.chosen.text;
     let name = &table.name;
-    let copies = if is_cleaned { dedupe::removable(&source, &settings, &items, &found)? } else { found.copies() };
+    let copies = found.copies();
     Ok(if copies > 0 && is_cleaned {
         let mut message =
             format!("{name} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them", found.groups.len());
@@ -182,7 +180,7 @@ fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
 
 fn references(survey: &Survey, table: &Rc<Table>) -> Findings {
     let (db, mut findings) = (survey.catalog.db, Vec::new());
-    for reference in survey.known(table)?.references.iter().filter(|reference| !reference.is_ignored()) {
+    for reference in &survey.mendable(table)? {
         let Reference { child, columns, condition, .. } = &**reference;
         findings.extend(dangling_rows(db, reference)?);
         let can_be_indexed = reference.json.is_none() && child.module.is_none();
@@ -230,19 +228,24 @@ fn dangling_rows(db: &Db, reference: &Reference) -> Result<Option<Finding>> {
 
 fn likely_references(survey: &Survey, table: &Rc<Table>) -> Findings {
     let mut findings = Vec::new();
-    for reference in survey.likely(table)?.iter() {
+    let mendable = survey.mendable(table)?;
+    for reference in survey.likely(table)?.iter().filter(|it| !mendable.iter().any(|known| known.is_same_as(it))) {
         let census = dangling::census(survey.catalog.db, reference)?;
         let (rows, child) = (census.sound_rows + census.dangling_rows, &reference.child.name);
-        let message = format!(
-            "{} looks like a reference to {}, which a purge would not follow; {} of its {rows} value(s) match a row. If it is \
+        if reference.basis == Basis::Likely {
+            let message = format!(
+                "{} looks like a reference to {}, so a row that it points at is held; {} of its {} match a row. If it is \
              one, give its option to tidy_setup as \"references\"",
-            reference.label(),
-            table.name,
-            census.sound_rows
-        );
-        findings.push(
-            Finding::new(Severity::Warning, "suspected_reference", child, message, references_sql(table)).of_rows(rows),
-        );
+                reference.label(),
+                table.name,
+                census.sound_rows,
+                counted(rows, "value")
+            );
+            findings.push(
+                Finding::new(Severity::Warning, "suspected_reference", child, message, references_sql(table))
+                    .of_rows(rows),
+            );
+        }
         if census.dangling_rows > 0 && Check::of(reference) == Check::OrphanedVectors {
             let message = format!(
                 "{} row(s) of {child} seem to be the vectors of rows that {} no longer has",
@@ -327,12 +330,17 @@ fn indexes(survey: &Survey, table: &Rc<Table>) -> Findings {
 fn survivors(survey: &Survey, table: &Rc<Table>) -> Findings {
     let mut stranded = survey.ledger(table)?.followers(survey.catalog.db)?;
     stranded.retain(|follower| follower.state == Some(State::Duplicate) && follower.standing != Standing::Intact);
-    let finding = |message: String| {
-        let keys: Json = stranded.iter().map(|follower| key_json(&follower.key)).collect();
-        let (fix, message) = (call("tidy_restore", Some(&table.name), &keys), format!("in {}, {message}", table.name));
-        Finding::new(Severity::Info, "lost_survivor", &table.name, message, fix).of_rows(stranded.len())
-    };
-    Ok(Vec::from_iter(plan::last_copies(stranded.iter()).map(finding)))
+    let Some(first) = stranded.first() else { return Ok(Vec::new()) };
+    let message = format!(
+        "{} of {} may be the last of a text, because the survivor has been deleted or edited, such as {} of {}; restore one to keep the text",
+        counted(stranded.len(), "retired duplicate"),
+        table.name,
+        key_name(&first.key),
+        key_name(&first.by)
+    );
+    let keys: Json = stranded.iter().map(|follower| key_json(&follower.key)).collect();
+    let fix = call("tidy_restore", Some(&table.name), &keys);
+    Ok(vec![Finding::new(Severity::Info, "lost_survivor", &table.name, message, fix).of_rows(stranded.len())])
 }
 
 fn set_up(survey: &Survey, table: &Rc<Table>) -> Findings {

@@ -24,29 +24,6 @@ pub fn all(catalog: &Catalog) -> Result<Vec<PastBatch>> {
     if catalog.has_store()? { batches::all(catalog.db) } else { Ok(Vec::new()) }
 }
 
-/// The number of the last batch within this age that may have taken copies from the table, and was not undone.
-pub fn latest_dedupe(catalog: &Catalog, table: &str, age: Span) -> Result<Option<i64>> {
-    let is_recent_dedupe = |batch: &&PastBatch| {
-        matches!(batch.heading.operation.as_str(), "dedupe" | "clean")
-            && batch.undone_at.is_none()
-            && !batch.is_older_than(age)
-    };
-    let touched = "SELECT 1 FROM main.tidy_journal WHERE batch = ?1 AND table_name = ?2
-        UNION ALL SELECT 1 FROM main.tidy_ledger WHERE written_by = ?1 AND table_name = ?2";
-    for batch in all(catalog)?.iter().rev().filter(is_recent_dedupe) {
-        let is_of_table = match &batch.heading.table {
-            Some(name) => name.eq_ignore_ascii_case(table),
-            // Of a forgotten batch over several tables, nothing tells which they were.
-            None if batch.forgotten_at.is_some() => true,
-            None => catalog.db.first(touched, [ValueRef::Integer(batch.number), table.into()])?.is_some(),
-        };
-        if is_of_table {
-            return Ok(Some(batch.number));
-        }
-    }
-    Ok(None)
-}
-
 /// A row of `tidy_history`.
 #[derive(Serialize)]
 pub struct ListedBatch {

@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
+use super::batch::{Backup, BackupOption, BatchOptions};
 use super::report::With;
+use super::request::{Found, Request};
 use super::{main_table, on_main};
 use crate::db::{Db, NO_PARAMS, Record, quote};
 use crate::error::{Result, catch_permanent, excerpt, fail};
@@ -21,6 +22,7 @@ use crate::schema::{Catalog, Table};
 use crate::selection::{Row, RowReader, Selected};
 use crate::survey::Survey;
 use crate::text::label::{self, Likeness};
+use crate::verify::Ground;
 use crate::warning::caution;
 
 #[derive(Default, Deserialize)]
@@ -154,7 +156,7 @@ fn read_map(map: &Json) -> Result<IndexMap<Record, Record>> {
 
 pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> Result<With<Relabelled>> {
     let (labels, backup) = (read_map(map)?, Backup::new(options.backup.as_ref()));
-    let (mut report, found) = Batch { db, operation: "relabel", options: &options.batch, backup: &backup, focus: None }
+    let (report, found) = Request { db, operation: "relabel", options: &options.batch, backup: &backup, focus: None }
         .run(|survey| {
             let sites = sites(survey.catalog, column, &options.labels)?;
             let mut choices =
@@ -171,26 +173,17 @@ pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> R
                     "no row has the {column} {label}; dup_labels lists the spellings in use"
                 );
             }
-            for name in untouched_virtual_tables(survey, &sites, column, &labels)? {
-                caution!(choices[0].warnings, NotChecked, "the virtual table {name} keeps an old label in its own {column}; have the application write those rows again");
-            }
-            let rewritten = |choice: &Choice| TableRows {
+            if let Some(name) = untouched_virtual_tables(survey, &sites, column, &labels)?.first().filter(|_| options.labels.tables.is_none()) {
+fail!(Refused, "the virtual table {name} would keep an old label in its own {column}, and its rows would no longer be found; have the application change the label, or name in \"tables\" those that are to change without it");
+}
+let rewritten = |choice: &Choice| TableRows {
                 table: choice.table.name.clone(),
                 rows: choice.rows.iter().filter(|chosen| !chosen.row.is_protected).count(),
             };
             let tables = choices.iter().map(rewritten).filter(|table| table.rows > 0).collect();
             choices.retain(|choice| !(choice.rows.is_empty() && choice.warnings.0.is_empty()));
-            Ok(Choices { choices, summary: Relabelled { tables } })
+            Ok(Found::new(choices, Relabelled { tables }))
         })?;
-    for merged in report.references.iter().filter(|tally| tally.action == "merge") {
-        caution!(
-            report.warnings,
-            ValuesDropped,
-            "this deletes {} row(s) of {}, since each would have the unique key of another; leave out a pair that names two different things",
-            merged.rows,
-            merged.table
-        );
-    }
     Ok(report.with(found.summary))
 }
 
@@ -240,5 +233,5 @@ fn choose(survey: &Survey, (table, column): &Site, labels: &IndexMap<Record, Rec
     selected.rows.sort_by(|a, b| a.key.cmp(&b.key));
     selected.rows.dedup_by(|a, b| a.key == b.key);
     let map = Rc::new(labels.iter().map(|(old, new)| (old.clone(), new.clone())).collect());
-    Ok(Choice::new(table, Treatment::Relabel { column: *column, map }, selected))
+    Ok(Choice::new(table, Treatment::Relabel { column: *column, map }, Ground::Named, selected))
 }

@@ -3,9 +3,10 @@
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::batch::{Backup, Batch, BatchOptions, Choices};
+use super::batch::{Backup, BatchOptions};
 use super::report::Report;
-use super::rows::RemovalOptions;
+use super::request::{Found, Request};
+use super::rows::{RemovalOptions, selected_choice};
 use crate::db::value::key_name;
 use crate::db::{Db, Record};
 use crate::error::{Result, excerpt, fail};
@@ -17,7 +18,7 @@ use crate::profile::{Combine, Layer, Profile, Role};
 use crate::schema::Table;
 use crate::schema::predicate::holds_sql;
 use crate::selection::{Row, RowReader, Selection};
-use crate::warning::caution;
+use crate::verify::Ground;
 
 #[derive(Deserialize)]
 pub struct MergeOptions {
@@ -78,27 +79,30 @@ impl Pairs {
 
 pub fn merge(db: &Db, table: &str, map: &Pairs, options: &MergeOptions) -> Result<Report> {
     let backup = Backup::new(options.removal.backup.as_ref());
-    let batch = Batch {
+    let request = Request {
         db,
         operation: "merge",
         options: &options.batch,
         backup: &backup,
         focus: Some((table, &options.profile)),
     };
-    let (report, _) = batch.run(|survey| {
+    let (report, _) = request.run(|survey| {
         let profile = survey.focus_profile()?;
         let table = &profile.table;
         let also = Selection::from_json(table, options.also_purge.as_ref().unwrap_or(&Json::Null))?
             .select(survey, &profile)?;
-        let mut choice =
-            Choice { condition: None, pins_survivors: true, ..Choice::new(table, options.removal.treatment(), also) };
+        let mut choice = Choice {
+            condition: None,
+            pins_survivors: true,
+            ..selected_choice(&profile, &options.removal.treatment(), Ground::Named, also)
+        };
         add_aliases(&mut choice, &RowReader::new(survey, &profile)?, &map.keys(table)?)?;
         refuse_distinct_rows(&choice, &Distinct::read(survey.catalog, table)?)?;
         choice.combine = profile.combine.clone();
         if options.fill == Some(true) {
             choice.combine.extend(fillable(&profile).map(|at| (at, Combine::Fill)));
         }
-        Ok(Choices { choices: vec![choice], summary: () })
+        Ok(Found::new(vec![choice], ()))
     })?;
     Ok(report)
 }
@@ -146,7 +150,7 @@ fn add_aliases(choice: &mut Choice, reader: &RowReader, given: &[(Record, Record
         Ok(ends) => ends,
         Err(key) => fail!(Invalid, "the map has a cycle through {}; give each group one canonical", key_name(key)),
     };
-    let (mut merges, mut seen, mut has_warned) = (Vec::new(), HashSet::default(), false);
+    let (mut merges, mut seen) = (Vec::new(), HashSet::default());
     for ((alias, _), (written, _)) in pairs.iter().zip(given).filter(|((alias, _), _)| seen.insert(alias)) {
         let Some(canonical) = found.get(ends[alias]) else {
             fail!(
@@ -164,12 +168,10 @@ fn add_aliases(choice: &mut Choice, reader: &RowReader, given: &[(Record, Record
                 key_name(&canonical.key)
             );
         }
-        if !State::is_live(canonical.state) && !has_warned {
-            has_warned = true;
-            caution!(
-                choice.warnings,
-                AlreadyRetired,
-                "the canonical {} is retired; restore it to keep a live row",
+        if !State::is_live(canonical.state) && found.get(alias).is_some_and(|row| State::is_live(row.state)) {
+            fail!(
+                Refused,
+                "the canonical {} is retired, so no live row would stay; restore it first, or choose another",
                 key_name(&canonical.key)
             );
         }

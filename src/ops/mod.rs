@@ -13,6 +13,7 @@ pub mod merge;
 mod next_step;
 pub mod repair;
 pub mod report;
+mod request;
 pub mod rows;
 pub mod scan;
 pub mod setup;

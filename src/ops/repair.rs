@@ -5,20 +5,22 @@ use std::rc::Rc;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Backup, BackupOption, Batch, BatchOptions, Work};
+use super::batch::{Backup, BackupOption, BatchOptions};
 use super::report::With;
+use super::request::{Chores, Found, Request};
 use super::setup::{self, SetupOptions};
 use crate::db::{Db, Record};
 use crate::error::{Result, catch_permanent, fail};
 use crate::fts::{self, Health};
 use crate::json;
-use crate::plan::{Plan, removal};
+use crate::plan::Choice;
 use crate::profile::{Action, Basis, Layer, NamedReference, preset};
 use crate::references::Reference;
 use crate::references::dangling::{self, Census};
 use crate::schema::predicate::holds_sql;
 use crate::schema::{Catalog, Object, Table};
 use crate::survey::Survey;
+use crate::verify::Ground;
 use crate::warning::{WarningKind, Warnings, caution};
 
 /// The doctor's checks that a repair mends.
@@ -65,14 +67,14 @@ struct Repaired {
 
 /// True where mending would delete rows through a reference that someone named, and that no row bears out.
 pub fn is_unproven(reference: &Reference, census: &Census) -> bool {
-    let is_named = matches!(reference.basis, Basis::Stored | Basis::Call | Basis::Likely);
+    let is_named = !matches!(reference.basis, Basis::Declared | Basis::Preset);
     is_named && census.sound_rows == 0 && census.dangling_rows > 0 && reference.orphan_action() == Action::Delete
 }
 
 #[derive(Default)]
 struct Faults {
     /// The rows that dangling references point at, as far as those tell.
-    lost: Vec<(Rc<Table>, Record)>,
+    lost: Vec<Choice>,
     stale: Vec<Health>,
     triggers: Vec<Object>,
     lost_set_ups: Vec<String>,
@@ -92,22 +94,19 @@ impl Faults {
         let wants = |check: Check| options.checks.as_ref().is_none_or(|checks| checks.contains(&check));
         let known = survey.known(table)?;
         known.unreachable.iter().for_each(|(_, error)| self.warnings.add(WarningKind::NotChecked, error.to_string()));
-        for reference in
-            known.references.iter().filter(|reference| !reference.is_ignored() && known.unreachable.is_empty())
-        {
+        for reference in survey.mendable(table)?.iter().filter(|_| known.unreachable.is_empty()) {
             let census = dangling::census(catalog.db, reference)?;
             if is_unproven(reference, &census) && options.batch.expect.is_none() {
                 // The rows that are lost are followed through every reference, so this one holds up the table's others.
                 caution!(
                     self.warnings,
                     DanglingReference,
-                    "none of the {} row(s) of {} points at a row of {}, so it may be no reference, and nothing that points at \
+                    "no row of {} points at a row of {}, so it may be no reference, and nothing that points at \
                      that table was mended; if you are sure, give \"expect\"",
-                    census.dangling_rows,
                     reference.label(),
                     table.name
                 );
-                self.lost.retain(|(parent, _)| parent.name != table.name);
+                self.lost.retain(|choice| choice.table.name != table.name);
                 self.listed.retain(|listed| {
                     !known
                         .references
@@ -121,7 +120,11 @@ impl Faults {
                     let slot = |at| reference.targets.iter().position(|target| *target == at);
                     table.all().into_iter().map(|at| slot(at).map_or(ValueRef::Null, |slot| value.get(slot))).collect()
                 };
-                self.lost.extend(census.missing.iter().map(|value| (table.clone(), row(value))));
+                self.lost.push(Choice::mending(
+                    table,
+                    Ground::Lost,
+                    census.missing.iter().map(|value| (value.clone(), row(value))),
+                ));
                 self.note(Check::of(reference), &reference.child.name, census.dangling_rows);
             }
         }
@@ -161,27 +164,18 @@ impl Faults {
     }
 }
 
-impl Work for Faults {
-    fn plan(&mut self, survey: &Survey, _: bool) -> Result<Plan> {
-        let mut plan =
-            Plan { stale_indexes: std::mem::take(&mut self.stale), warnings: self.warnings.clone(), ..Plan::default() };
-        plan.writes = removal::after_loss(survey, std::mem::take(&mut self.lost), true, &mut plan.warnings)?;
-        plan.repairs = plan.writes.changes.len() + self.count;
-        plan.writes.changes.iter().for_each(|change| plan.digest.add_change(change));
-        plan.digest.add(&[&json::write(&self.listed)], &[]);
-        Ok(plan)
-    }
-
-    fn recheck(&mut self, _: &Survey) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn finish(&self, survey: &Survey) -> Result<()> {
-        let db = survey.catalog.db;
-        setup::replace(&Catalog::open(db, "main")?, &[], &self.triggers)?;
-        self.lost_set_ups.iter().try_for_each(|table| {
-            setup::set_up_table(db, table, &SetupOptions::default(), &mut Warnings::default()).map(drop)
-        })
+impl Faults {
+    fn into_found(self) -> Found<Repairs> {
+        let Self { lost, stale, triggers, lost_set_ups, count, listed, warnings } = self;
+        let after = move |db: &Db| {
+            setup::replace(&Catalog::open(db, "main")?, &[], &triggers)?;
+            let set_up =
+                |table: &String| setup::set_up_table(db, table, &SetupOptions::default(), &mut Warnings::default());
+            lost_set_ups.iter().try_for_each(|table| set_up(table).map(drop))
+        };
+        let before = Box::new(move |db: &Db| stale.iter().try_for_each(|health| health.mend(db)));
+        let chores = Some(Chores { count, description: json::write(&listed), before, after: Box::new(after) });
+        Found { warnings, chores, searches_again: true, ..Found::new(lost, Repairs { repairs: listed }) }
     }
 }
 
@@ -192,8 +186,8 @@ pub fn repair(db: &Db, options: &RepairOptions) -> Result<With<Repairs>> {
     let (layer, backup) =
         (Layer { references: options.references.clone(), ..Layer::default() }, Backup::new(options.backup.as_ref()));
     let focus = options.table.as_deref().map(|table| (table, &layer));
-    let (report, faults) =
-        Batch { db, operation: "repair", options: &options.batch, backup: &backup, focus }.run(|survey| {
+    let (report, found) =
+        Request { db, operation: "repair", options: &options.batch, backup: &backup, focus }.run(|survey| {
             let mut faults = Faults::default();
             if let Some(table) = survey.focus() {
                 survey.known(table)?;
@@ -210,7 +204,7 @@ pub fn repair(db: &Db, options: &RepairOptions) -> Result<With<Repairs>> {
                     caution!(faults.warnings, NotChecked, "{name} was not fully checked: {error}");
                 }
             }
-            Ok(faults)
+            Ok(faults.into_found())
         })?;
-    Ok(report.with(Repairs { repairs: faults.listed }))
+    Ok(report.with(found.summary))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::json::Json;
-use crate::plan::Tally;
+use crate::plan::{Assumption, Tally};
 use crate::warning::Warnings;
 
 #[derive(Default, Serialize)]
@@ -26,6 +26,8 @@ pub struct Report {
     pub warnings: Warnings,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assumes: Vec<Assumption>,
 }
 
 #[derive(Serialize)]

@@ -3,9 +3,9 @@
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Backup, BackupOption, Batch, BatchOptions, Choices};
-use super::history;
+use super::batch::{Backup, BackupOption, BatchOptions};
 use super::report::With;
+use super::request::{Found, Request};
 use crate::db::value::{self, key_json};
 use crate::db::{Db, Record};
 use crate::error::Result;
@@ -13,11 +13,12 @@ use crate::find;
 use crate::json::Json;
 use crate::ledger::State;
 use crate::limits::REPORTED_IDS;
-use crate::plan::{Choice, Treatment};
-use crate::profile::{Kind, Layer, Profile, term};
+use crate::plan::{Assumption, Choice, Treatment};
+use crate::profile::{Layer, Profile, term};
 use crate::schema::predicate::holds_sql;
-use crate::selection::{Filter, Selection};
+use crate::selection::{Selected, Selection};
 use crate::survey::Survey;
+use crate::verify::Ground;
 use crate::warning::{Warnings, caution};
 
 #[derive(Clone, Default, Deserialize)]
@@ -116,43 +117,37 @@ fn run(
     treatment: &Treatment,
     backup: Option<&BackupOption>,
 ) -> Result<With<Listing>> {
-    let batch = Batch {
+    let request = Request {
         db,
         operation,
         options: &options.batch,
         backup: &Backup::new(backup),
         focus: Some((table, &options.profile)),
     };
-    let (report, found) = batch.run(|survey| {
+    let (report, found) = request.run(|survey| {
         let profile = survey.focus_profile()?;
         let selection = Selection::parse(&profile.table, selection)?;
-        let mut choice = Choice::new(&profile.table, treatment.clone(), selection.select(survey, &profile)?);
-        if let (Selection::Filter(filter), Treatment::Remove { .. }) = (&selection, treatment) {
-            warn_of_recent_copies(survey, &profile, filter, &mut choice)?;
-        }
-        warn_of_finder_options(&options.profile, &mut choice.warnings);
+        // An age or a state describes rows that nobody has seen, so one that fails is held. Any other makes the call refuse.
+let is_described = matches!(&selection, Selection::Filter(it) if it.older_than.is_some() || it.keep_last.is_some() || it.retired.is_some());
+let ground = if is_described { Ground::Described } else { Ground::Named };
+let mut choice = selected_choice(&profile, treatment, ground, selection.select(survey, &profile)?);
+warn_of_finder_options(&options.profile, &mut choice.warnings);
         let summary = Listing::of(survey, &profile, &choice, options)?;
-        Ok(Choices { choices: vec![choice], summary })
+        Ok(Found::new(vec![choice], summary))
     })?;
     let listing = found.summary.limited_to(&report.ids);
     Ok(report.with(listing))
 }
 
-/// A survivor keeps its own time, so it can look old although its text was stored again yesterday.
-pub fn warn_of_recent_copies(survey: &Survey, profile: &Profile, filter: &Filter, choice: &mut Choice) -> Result<()> {
-    let takes_live_facts =
-        profile.kind.value == Kind::Facts && choice.rows.iter().any(|chosen| State::is_live(chosen.row.state));
-    let Some(age) = filter.older_than.filter(|_| takes_live_facts) else { return Ok(()) };
-    let table = &profile.table.name;
-    if let Some(batch) = history::latest_dedupe(survey.catalog, table, age)? {
-        caution!(
-            choice.warnings,
-            LastCopy,
-            "batch {batch} removed copies within that time; unless it kept the last of each, a row of {table} that looks old may be all \
-             that is left of a text stored since. Prune before you remove copies, or keep the last"
-        );
+/// A choice of rows that the caller has given up.
+pub fn selected_choice(profile: &Profile, treatment: &Treatment, ground: Ground, selected: Selected) -> Choice {
+    let (table, mut choice) = (&profile.table, Choice::new(&profile.table, treatment.clone(), ground, selected));
+    if matches!(treatment, Treatment::Remove { .. }) {
+        let sentence =
+            format!("the chosen rows of {} can go, with what the schema's cascades and triggers take", table.name);
+        choice.assumes.push(Assumption::stated(table, sentence));
     }
-    Ok(())
+    choice
 }
 
 /// A selection takes its rows whatever a finder would make of them, which a caller of these may not expect.

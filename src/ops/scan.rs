@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::next_step::call;
 use super::sizes::{self, Sizes};
-use super::{dedupe, labels, open_main, setup};
+use super::{labels, open_main, setup};
+use crate::copies::Copies;
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Result, catch_permanent, excerpt};
 use crate::find::settings::{Mode, Settings};
@@ -269,40 +270,30 @@ fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Resul
     let (name, exact) = (&profile.table.name, Settings::unasked());
     let source = Source::new(survey, profile, &exact)?;
     if profile.kind.value != Kind::Facts {
-        let found = find::duplicates(&source, &exact, &find::candidates(&source, Mode::Exact)?)?;
+        let found = Copies::search(&source, &exact)?.found;
         row.held = Some(found.copies() + found.held.len());
         if row.held > Some(0) && row.next.is_none() {
             (row.next, row.command) = (Some(format!("SELECT * FROM dup_rows({});", quote::string(name))), None);
         }
         return Ok(());
     }
-    // Whatever is equal as stored is equal when normalized, so one pass nominates the rows for both.
-    let (items, has_variants) = match catch_permanent(find::candidates(&source, Mode::Normalized))? {
-        Ok(items) => (items, true),
-        Err(_) => (find::candidates(&source, Mode::Exact)?, false),
-    };
-    let found = find::duplicates(&source, &exact, &items)?;
-    let copies = dedupe::removable(&source, &exact, &items, &found)?;
-    (row.copies, row.held) = (Some(copies), Some(found.held.len() + found.copies() - copies));
+    let found = Copies::proved(&source, &exact)?.found;
+    let copies = found.copies();
+    (row.copies, row.held) = (Some(copies), Some(found.held.len()));
     if copies > 0 {
         let preview = call("tidy_dedupe", Some(name), &json!({"strict": true, "purge": true}));
         row.propose(preview, &["clean", "--table", name, "--strict"]);
     }
     if let Some(held) = found.held.first() {
-        row.remark(format!("held, for example: {}", held.veto.why(profile)));
+        row.remark(format!("held, for example: {}", held.veto.why));
     }
-    if !has_variants {
+    let normalized = Settings { mode: Some(Mode::Normalized), ..exact };
+    let Ok(wider) = catch_permanent(Copies::proved(&Source::new(survey, profile, &normalized)?, &normalized))? else {
         row.variants = None;
         row.remark("a text is too long to look for variants");
         return Ok(());
-    }
-    let normalized = Settings { mode: Some(Mode::Normalized), ..exact };
-    let wider = find::duplicates(&source, &normalized, &items)?;
-    let variants = if wider.copies() > found.copies() {
-        dedupe::removable(&source, &normalized, &items, &wider)?.saturating_sub(copies)
-    } else {
-        0
     };
+    let variants = wider.found.copies().saturating_sub(copies);
     row.variants = Some(variants);
     if variants > 0 {
         let preview = call("tidy_dedupe", Some(name), &json!({"mode": "normalized", "strict": true, "purge": true}));

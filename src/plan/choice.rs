@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::Assumption;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::Result;
 use crate::ledger::State;
@@ -13,6 +14,8 @@ use crate::profile::Combine;
 use crate::schema::{Table, predicate};
 use crate::selection::{Newer, Row, RowReader, Selected, Skipped};
 use crate::survey::Survey;
+use crate::time::Micros;
+use crate::verify::{Declared, Ground, Remedy};
 use crate::warning::Warnings;
 
 #[derive(Clone)]
@@ -33,6 +36,8 @@ pub enum Treatment {
     },
     /// Notes that each row is distinct from its "survivor".
     Distinguish,
+    /// The rows are gone, and what still points at them is mended.
+    Mend,
 }
 
 #[derive(Clone)]
@@ -40,6 +45,15 @@ pub struct Chosen {
     pub row: Row,
     /// A position in [`Choice::survivors`].
     pub survivor: Option<usize>,
+}
+
+/// A chosen row that has to stay.
+#[derive(Clone)]
+pub struct Hold {
+    pub key: Record,
+    pub why: String,
+    /// What would have to be declared for it to go. Empty where nothing would do.
+    pub remedies: Vec<Remedy>,
 }
 
 #[derive(Clone)]
@@ -51,8 +65,14 @@ pub struct Choice {
     pub rows: Vec<Chosen>,
     pub survivors: Vec<Row>,
     pub combine: Vec<(usize, Combine)>,
-    /// True leaves out a row whose removal would lose something that points at it.
-    pub is_strict: bool,
+    pub ground: Ground,
+    /// What the call's own options declare of the table, where they add to its profile.
+    pub declared: Option<Rc<Declared>>,
+    /// For a choice by age: a fact that is newer than this does not go with its parent.
+    pub cutoff: Option<Micros>,
+    pub held: Vec<Hold>,
+    /// What the call has given up.
+    pub assumes: Vec<Assumption>,
     /// True where somebody chose the survivors by reading them, so that their content is part of the `plan`.
     pub pins_survivors: bool,
     /// A predicate that the rows were chosen by, and that may depend on other rows.
@@ -63,7 +83,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn new(table: &Rc<Table>, treatment: Treatment, selected: Selected) -> Self {
+    pub fn new(table: &Rc<Table>, treatment: Treatment, ground: Ground, selected: Selected) -> Self {
         Self {
             table: table.clone(),
             treatment,
@@ -71,13 +91,23 @@ impl Choice {
             rows: selected.rows.into_iter().map(|row| Chosen { row, survivor: None }).collect(),
             survivors: Vec::new(),
             combine: Vec::new(),
-            is_strict: false,
+            ground,
+            declared: None,
+            cutoff: selected.cutoff,
+            held: Vec::new(),
+            assumes: Vec::new(),
             pins_survivors: false,
             condition: selected.condition,
             newer: selected.newer,
             skipped: selected.skipped,
             warnings: selected.warnings,
         }
+    }
+
+    /// For rows that are gone, given by the values that tell of them.
+    pub fn mending(table: &Rc<Table>, ground: Ground, lost: impl Iterator<Item = (Record, Record)>) -> Self {
+        let rows = lost.map(|(key, values)| Row { key, values, state: None, is_protected: false }).collect();
+        Self::new(table, Treatment::Mend, ground, Selected { rows, ..Selected::default() })
     }
 
     /// Adds the rows with these keys, each with the key of its survivor. All of them must exist.
@@ -168,6 +198,7 @@ impl Choice {
     /// The same choice in parts of at most this many rows.
     pub fn split(mut self, most: usize) -> Vec<Self> {
         let (mut rows, survivors) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.survivors));
+        self.held.clear();
         // A survivor that takes in values is changed by one part, which would make the next pass over its other copies.
         rows.sort_by_key(|chosen| chosen.survivor.filter(|_| !self.combine.is_empty()));
         let part = |rows: &[Chosen]| {

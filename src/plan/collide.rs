@@ -1,15 +1,18 @@
 //! A repointed row that would equal another on a unique index, or on a reference's `unique`, is merged into that row.
+//! So is a copy's child, where the survivor has an equal one.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
-use super::graph::{Fate, Graph, NodeId, Outcome};
+use super::graph::{Fate, Graph, LinkId, NodeId, Outcome};
 use crate::db::{Db, Record, quote};
 use crate::error::Result;
 use crate::references::children::HashedRows;
 use crate::schema::{Affinity, Table, Unique, predicate};
+use crate::verify::{Essence, Ground, Tie};
+use std::collections::hash_map::Entry;
 
 struct Constraint {
     table: Rc<Table>,
@@ -92,6 +95,10 @@ fn comparable<'v>(table: &Table, unique: &Unique, key: impl Iterator<Item = Valu
 #[derive(Default)]
 pub struct Collisions {
     by_table: HashMap<String, Vec<Constraint>>,
+    /// The children of each survivor, by what they hold.
+    siblings: HashMap<(LinkId, NodeId), HashMap<Essence, Vec<NodeId>>>,
+    /// How many of those a copy has matched with children of its own.
+    matched: HashMap<(LinkId, NodeId, NodeId), usize>,
 }
 
 impl Collisions {
@@ -108,6 +115,10 @@ impl Collisions {
                 continue;
             }
             let table = node.table.clone();
+            if let Some(sibling) = self.equal_sibling(graph, id)? {
+                graph.remove(id, Fate::Merged, Some(sibling))?;
+                continue;
+            }
             if !self.by_table.contains_key(&table.name) {
                 self.by_table.insert(table.name.clone(), constraints(graph, &table)?);
             }
@@ -139,6 +150,36 @@ impl Collisions {
             claimed.extend(claims);
         }
         Ok(())
+    }
+
+    fn equal_sibling(&mut self, graph: &mut Graph, id: NodeId) -> Result<Option<NodeId>> {
+        for (link, parent) in graph.nodes[id].parents.clone() {
+            let reference = graph.links[link].reference.clone();
+            let Outcome::Repoint(survivor, value) = graph.outcome(link, parent) else { continue };
+            if graph.ground(parent) != Some(Ground::Copy) || graph.proof.tie(&reference)? != Tie::Child {
+                continue;
+            }
+            if let Entry::Vacant(entry) = self.siblings.entry((link, survivor)) {
+                let siblings = entry.insert(HashMap::default());
+                for (row, _) in graph.links[link].of(graph.survey.catalog.db, &[value])? {
+                    let essence = graph.proof.child_essence(&reference, &row)?;
+                    siblings.entry(essence).or_default().push(graph.node(&reference.child, row));
+                }
+            }
+            // Its other pointers count as they will be, and this one as it was, since its values may echo the old parent.
+            let node = &graph.nodes[id];
+            let row = reference.columns.iter().fold(node.current().clone(), |row, &at| row.with(at, node.row.get(at)));
+            let Some(equals) = self.siblings[&(link, survivor)].get(&graph.proof.child_essence(&reference, &row)?)
+            else {
+                continue;
+            };
+            let matched = self.matched.entry((link, parent, equals[0])).or_default();
+            if let Some(&sibling) = equals.get(*matched).filter(|&&it| it != id && graph.survivor(it) != Some(id)) {
+                *matched += 1;
+                return Ok(Some(sibling));
+            }
+        }
+        Ok(None)
     }
 }
 

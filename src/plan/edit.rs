@@ -15,6 +15,7 @@ use crate::references::Reference;
 pub enum Mend {
     Repoint,
     Null,
+    Default,
     Ignore,
 }
 
@@ -23,6 +24,7 @@ impl Mend {
         match self {
             Self::Repoint => "repoint",
             Self::Null => "null",
+            Self::Default => "default",
             Self::Ignore => "ignore",
         }
     }
@@ -46,8 +48,8 @@ const ENDS: [(&str, &str); 10] = [
 pub struct Edit {
     pub row: Record,
     pub actions: Vec<(LinkId, Mend)>,
-    /// References that can be neither repointed nor nulled.
-    pub refused: Vec<LinkId>,
+    /// The pointers that can be neither repointed nor nulled, each with its parent.
+    pub refused: Vec<(LinkId, NodeId)>,
     /// Set when the row must go instead.
     pub removed_through: Option<LinkId>,
 }
@@ -75,13 +77,14 @@ impl Graph<'_> {
                         (Mend::Null, None)
                     }
                     Outcome::Repoint(_, value) => (Mend::Repoint, Some(value)),
+                    Outcome::Act(Action::Null) if reference.default.is_some() => {
+                        (Mend::Default, reference.default.clone())
+                    }
                     Outcome::Act(Action::Null) if reference.is_nullable() => (Mend::Null, None),
                     Outcome::Act(Action::Ignore) => (Mend::Ignore, None),
                     Outcome::Act(Action::Delete) => return Ok(Edit { removed_through: Some(link), ..edit }),
-                    Outcome::Act(Action::Null | Action::Refuse) => {
-                        if !edit.refused.contains(&link) {
-                            edit.refused.push(link);
-                        }
+                    Outcome::Act(Action::Null | Action::Refuse | Action::Repoint) => {
+                        edit.refused.push((link, parent));
                         continue;
                     }
                 };

@@ -7,12 +7,13 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::db::Record;
-use crate::error::{Result, fail};
+use crate::error::Result;
 use crate::profile::Action;
 use crate::references::Reference;
 use crate::references::children::Children;
 use crate::schema::Table;
 use crate::survey::Survey;
+use crate::verify::{Fault, Ground, Origin, Proof, Remedy};
 
 pub type NodeId = usize;
 /// A position in [`Graph::links`].
@@ -33,6 +34,8 @@ pub struct Node {
     pub table: Rc<Table>,
     pub row: Record,
     pub fate: Fate,
+    /// For a row that goes or is relabelled: the chosen row that led to it, as a position in [`Graph::origins`].
+    pub origin: Option<usize>,
     /// The row that takes over this one's references.
     pub survivor: Option<NodeId>,
     /// The row with the values that the call itself gives it: those of its copies, or a new label.
@@ -64,6 +67,10 @@ pub enum Outcome {
 
 pub struct Graph<'a> {
     pub survey: &'a Survey<'a>,
+    pub proof: &'a Proof<'a>,
+    pub origins: Vec<(Origin, Ground)>,
+    /// Why chosen rows must stay, as far as planning has shown.
+    pub faults: Vec<Fault>,
     pub nodes: Vec<Node>,
     pub links: Vec<Children>,
     pub links_by_parent: HashMap<*const Table, Range<LinkId>>,
@@ -75,9 +82,12 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(survey: &'a Survey<'a>) -> Self {
+    pub fn new(survey: &'a Survey<'a>, proof: &'a Proof<'a>) -> Self {
         Self {
             survey,
+            proof,
+            origins: Vec::new(),
+            faults: Vec::new(),
             nodes: Vec::new(),
             links: Vec::new(),
             links_by_parent: HashMap::default(),
@@ -101,6 +111,7 @@ impl<'a> Graph<'a> {
             table: table.clone(),
             row,
             fate: Fate::Stays,
+            origin: None,
             survivor: None,
             filled: None,
             edited: None,
@@ -121,36 +132,58 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// The row that the call chose, and whose removal reached this one.
-    pub fn origin(&self, mut id: NodeId) -> Option<NodeId> {
+    /// Notes that the call chose this row.
+    pub fn choose(&mut self, id: NodeId, origin: Origin, ground: Ground) {
+        self.nodes[id].origin = Some(self.origins.len());
+        self.origins.push((origin, ground));
+    }
+
+    /// What was stated of the chosen row that led to this one.
+    pub fn ground(&self, id: NodeId) -> Option<Ground> {
+        self.origin(id).map(|at| self.origins[at].1)
+    }
+
+    /// For a row that stays, that of a parent which it is losing.
+    pub fn origin(&self, mut id: NodeId) -> Option<usize> {
         for _ in 0..self.nodes.len() {
-            if self.nodes[id].fate == Fate::Selected {
-                return Some(id);
+            let node = &self.nodes[id];
+            let known = node.origin.or_else(|| node.parents.iter().find_map(|&(_, parent)| self.nodes[parent].origin));
+            if known.is_some() {
+                return known;
             }
-            id = self.nodes[id].parents.first()?.1;
+            id = node.parents.first()?.1;
         }
         None
     }
 
+    /// Holds back the chosen row that led to this one.
+    pub fn blame(&mut self, id: NodeId, why: String, remedy: Option<Remedy>) {
+        let origin = self.origins[self.origin(id).expect("every row is reached from a chosen one")].0.clone();
+        self.faults.push(Fault { origin, why, remedy });
+    }
+
     /// Starts from a row that is no longer in its table.
-    pub fn lose(&mut self, table: &Rc<Table>, row: Record) {
+    pub fn lose(&mut self, table: &Rc<Table>, row: Record) -> NodeId {
         let id = self.add(table, row);
         self.nodes[id].fate = Fate::Gone;
         self.unexplored.push(id);
+        id
     }
 
     pub fn remove(&mut self, id: NodeId, fate: Fate, survivor: Option<NodeId>) -> Result<()> {
+        let lost_parent = self.nodes[id].parents.iter().rfind(|(link, _)| fate == Fate::Cascaded(*link));
+        self.nodes[id].origin = self.origin(lost_parent.map_or(id, |&(_, parent)| parent));
         let Node { table, row, .. } = &self.nodes[id];
         if fate != Fate::Selected && self.survey.profile(table)?.protects(self.survey.catalog.db, row)? {
             let cause = match fate {
                 Fate::Cascaded(link) => format!("through {}", self.reference(link).label()),
                 _ => "by merging it into an equal row".to_owned(),
             };
-            fail!(
-                Refused,
+            let why = format!(
                 "this would remove the protected row {} {cause}; unprotect it, or leave its parent out",
                 table.label(row)
             );
+            self.blame(id, why, None);
         }
         let node = &mut self.nodes[id];
         (node.fate, node.survivor) = (fate, survivor);
@@ -186,7 +219,13 @@ impl<'a> Graph<'a> {
         match (new_value, reference.action) {
             (Some((_, new_value)), _) if stays && new_value == value => Outcome::Unchanged,
             (_, Some(action)) if !stays || action == Action::Ignore => Outcome::Act(action),
+            (None, _) if reference.is_kept_by_trigger && self.nodes[parent].fate != Fate::Gone => Outcome::Unchanged,
+            _ if reference.is_attachment() && reference.is_kept_by_trigger && !stays => Outcome::Unchanged,
             _ if reference.is_attachment() => Outcome::Act(Action::Delete),
+            // What was made from one text is no use to another.
+            _ if reference.is_derived && !stays && self.ground(parent) != Some(Ground::Copy) => {
+                Outcome::Act(Action::Delete)
+            }
             (Some((survivor, new_value)), _) if !new_value.has_null() => Outcome::Repoint(survivor, new_value),
             _ => Outcome::Act(reference.orphan.unwrap_or(Action::Null)),
         }

@@ -1,6 +1,6 @@
 //! Works out what a batch will do, without writing. A preview reports the [`Plan`]; `apply` commits the same one.
 
-pub mod advice;
+pub mod assumption;
 mod cautions;
 mod choice;
 mod collide;
@@ -8,24 +8,28 @@ mod combine;
 mod digest;
 mod edit;
 mod graph;
+mod holds;
 mod planner;
 pub mod removal;
 mod retire;
+mod settle;
 mod writes;
 
 use std::rc::Rc;
 
-pub use self::cautions::last_copies;
-pub use self::choice::{Choice, Chosen, Treatment};
+pub use self::assumption::Assumption;
+pub use self::choice::{Choice, Chosen, Hold, Treatment};
 pub use self::digest::Digest;
+pub use self::settle::{hold, settle};
 pub use self::writes::{Tally, Writes};
 use crate::db::Record;
 use crate::error::Result;
-use crate::fts::Health;
+
 use crate::ledger::{Entry, State, decisions};
-use crate::schema::Table;
+use crate::schema::{Change, Table};
 use crate::selection::Skipped;
 use crate::survey::Survey;
+use crate::verify::{Declared, Fault, Proof, Proposal, Step};
 use crate::warning::Warnings;
 
 pub enum LedgerWork {
@@ -64,9 +68,13 @@ impl Part {
 pub struct Plan {
     pub parts: Vec<Part>,
     pub writes: Writes,
-    /// Search indexes to bring into step before the writes.
-    pub stale_indexes: Vec<Health>,
-    /// What the report counts beside the parts' keys.
+    /// Why each row goes or moves, for the proof.
+    steps: Vec<Step>,
+    declared: Vec<Option<Rc<Declared>>>,
+    /// Why some of the chosen rows cannot be taken after all.
+    holds: Vec<Fault>,
+
+    /// The rows that it mends, where it takes none.
     pub repairs: usize,
     pub skipped: Skipped,
     pub warnings: Warnings,
@@ -80,8 +88,9 @@ impl Plan {
 
     /// The table that all of its parts are about.
     pub fn only_table(&self) -> Option<&Rc<Table>> {
-        let (first, rest) = self.parts.split_first()?;
-        rest.iter().all(|part| part.table.name == first.table.name).then_some(&first.table)
+        let mut taking = self.parts.iter().filter(|part| !part.keys.is_empty());
+        let first = taking.next()?;
+        taking.all(|part| part.table.name == first.table.name).then_some(&first.table)
     }
 
     pub fn removes_rows(&self) -> bool {
@@ -89,18 +98,38 @@ impl Plan {
     }
 }
 
-/// One plan for choices in any number of tables. A row that cannot be taken moves to its choice's `skipped`.
-///
-/// The digest is worked out only if `is_digest_needed`.
-pub fn plan(survey: &Survey, choices: &mut [Choice], is_digest_needed: bool) -> Result<Plan> {
-    let mut plan = Plan::default();
-    removal::add(survey, choices, &mut plan)?;
+impl Proposal for Plan {
+    fn changes(&self) -> &[Change] {
+        &self.writes.changes
+    }
+
+    fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    fn declared(&self, choice: usize) -> Option<Rc<Declared>> {
+        self.declared[choice].clone()
+    }
+}
+
+/// One plan for choices in any number of tables.
+fn plan(survey: &Survey, proof: &Proof, choices: &mut [Choice], is_digest_needed: bool) -> Result<Plan> {
+    let mut plan = Plan { declared: choices.iter().map(|choice| choice.declared.clone()).collect(), ..Plan::default() };
+    for choice in
+        choices.iter_mut().filter(|it| matches!(it.treatment, Treatment::Remove { .. } | Treatment::Relabel { .. }))
+    {
+        choice.skip(|chosen| chosen.row.is_protected.then(|| "protected".to_owned()));
+    }
+    removal::add(survey, proof, choices, &mut plan)?;
+    if choices.iter().any(|choice| matches!(choice.treatment, Treatment::Mend)) && plan.parts.is_empty() {
+        plan.repairs = plan.writes.changes.len();
+    }
     let removal_changes = plan.writes.changes.len();
-    for choice in choices.iter_mut() {
+    for (position, choice) in choices.iter_mut().enumerate() {
         match choice.treatment.clone() {
             Treatment::Retire { state, by } => {
-                removal::skip_later_losses(survey, choice)?;
                 retire::retire(survey, choice, state, by.as_ref(), &mut plan)?;
+                plan.steps.extend(retire::steps(position, choice));
             }
             Treatment::Restore => retire::restore(survey, choice, &mut plan)?,
             Treatment::Distinguish => {
@@ -109,7 +138,7 @@ pub fn plan(survey: &Survey, choices: &mut [Choice], is_digest_needed: bool) -> 
                 let ledger = LedgerWork::Distinguish(choice.rows.iter().filter_map(pair).collect());
                 plan.parts.push(Part::of(choice, ledger));
             }
-            Treatment::Remove { .. } | Treatment::Relabel { .. } => {}
+            Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Mend => {}
         }
         plan.skipped.append(&choice.skipped);
         plan.warnings.append(&choice.warnings);

@@ -1,141 +1,63 @@
 //! Plans for purging, merging and relabelling: decides which survivor inherits from each row, and lets the [`Graph`]
 //! follow the references. All the choices share one graph, since one table's cascade can reach another's rows.
 
-use std::rc::Rc;
-
 use foldhash::{HashMap, HashSet};
 
 use super::choice::{Choice, Treatment};
 use super::graph::{Fate, Graph, NodeId};
-use super::{LedgerWork, Part, Plan, Writes, cautions, combine};
+use super::{LedgerWork, Part, Plan, cautions, combine};
 use crate::db::Record;
-use crate::error::{Result, catch_permanent, fail};
-use crate::ledger::decisions::Distinct;
+use crate::db::value::key_name;
+use crate::error::Result;
+
 use crate::ledger::{Entry, Follower, Standing, State};
-use crate::schema::{Table, Unique};
+
+use crate::selection::Row;
 use crate::survey::Survey;
-use crate::warning::{WarningKind, Warnings};
+use crate::verify::{Fault, Ground, Origin, Proof};
+use crate::warning::Warnings;
 
-pub(super) fn add(survey: &Survey, choices: &mut [Choice], plan: &mut Plan) -> Result<()> {
-    for choice in choices.iter_mut() {
-        if matches!(choice.treatment, Treatment::Remove { .. } | Treatment::Relabel { .. }) {
-            choice.skip(|chosen| chosen.row.is_protected.then(|| "protected".to_owned()));
-        }
-    }
-    // Each round leaves out at least one row, and nearly always all that it must.
-    loop {
-        let mut graph = Graph::new(survey);
-        let (mut parts, mut warnings, mut named_survivors) = (Vec::new(), Warnings::default(), Vec::new());
-        for choice in choices.iter() {
-            let ledger = match &choice.treatment {
-                Treatment::Remove { repoints } => {
-                    add_removals(&mut graph, choice, *repoints, &mut named_survivors, &mut warnings)?
+pub(super) fn add(survey: &Survey, proof: &Proof, choices: &[Choice], plan: &mut Plan) -> Result<()> {
+    let mut graph = Graph::new(survey, proof);
+    for (position, choice) in choices.iter().enumerate() {
+        let ledger = match &choice.treatment {
+            Treatment::Remove { repoints } => {
+                add_removals(&mut graph, position, choice, *repoints, &mut plan.warnings)?
+            }
+            Treatment::Relabel { column, map } => add_labels(&mut graph, position, choice, *column, map)?,
+            Treatment::Mend => {
+                for Row { key, values, .. } in choice.rows.iter().map(|chosen| &chosen.row) {
+                    let id = graph.lose(&choice.table, values.clone());
+                    graph.choose(id, Origin { choice: position, key: key.clone() }, choice.ground);
                 }
-                Treatment::Relabel { column, map } => add_labels(&mut graph, choice, *column, map)?,
-                _ => continue,
-            };
-            parts.push(Part::of(choice, ledger));
-        }
-        graph.settle()?;
-        if skip_losses(&graph, choices)? {
-            continue;
-        }
-        if let Some(lost) = named_survivors.iter().map(|&id| &graph.nodes[id]).find(|node| node.fate != Fate::Stays) {
-            fail!(
-                Refused,
-                "a cascade would remove the survivor {}; give that reference the action \"null\"",
-                lost.table.label(&lost.row)
-            );
-        }
-        refuse_distinct_collisions(&graph)?;
-        cautions::of_graph(&graph, false, &mut plan.warnings)?;
-        plan.writes = graph.into_writes()?;
-        plan.warnings.append(&warnings);
-        cautions::of_changes(
-            survey,
-            &Vec::from_iter(parts.iter().map(|part| &part.table)),
-            &plan.writes.changes,
-            &mut plan.warnings,
-        )?;
-        plan.parts.extend(parts);
-        return Ok(());
-    }
-}
-
-/// A unique index can force two rows together that somebody has told apart.
-fn refuse_distinct_collisions(graph: &Graph) -> Result<()> {
-    let mut decided: HashMap<&str, Distinct> = HashMap::default();
-    for (id, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.fate == Fate::Merged) {
-        let (table, Some(survivor)) = (&node.table, graph.survivor(id).map(|id| &graph.nodes[id].row)) else {
-            continue;
+                continue;
+            }
+            _ => continue,
         };
-        if !decided.contains_key(table.name.as_str()) {
-            decided.insert(&table.name, Distinct::read(graph.survey.catalog, table)?);
-        }
-        if decided[table.name.as_str()].separates(&node.row.pick(&table.key), &survivor.pick(&table.key)) {
-            fail!(
-                Refused,
-                "{} and {} would become one, but were decided to be distinct; leave them out, or undo the batch that decided so",
-                table.label(&node.row),
-                table.label(survivor)
-            );
-        }
+        plan.parts.push(Part::of(choice, ledger));
     }
+    graph.settle()?;
+    graph.find_holds(choices)?;
+    cautions::of_graph(&graph, &Vec::from_iter(plan.parts.iter().map(|part| &part.table)), &mut plan.warnings)?;
+    (plan.holds, plan.steps) = (std::mem::take(&mut graph.faults), graph.steps());
+    plan.writes = graph.into_writes()?;
     Ok(())
 }
 
-/// False where every row that points at one of the table's can simply be repointed.
-pub fn may_lose_children(survey: &Survey, table: &Rc<Table>) -> Result<bool> {
-    for reference in survey.known(table)?.references.iter().filter(|reference| reference.child.module.is_none()) {
-        let is_constrained = |unique: &Unique| unique.columns.iter().any(|at| reference.columns.contains(at));
-        let can_collide =
-            !reference.unique.is_empty() || reference.child.uniques(survey.catalog)?.iter().any(is_constrained);
-        if (can_collide || reference.action.is_some()) && reference.child.has_rows(survey.catalog.db)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Retired rows get purged in time, so a strict choice does not retire a row that it would not purge.
-pub(super) fn skip_later_losses(survey: &Survey, choice: &mut Choice) -> Result<()> {
-    if !choice.is_strict || !may_lose_children(survey, &choice.table)? {
-        return Ok(());
-    }
-    let mut trial = Choice { treatment: Treatment::Remove { repoints: true }, ..choice.clone() };
-    if catch_permanent(add(survey, std::slice::from_mut(&mut trial), &mut Plan::default()))?.is_ok() {
-        *choice = Choice { treatment: choice.treatment.clone(), ..trial };
-    }
-    Ok(())
-}
-
-/// Takes out of the strict choices each row whose removal loses something further on. True if there was one.
-fn skip_losses(graph: &Graph, choices: &mut [Choice]) -> Result<bool> {
-    if !choices.iter().any(|choice| choice.is_strict) {
-        return Ok(false);
-    }
-    let mut reasons: HashMap<(&str, Record), String> = HashMap::default();
-    for (id, why) in cautions::losses(graph)? {
-        if let Some(origin) = graph.origin(id).map(|origin| &graph.nodes[origin]) {
-            reasons.entry((&origin.table.name, origin.row.pick(&origin.table.key))).or_insert(why);
-        }
-    }
-    let mut has_skipped = false;
-    for choice in choices.iter_mut().filter(|choice| choice.is_strict && !reasons.is_empty()) {
-        let (table, count) = (choice.table.clone(), choice.rows.len());
-        choice.skip(|chosen| reasons.get(&(table.name.as_str(), chosen.row.key.clone())).cloned());
-        has_skipped |= choice.rows.len() < count;
-    }
-    Ok(has_skipped)
-}
-
-fn add_labels(graph: &mut Graph, choice: &Choice, column: usize, map: &HashMap<Record, Record>) -> Result<LedgerWork> {
+fn add_labels(
+    graph: &mut Graph,
+    position: usize,
+    choice: &Choice,
+    column: usize,
+    map: &HashMap<Record, Record>,
+) -> Result<LedgerWork> {
     let table = &choice.table;
     let is_pointed_at = graph.survey.profile(table)?.is_pointed_at(graph.survey.catalog, &[column])?;
     for (count, row) in choice.rows.iter().map(|chosen| &chosen.row.values).enumerate() {
         graph.survey.catalog.db.tick_growing(count)?;
         if let Some(label) = map.get(&row.pick(&[column])) {
             let id = graph.node(table, row.clone());
+            graph.choose(id, Origin { choice: position, key: row.pick(&table.key) }, choice.ground);
             graph.relabel(id, row.with(column, label.get(0)), is_pointed_at);
         }
     }
@@ -144,9 +66,9 @@ fn add_labels(graph: &mut Graph, choice: &Choice, column: usize, map: &HashMap<R
 
 fn add_removals(
     graph: &mut Graph,
+    position: usize,
     choice: &Choice,
     repoints: bool,
-    named_survivors: &mut Vec<NodeId>,
     warnings: &mut Warnings,
 ) -> Result<LedgerWork> {
     let (survey, table) = (graph.survey, &choice.table);
@@ -162,8 +84,9 @@ fn add_removals(
     let is_stranded = |follower: &&Follower| {
         follower.standing != Standing::Intact && going.contains(&follower.key) && !next.contains_key(&follower.key)
     };
-    if let Some(message) = cautions::last_copies(duplicates().filter(is_stranded)) {
-        warnings.add(WarningKind::LastCopy, message);
+    for Follower { key, by, .. } in duplicates().filter(is_stranded).filter(|_| choice.ground == Ground::Described) {
+        let why = format!("it may be the last copy, as its survivor {} has been deleted or edited", key_name(by));
+        graph.faults.push(Fault { origin: Origin { choice: position, key: key.clone() }, why, remedy: None });
     }
     for follower in
         duplicates().filter(|follower| follower.standing != Standing::Lost && !named.contains_key(&follower.key))
@@ -184,7 +107,6 @@ fn add_removals(
                 let values =
                     named.get(end).map_or_else(|| fetch.first(end.values()), |values| Ok(Some((*values).clone())))?;
                 survivors.insert(end, values.map(|values| graph.node(table, values)));
-                named_survivors.extend(survivors[end].filter(|_| named.contains_key(end)));
             }
             survivor = survivors[end];
         }
@@ -193,6 +115,7 @@ fn add_removals(
         }
         let id = graph.node(table, row.values.clone());
         graph.nodes[id].repoints = repoints;
+        graph.choose(id, Origin { choice: position, key: row.key.clone() }, choice.ground);
         graph.remove(id, Fate::Selected, survivor)?;
     }
     let references = if copies.is_empty() { Vec::new() } else { survey.incoming(table)? };
@@ -245,24 +168,6 @@ pub fn chain_ends<'k>(
         ends.extend(path.drain(..).map(|key| (key, end)));
     }
     Ok(ends)
-}
-
-/// Tidies up after rows that are already gone. `lost` gives each with its table; a row needs only its key.
-///
-/// Where it `is_lenient`, a row that a reference would refuse for is left as it is, with a warning.
-pub fn after_loss(
-    survey: &Survey,
-    lost: Vec<(Rc<Table>, Record)>,
-    is_lenient: bool,
-    warnings: &mut Warnings,
-) -> Result<Writes> {
-    let mut graph = Graph::new(survey);
-    for (table, row) in lost {
-        graph.lose(&table, row);
-    }
-    graph.settle()?;
-    cautions::of_graph(&graph, is_lenient, warnings)?;
-    graph.into_writes()
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use crate::ledger::{ENTRY, Entry, State, Successor};
 use crate::schema::{Change, Table};
 use crate::selection::{Row, RowReader};
 use crate::survey::Survey;
+use crate::verify::{Cause, Origin, Step};
 use crate::warning::caution;
 
 pub fn retire(survey: &Survey, choice: &mut Choice, state: State, by: Option<&Record>, plan: &mut Plan) -> Result<()> {
@@ -85,6 +86,16 @@ pub fn retire(survey: &Survey, choice: &mut Choice, state: State, by: Option<&Re
     );
     plan.parts.push(Part::of(choice, LedgerWork::Record { state, entries }));
     Ok(())
+}
+
+/// The retirements in favour of a survivor, for the proof.
+pub fn steps(position: usize, choice: &Choice) -> impl Iterator<Item = Step> {
+    choice.rows.iter().filter_map(move |chosen| {
+        let (origin, survivor) =
+            (Origin { choice: position, key: chosen.row.key.clone() }, choice.survivor_of(chosen)?);
+        let (table, row, survivor) = (choice.table.clone(), chosen.row.values.clone(), Some(survivor.values.clone()));
+        Some(Step { origin, ground: choice.ground, cause: Cause::Retired, table, row, survivor })
+    })
 }
 
 fn combine_survivors(choice: &Choice, plan: &mut Plan) -> Result<()> {

@@ -5,8 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::graph::{Fate, Graph, LinkId, NodeId, Outcome};
+use crate::db::Record;
 use crate::error::Result;
 use crate::schema::{Change, Table};
+use crate::verify::{Cause, Step};
 
 /// Above this many removals, SQLite's scan of an unindexed child for each of them is worth avoiding.
 const SCANS_TOLERATED: usize = 4;
@@ -40,6 +42,51 @@ pub struct Writes {
 }
 
 impl Graph<'_> {
+    /// What becomes of each row that goes or gets another parent, for the proof.
+    pub fn steps(&self) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for (id, node) in self.nodes.iter().enumerate() {
+            let reference = |link: LinkId| self.links[link].reference.clone();
+            let mut add = |from: NodeId, cause: Cause, row: &Record| {
+                let (origin, ground) = self.origins[self.origin(from).expect("a chosen row led here")].clone();
+                let survivor = node.survivor.map(|it| self.nodes[self.survivor(it).unwrap_or(it)].current());
+                let survivor = survivor.map(|row| {
+                    if node.fate == Fate::Selected { &self.nodes[node.survivor.unwrap_or(id)].row } else { row }
+                });
+                steps.push(Step {
+                    origin,
+                    ground,
+                    cause,
+                    table: node.table.clone(),
+                    row: row.clone(),
+                    survivor: survivor.cloned(),
+                });
+            };
+            match node.fate {
+                Fate::Selected => add(id, Cause::Chosen, &node.row),
+                Fate::Merged => {
+                    add(id, Cause::Merged(node.parents.first().map(|&(link, _)| reference(link))), node.current())
+                }
+                Fate::Cascaded(link) => {
+                    let is_chosen = |parent: NodeId| matches!(self.nodes[parent].fate, Fate::Selected | Fate::Gone);
+                    let is_direct = node.parents.iter().any(|&(by, parent)| by == link && is_chosen(parent));
+                    add(id, Cause::Cascaded { reference: reference(link), is_direct }, &node.row);
+                }
+                Fate::Stays => {
+                    for &(link, parent) in &node.parents {
+                        if self.nodes[parent].fate != Fate::Stays
+                            && matches!(self.outcome(link, parent), Outcome::Repoint(..))
+                        {
+                            add(parent, Cause::Repointed(reference(link)), &node.row);
+                        }
+                    }
+                }
+                Fate::Gone => {}
+            }
+        }
+        steps
+    }
+
     pub fn into_writes(mut self) -> Result<Writes> {
         let mut writes = Writes::default();
         let names: Vec<String> = self.links.iter().map(|link| link.reference.column_names()).collect();

@@ -26,12 +26,21 @@ pub struct Layer {
     pub prefer: Option<Sql>,
     pub combine: Option<IndexMap<String, Combine>>,
     pub vectors: Option<VectorsOption>,
+    pub follow: Option<Follow>,
     /// The table that the caller named, where a prune works on another. The options are still about this one.
     #[serde(skip)]
     pub named_table: Option<String>,
 }
 
 holds_sql!(Layer: text, scope, exclude, protect, references, prefer);
+
+/// Which of the references that nothing declares a batch follows.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Follow {
+    Proved,
+    Likely,
+}
 
 /// What a table's rows are, and so whether a repeat is noise.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -51,7 +60,7 @@ pub enum Role {
     Owner,
     /// The copy is held.
     Payload,
-    /// The copy goes with a warning, or under `strict` is held.
+    /// As for a payload. It says where the row came from.
     Label,
     Bookkeeping,
     Key,
@@ -154,6 +163,8 @@ pub enum Action {
     Delete,
     Refuse,
     Ignore,
+    /// It moves to the survivor, whatever rows that one has already.
+    Repoint,
 }
 
 /// An item of `references`. docs/reference/purge.md says what each key means.
@@ -190,6 +201,11 @@ fn one_or_list<S: Serializer>(names: &Option<Vec<String>>, serializer: S) -> Res
 impl NamedReference {
     pub fn columns(&self) -> &[String] {
         self.column.as_deref().unwrap_or_default()
+    }
+
+    /// True for the item that says to leave a table out of account.
+    pub fn is_whole_table(&self) -> bool {
+        self.column.is_none() && self.action == Some(Action::Ignore)
     }
 
     /// True for one reference, however each spells it.

@@ -4,6 +4,7 @@
 //! stored, and the call's own.
 
 pub mod clock;
+mod declared;
 pub mod infer;
 pub mod layer;
 pub mod mark;
@@ -18,8 +19,10 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use self::clock::Clock;
+use self::declared::Statements;
+pub use self::declared::Waiver;
 use self::infer::Reasoned;
-pub use self::layer::{Action, Combine, Kind, Layer, NamedReference, Role};
+pub use self::layer::{Action, Combine, Follow, Kind, Layer, NamedReference, Role};
 pub use self::mark::Mark;
 use self::preset::{Preset, PresetTable};
 use self::stored::Chosen;
@@ -39,6 +42,8 @@ pub enum Basis {
     Preset,
     Stored,
     Call,
+    /// Nothing declares it, but a trigger or the data leaves no doubt.
+    Proved,
     Likely,
 }
 
@@ -50,6 +55,7 @@ pub struct Rule {
     pub sql: String,
 }
 
+#[derive(Clone)]
 pub struct Profile {
     pub table: Rc<Table>,
     pub kind: Reasoned<Kind>,
@@ -75,8 +81,7 @@ pub struct Profile {
     pub preset: Option<&'static Preset>,
     /// How the table has moved on since its profile was stored.
     pub warnings: Warnings,
-    /// Columns added since then, which would have been inferred for an option that the call does not give.
-    unweighed: Vec<String>,
+    statements: Statements,
 }
 
 impl Profile {
@@ -94,6 +99,23 @@ impl Profile {
 
     pub fn role(&self, column: usize) -> Role {
         self.roles[column].value
+    }
+
+    /// True for a table of things that happened.
+    pub fn holds_events(&self) -> bool {
+        self.kind.value == Kind::Facts && infer::kind::is_named_as_events(&self.table)
+    }
+
+    /// The columns that say when a row was last edited.
+    pub fn edit_times(&self) -> Vec<usize> {
+        Vec::from_iter(
+            self.table.declared().into_iter().filter(|&at| infer::is_activity_time(&self.table.columns[at].name)),
+        )
+    }
+
+    /// The column that puts the rows in order, if any does but the rowid.
+    pub fn order_time(&self) -> Option<usize> {
+        self.time.or_else(|| self.edit_times().first().copied())
     }
 
     pub fn text_columns(&self) -> Vec<usize> {

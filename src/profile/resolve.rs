@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
+use super::declared::Statements;
 use super::infer::{self, CONVENTIONS, Reasoned, because};
+use super::layer::TermOption;
 use super::mark::MarkOption;
 use super::stored::{self, Chosen, StoredProfile};
 use super::{Basis, Kind, Layer, Mark, NamedReference, Profile, Role, Rule, Term, preset, term};
@@ -11,6 +13,9 @@ use crate::error::{Error, ErrorKind, Result, fail};
 use crate::json::{self, Nullable};
 use crate::schema::predicate::Sql;
 use crate::schema::{Catalog, Table};
+use crate::text::identifier::{head, names_an_owner};
+use crate::verify::Place;
+use crate::verify::names::{ends_like, named_after};
 use crate::warning::{Warnings, caution};
 
 /// The layers that state something, the lowest first.
@@ -47,7 +52,7 @@ impl<'a> Layers<'a> {
     fn terms(
         &self,
         name: &str,
-        option: impl Fn(&'a Layer) -> &'a Option<Vec<super::layer::TermOption>>,
+        option: impl Fn(&'a Layer) -> &'a Option<Vec<TermOption>>,
     ) -> Result<Option<Vec<Term>>> {
         self.resolve(name, option, |given| Term::resolve(self.catalog, self.table, name, given))
     }
@@ -99,36 +104,46 @@ impl<'a> Layers<'a> {
         }
     }
 
-    /// Lays the stated roles over the inferred ones, and returns the scope, with how many of its owners are guesses.
+    /// Lays the stated roles over the inferred ones, and returns the scope, then the owners in it that are guesses.
     ///
     /// A layer's `scope` replaces the one below. A role that a higher layer states then adds to it or takes from it.
-    fn scope(&self, roles: &mut [Reasoned<Role>], text: &[usize]) -> Result<(Vec<Term>, Vec<Term>)> {
-        let plain = infer::plain_scope(self.table);
+    fn scope(
+        &self,
+        roles: &mut [Reasoned<Role>],
+        text: &[usize],
+        statements: &mut Statements,
+    ) -> Result<(Vec<Term>, Vec<Term>)> {
+        let (table, plain) = (self.table, infer::plain_scope(self.table));
         let mut scope: Vec<Term> = plain.iter().copied().map(Term::Column).collect();
         let is_guess = |at: &usize| roles[*at].value == Role::Owner && !plain.contains(at) && !text.contains(at);
-        let mut guesses: Vec<Term> = self.table.all().into_iter().filter(is_guess).map(Term::Column).collect();
+        let mut guesses: Vec<Term> = table.all().into_iter().filter(is_guess).map(Term::Column).collect();
         let top_scope = self.stack.iter().rposition(|(layer, _)| layer.scope.is_some());
         for (position, (layer, basis)) in self.stack.iter().enumerate() {
+            // The other roles follow from other options, and are accepted so that a shown profile can be given back.
+            let can_be_stated = |role: Role| !matches!(role, Role::Key | Role::Text | Role::Time | Role::Mark);
             for (name, &role) in layer.roles.iter().flatten() {
-                let columns = match self.table.find(name) {
-                    Some(at) => vec![at],
-                    None if name == "*" => {
+                let in_json = name.find('$').and_then(|at| Some((table.find(&name[..at])?, &name[at..])));
+                let columns = match (table.find(name), in_json) {
+                    (Some(at), _) => vec![at],
+                    (None, Some((column, path))) if role == Role::Bookkeeping => {
+                        statements.paths.push(Place { column, path: Some(path.to_owned()) });
+                        Vec::new()
+                    }
+                    (None, Some(_)) => {
+                        fail!(Invalid, "in \"roles\": a path such as {name} can only be \"bookkeeping\"")
+                    }
+                    _ if name == "*" => {
                         let is_open =
                             |at: &usize| roles[*at].value == Role::Payload || guesses.contains(&Term::Column(*at));
-                        let is_named = |at: &usize| {
-                            layer.roles.iter().flatten().any(|(name, _)| self.table.find(name) == Some(*at))
-                        };
-                        self.table.all().into_iter().filter(|at| is_open(at) && !is_named(at)).collect()
+                        let is_named =
+                            |at: &usize| layer.roles.iter().flatten().any(|(name, _)| table.find(name) == Some(*at));
+                        table.all().into_iter().filter(|at| is_open(at) && !is_named(at)).collect()
                     }
-                    None if *basis == Basis::Stored => Vec::new(),
-                    None => vec![self.column("roles", name)?],
+                    _ if *basis == Basis::Stored => Vec::new(),
+                    _ => vec![self.column("roles", name)?],
                 };
-                if matches!(role, Role::Key | Role::Text | Role::Time | Role::Mark) {
-                    // These follow from other options, and are accepted so that a shown profile can be given back.
-                    continue;
-                }
-                for at in columns {
-                    roles[at] = because(role, stated_by(*basis));
+                for at in columns.into_iter().filter(|_| can_be_stated(role)) {
+                    (roles[at], statements.roles[at]) = (because(role, stated_by(*basis)), Some(role));
                     guesses.retain(|term| *term != Term::Column(at));
                     if role != Role::Owner {
                         scope.retain(|term| *term != Term::Column(at));
@@ -138,7 +153,13 @@ impl<'a> Layers<'a> {
                 }
             }
             if top_scope == Some(position) {
-                (scope, guesses) = (self.terms("scope", |layer| &layer.scope)?.unwrap_or_default(), Vec::new());
+                scope = self.terms("scope", |layer| &layer.scope)?.unwrap_or_default();
+                // A stored scope has said nothing of an owner that came later.
+                let new_owners = statements
+                    .new_columns
+                    .iter()
+                    .filter(|at| *basis == Basis::Stored && statements.seeming_owners.contains(at));
+                guesses = new_owners.map(|&at| Term::Column(at)).filter(|term| !scope.contains(term)).collect();
             }
         }
         Ok((scope, guesses))
@@ -193,27 +214,31 @@ fn blame(mut error: Error, option: &str, basis: Basis) -> Error {
     error.advise(format!("the stored profile is out of date: give \"{option}\" to tidy_setup again"))
 }
 
-/// The columns that are newer than the stored profile, and would have made it keep more rows.
-fn unweighed(table: &Table, stored: &StoredProfile, call: &Layer, warnings: &mut Warnings) -> Vec<String> {
-    let Some(known) = &stored.columns else { return Vec::new() };
-    let given = [("scope", call.scope.is_some()), ("protect", call.protect.is_some()), ("text", call.text.is_some())];
-    let mut unweighed = Vec::new();
-    for name in table
-        .names(&table.declared())
-        .into_iter()
-        .filter(|name| !known.iter().any(|old| old.eq_ignore_ascii_case(name)))
-    {
-        if let Some(option) = infer::safeguard(name).filter(|option| !given.contains(&(option, true))) {
-            caution!(
-                warnings,
-                OutdatedProfile,
-                "{}.{name} is newer than the stored profile, which does not use it; give \"{option}\" to tidy_setup again",
-                table.name
-            );
-            unweighed.push(name.to_owned());
-        }
+/// Reads what set-up stored as today's table needs it, and returns the columns that it does not know.
+fn bring_up_to_date(catalog: &Catalog, table: &Table, stored: &mut StoredProfile) -> Result<Vec<usize>> {
+    let is_known =
+        |at: &usize| stored.columns.as_ref().is_none_or(|known| known.iter().any(|name| table.find(name) == Some(*at)));
+    let new_columns = Vec::from_iter(table.declared().into_iter().filter(|at| !is_known(at)));
+    let layer = &mut stored.layer;
+    let new_protection = infer::protection(table, &new_columns);
+    if let Some(rule) = layer.protect.as_mut().filter(|_| !new_protection.is_empty()) {
+        *rule = rule.or(&new_protection);
     }
-    unweighed
+    // Older formats stored what was inferred as if it had been stated.
+    let differs = |given: &Option<Vec<TermOption>>, inferred: Vec<usize>| {
+        let inferred =
+            Vec::from_iter(table.names(&inferred).into_iter().map(|name| TermOption::Column(name.to_owned())));
+        given.as_ref().is_some_and(|given| *given != inferred)
+    };
+    if stored.chosen.is_none() && (layer.text.is_some() || layer.scope.is_some()) {
+        let (text, scope) =
+            (differs(&layer.text, infer::text(catalog.db, table)?), differs(&layer.scope, infer::plain_scope(table)));
+        stored.chosen = Some(Chosen { text, scope, ..Chosen::default() });
+    }
+    if !stored.chosen.is_some_and(|chosen| chosen.roles) {
+        layer.roles = None;
+    }
+    Ok(new_columns)
 }
 
 impl Profile {
@@ -227,11 +252,15 @@ impl Profile {
         presets: &[&'static preset::Preset],
         call: &Layer,
     ) -> Result<Self> {
-        let stored = stored::profile(catalog, &table.name)?.unwrap_or_default();
-        let was_chosen =
-            stored.chosen.unwrap_or(Chosen { text: stored.layer.text.is_some(), scope: stored.layer.scope.is_some() });
-        let chosen =
-            Chosen { text: was_chosen.text || call.text.is_some(), scope: was_chosen.scope || call.scope.is_some() };
+        let mut stored = stored::profile(catalog, &table.name)?.unwrap_or_default();
+        let mut new_columns = bring_up_to_date(catalog, table, &mut stored)?;
+        let was_chosen = stored.chosen.unwrap_or_default();
+        let chosen = Chosen {
+            text: was_chosen.text || call.text.is_some(),
+            scope: was_chosen.scope || call.scope.is_some(),
+            time: was_chosen.time || call.time.is_some(),
+            roles: true,
+        };
         let inferred = infer::layer(table, chosen.text && chosen.scope);
         let known: Vec<Layer> = presets.iter().map(|preset| preset.layer(catalog, table)).collect();
         let mut stack = vec![(&inferred, Basis::Likely)];
@@ -248,8 +277,28 @@ impl Profile {
             Some((kind, basis)) => because(*kind, stated_by(basis)),
             None => infer::kind::of(catalog.db, table, &text_columns)?,
         };
-        let mut roles = infer::roles::of(catalog, table, kind.value, &text_columns)?;
-        let (mut scope, guesses) = layers.scope(&mut roles, &text_columns)?;
+        let is_stated = layers.top(|layer| &layer.kind).is_some_and(|(_, basis)| basis == Basis::Call);
+        let stand_alone = kind.value == Kind::Facts && (is_stated || infer::kind::is_named_as_facts(table));
+        let mut roles = infer::roles::of(catalog, table, stand_alone, &text_columns)?;
+        let pointers = catalog.foreign_keys_from(table)?;
+        let is_owner = |&at: &usize| {
+            let name = &table.columns[at].name;
+            let is_of_another = (names_an_owner(name) || named_after(name).is_some_and(|thing| !thing.is_empty()))
+                && !ends_like(&table.name, &[head(name)]);
+            let points = || pointers.iter().flat_map(|key| &key.columns).any(|name| table.find(name) == Some(at));
+            roles[at].value == Role::Owner || (table.key.contains(&at) && (is_of_another || points()))
+        };
+        if call.scope.is_some() || (call.text.is_some() && stored.layer.scope.is_none()) {
+            new_columns.clear();
+        }
+        let mut statements = Statements {
+            roles: vec![None; table.columns.len()],
+            paths: Vec::new(),
+            has_time: chosen.time || known.iter().any(|layer| layer.time.is_some()),
+            seeming_owners: table.all().into_iter().filter(is_owner).collect(),
+            new_columns,
+        };
+        let (mut scope, guesses) = layers.scope(&mut roles, &text_columns, &mut statements)?;
         let guessed_owners = guesses.len();
         scope.extend(guesses);
         let (time, mark) = (layers.time()?, layers.mark()?);
@@ -294,7 +343,7 @@ impl Profile {
             vectors: layers.top(|layer| &layer.vectors).map(|(vectors, _)| vectors.clone()),
             references: layers.references(&mut warnings)?,
             preset: presets.last().copied(),
-            unweighed: unweighed(table, &stored, call, &mut warnings),
+            statements,
             warnings,
         })
     }
@@ -316,7 +365,7 @@ fn settle_roles(
             if role.value != Role::Owner {
                 *role = because(Role::Owner, "it is in the scope");
             }
-        } else if table.key.contains(&at) {
+        } else if table.key.contains(&at) && role.value != Role::Bookkeeping {
             *role = because(Role::Key, "it names the row");
         } else if time == Some(at) {
             *role = because(Role::Time, "it says when the row was written");

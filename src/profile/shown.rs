@@ -65,7 +65,9 @@ impl Profile {
             soft_delete: self.mark.as_ref().map(|mark| mark.shown(table)),
             references: self.references.iter().map(|(reference, _)| reference.clone()).collect(),
             kind: self.kind.value,
-            roles: table.declared().into_iter().map(|at| (name(at), self.role(at))).collect(),
+            roles: (table.declared().into_iter().map(|at| (name(at), self.role(at))))
+                .chain(self.statements.paths.iter().map(|place| (place.key(table), Role::Bookkeeping)))
+                .collect(),
             time_format: self.time_format,
             prefer: self.prefer.as_ref().map(|(given, _)| given.clone()),
             combine: Some(combine).filter(|rules| !rules.is_empty()),
@@ -73,15 +75,17 @@ impl Profile {
         }
     }
 
-    /// Stores the resolved options, with the columns that they were chosen from.
+    /// Stores the resolved options. Of the roles only those that were stated are kept, and the others inferred at each call.
     pub fn store(&self, catalog: &Catalog) -> Result<()> {
-        let mut columns = self.table.names(&self.table.declared());
-        columns.retain(|name| !self.unweighed.iter().any(|new| new == name));
+        let (table, statements, mut options) = (&self.table, &self.statements, self.shown());
+        options.roles.retain(|name, _| table.find(name).is_none_or(|at| statements.roles[at].is_some()));
+        let mut known = table.declared();
+        known.retain(|at| !(self.chosen.text || self.chosen.scope) || !statements.new_columns.contains(at));
         stored::set(
             catalog,
-            &self.table.name,
+            &table.name,
             Field::Profile,
-            &ToStore { options: self.shown(), columns, chosen: self.chosen },
+            &ToStore { options, columns: table.names(&known), chosen: self.chosen },
         )
     }
 }

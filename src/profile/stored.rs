@@ -28,20 +28,25 @@ impl Field {
     }
 }
 
-/// Whether somebody chose the text and the scope, as against set-up having stored what was inferred.
+/// Which options somebody chose, as against set-up having stored what was inferred.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub struct Chosen {
     pub text: bool,
     pub scope: bool,
+    #[serde(default)]
+    pub time: bool,
+    /// False before format 3, when the inferred roles were stored along with the stated ones.
+    #[serde(default)]
+    pub roles: bool,
 }
 
 #[derive(Default, Deserialize)]
 pub struct StoredProfile {
     #[serde(rename = "+layer")]
     pub layer: Layer,
-    /// The columns that the table had.
+    /// The columns that the table had when its text and scope were chosen. Nothing was said of later ones.
     pub columns: Option<Vec<String>>,
-    /// Format 1 lacks this. What it stored keeps its meaning, and so counts as chosen.
+    /// Format 1 lacks this.
     pub chosen: Option<Chosen>,
     // In a stored profile null says that there is none, where in a call it says nothing.
     #[serde(default)]

@@ -5,10 +5,14 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+use rusqlite::types::ValueRef;
+
 use super::Reference;
 use super::children::{each_row, each_target};
+use crate::db::value::to_bytes;
 use crate::db::{Db, Query, Record};
 use crate::error::Result;
+use crate::profile::mark::literal_default;
 use crate::schema::{Change, Table};
 
 /// The references that a table's own rows make.
@@ -45,16 +49,26 @@ pub struct Census {
     pub missing: Vec<Record>,
 }
 
+/// True for what applications write in place of NULL: 0, -1, an empty text, or the column's default.
+fn stands_for_none(reference: &Reference, target: &Record) -> bool {
+    let default = literal_default(&reference.child, reference.columns[0]);
+    let is_none = |value: ValueRef| {
+        matches!(&*to_bytes(value), b"" | b"0" | b"-1")
+            || default.as_ref().is_some_and(|it| to_bytes(it.into()) == to_bytes(value))
+    };
+    reference.child.module.is_none() && target.only().is_some_and(is_none)
+}
+
 pub fn census(db: &Db, reference: &Reference) -> Result<Census> {
     let mut parents = Parents::of(db, reference)?;
     let mut census = Census::default();
     each_row(db, reference, |targets| {
         let mut dangles = false;
-        for target in targets {
+        for target in targets.iter().filter(|target| !stands_for_none(reference, target)) {
             dangles |= !parents.exists(target)?;
         }
         census.dangling_rows += usize::from(dangles);
-        census.sound_rows += usize::from(!dangles && !targets.is_empty());
+        census.sound_rows += usize::from(!dangles && targets.iter().any(|target| !stands_for_none(reference, target)));
         Ok(())
     })?;
     census.missing = parents.known.into_iter().filter(|(_, exists)| !exists).map(|(value, _)| value).collect();

@@ -1,9 +1,10 @@
-//! References that nothing declares, found by their names and their values. They are reported, and never followed unasked.
+//! References that nothing declares, found by their names and their values. Where the values leave no doubt the
+//! reference is proved, and every batch follows it. The others are only likely: they hold rows back, and are followed if asked.
 //!
 //! Take `chunk_vectors.rowid`, which holds 1 to 400, beside 400 `chunks` and 50 `documents`. Its table's name hints at
 //! `chunks`, and as a vector's key it could point anywhere, so both are tried on a sample of its values. All of them
 //! are in `chunks`, and an eighth in `documents`, so it points at `chunks`. The less a name says, the more of the
-//! values must match, and small numbers match too easily to count without one.
+//! values must match, and small numbers match too easily to count without one. Random ids cannot match by chance.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -11,11 +12,11 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
-use super::Reference;
 use super::children::{each_target, filled};
 use super::dangling::{Outgoing, Parents};
 use super::naming::{ColumnName, Hint, TableName};
 use super::types;
+use super::{Reference, is_log};
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, catch_permanent};
 use crate::fts;
@@ -60,6 +61,7 @@ struct Candidate<'a> {
     hint: Hint,
     /// The share of the sample that it finds.
     share: f64,
+    are_random: bool,
 }
 
 impl Atlas {
@@ -118,7 +120,7 @@ impl Discovery<'_> {
                     continue;
                 }
                 if !self.settled.borrow().contains_key(&(position, at)) {
-                    let references = self.settle(child, at)?.into_iter().map(with_orphan_action).map(Rc::new).collect();
+                    let references = self.settle(child, at)?.into_iter().map(Rc::new).collect();
                     self.settled.borrow_mut().insert((position, at), references);
                 }
                 let settled = self.settled.borrow();
@@ -191,6 +193,7 @@ impl Discovery<'_> {
             let are_random = values.iter().any(|value| value.get(0).as_bytes().is_ok_and(is_random_id));
             let least_share = match hint {
                 Hint::Named(_) => f64::MIN_POSITIVE,
+                _ if are_random && hint != Hint::Silent => f64::MIN_POSITIVE,
                 Hint::Kin => 0.5,
                 Hint::End if are_numbers => 0.9,
                 Hint::End | Hint::Pointer if !are_numbers => 0.5,
@@ -199,24 +202,61 @@ impl Discovery<'_> {
             };
             let share = self.share_matched(&reference, &sample)?;
             if share >= least_share {
-                candidates.push(Candidate { parent, reference, hint, share });
+                candidates.push(Candidate { parent, reference, hint, share, are_random });
             }
         }
         let fit = |candidate: &Candidate| (candidate.share >= 0.5, candidate.hint, (candidate.share * 100.0) as u32);
         let best = candidates.iter().map(fit).max();
-        candidates.retain(|candidate| Some(fit(candidate)) == best);
+        let fitting_tables = candidates.iter().filter(|candidate| candidate.share >= 0.9).count();
+        candidates.retain(|candidate| Some(fit(candidate)) == best || candidate.are_random);
         if child.table.module.is_some() && child.table.locator == [at] {
             // Where a column of its own names the parent, the rowid merely counts the entries.
             candidates.retain(|candidate| !child.names_elsewhere(at, candidate.parent));
         }
-        if candidates.len() > 1 && candidates[0].hint == Hint::End {
+        let (db, mut is_same_size) = (self.catalog.db, false);
+        if candidates.len() > 1 && candidates[0].hint == Hint::End && !candidates[0].are_random {
             // Numbers that fit a small table also fit every larger one.
-            let sizes =
-                candidates.iter().map(|one| one.reference.parent.count(self.catalog.db)).collect::<Result<Vec<_>>>()?;
+            let sizes = candidates.iter().map(|one| one.reference.parent.count(db)).collect::<Result<Vec<_>>>()?;
             let mut each_size = sizes.iter();
             candidates.retain(|_| each_size.next() == sizes.iter().min());
+            is_same_size = child.table.module.is_some() && sizes.iter().min() == Some(&child.table.count(db)?);
         }
-        Ok(candidates.into_iter().map(|candidate| candidate.reference).collect())
+        let is_only = candidates.len() == 1;
+        let judged = |Candidate { reference, hint, share, are_random, parent }: Candidate| {
+            let is_named = matches!(hint, Hint::Named(_));
+            let is_proved = if let Some(module) = &child.table.module {
+                // A box in an R-tree is the row's own data, and not made from its text.
+                are_random
+                    || ((module.is_full_text() || module.name == "vec0")
+                        && is_only
+                        && share >= 0.5
+                        && (is_named || is_same_size || (share >= 0.9 && fitting_tables == 1)))
+            } else {
+                // Where the column is the child's own id, the ids do not tell which of the two rows is the parent.
+                let is_own_id = child.targets.iter().any(|(own, _)| *own == at);
+                are_random && (!is_own_id || is_named) && !is_log(self.catalog, &child.table)?
+            };
+            let is_derived = child.table.module.is_none() && child.is_made_from(self.catalog, at, parent)?;
+            self.with_fate(
+                Reference { is_derived, basis: if is_proved { Basis::Proved } else { Basis::Likely }, ..reference },
+                child,
+            )
+        };
+        candidates.into_iter().map(judged).collect()
+    }
+
+    /// Says what becomes of the child when its parent goes. A proved reference deletes only what means nothing without it.
+    fn with_fate(&self, reference: Reference, child: &Site) -> Result<Reference> {
+        if reference.basis == Basis::Likely || child.table.module.is_some() {
+            return Ok(with_orphan_action(reference));
+        }
+        let is_pair = |unique: &crate::schema::Unique| {
+            let is_end = |at: &&usize| child.columns[**at].is_end();
+            unique.columns.contains(&reference.columns[0]) && unique.columns.iter().filter(is_end).count() == 2
+        };
+        let is_edge =
+            child.columns[reference.columns[0]].is_end() && child.table.uniques(self.catalog)?.iter().any(is_pair);
+        Ok(Reference { orphan: (is_edge || reference.is_derived).then_some(Action::Delete), ..reference })
     }
 
     /// A (type, id) pair points at each table that its types name.
@@ -232,7 +272,7 @@ impl Discovery<'_> {
                 Reference::plain(&parent.table, parent.table.key.clone(), child.table.clone(), vec![at], Basis::Likely);
             let reference = Reference { condition: Some(format!("({column} IN ({}))", own.join(", "))), ..plain };
             if !own.is_empty() && self.share_matched(&reference, &self.sample(&reference)?)? > 0.0 {
-                references.push(reference);
+                references.push(with_orphan_action(reference));
             }
         }
         Ok(references)
@@ -319,19 +359,53 @@ impl Site {
         let table = catalog.table(name)?;
         let mut targets = Vec::new();
         if table.module.is_none() {
-            let key = Some(table.key[0]).filter(|_| table.key.len() == 1);
+            // What has the value of `profiles.user_id` points at the user, and not at the profile.
+            let is_of_another = |at: usize| {
+                let thing = crate::verify::names::named_after(&table.columns[at].name).unwrap_or_default();
+                let is_it =
+                    |other: &crate::schema::Object| other.name != table.name && stems(&other.name).ends_with(&thing);
+                !crate::verify::names::ends_like(&table.name, &thing) && catalog.user_tables().any(is_it)
+            };
+            let key = Some(table.key[0]).filter(|&at| table.key.len() == 1 && !is_of_another(at));
             for at in key.into_iter().chain(table.unique_columns(catalog)?) {
                 let is_random =
                     !table.columns[at].affinity.is_numeric() && Sample::of(catalog.db, &table, at)?.is_random_ids();
                 targets.push((at, is_random));
             }
-            targets.extend(table.rowid.filter(|&rowid| key != Some(rowid)).map(|rowid| (rowid, false)));
+            targets.extend(
+                table
+                    .rowid
+                    .filter(|&rowid| table.key != [rowid] || (key.is_none() && table.has_bare_rowid))
+                    .map(|rowid| (rowid, false)),
+            );
         }
         let columns = Vec::from_iter(table.columns.iter().map(|column| ColumnName::of(&column.name)));
         let type_column =
             |at: usize| if columns[at].has_suffix && table.key != [at] { types::column_for(&table, at) } else { None };
         let type_columns = table.all().into_iter().map(type_column).collect();
         Ok(Self { name: TableName::of(name), table, columns, type_columns, targets })
+    }
+
+    /// True where each row is its parent's vector, or has a key that was made from the parent's, as `gist_<id>` is.
+    fn is_made_from(&self, catalog: &Catalog, at: usize, parent: &Self) -> Result<bool> {
+        let (table, [key]) = (&self.table, &self.table.key[..]) else { return Ok(false) };
+        if *key == at {
+            let has_vector = table.columns.iter().any(|column| crate::verify::names::is_vector(&column.name));
+            return Ok(has_vector && table.name != parent.table.name && !crate::profile::infer::has_prose(table));
+        }
+        let (key, pointer) = (table.list(&[*key]), table.list(&[at]));
+        let sql = format!(
+            "SELECT min(length({pointer}) >= 8 AND instr({key}, {pointer})) \
+             FROM (SELECT {key}, {pointer} FROM {} LIMIT {SAMPLED_VALUES}) WHERE {pointer} IS NOT NULL",
+            table.sql_name
+        );
+        Ok(catalog.db.number(&sql, NO_PARAMS)? == 1)
+    }
+
+    /// True where both tables keep a text under one name, so that equal ids may be one row stored twice.
+    fn mirrors(&self, other: &Self) -> bool {
+        let is_shared_text = |name: &&str| self.table.find(name).is_some() && other.table.find(name).is_some();
+        ["content", "text", "body"].iter().any(is_shared_text)
     }
 
     /// True where a column other than this one names the parent.
@@ -385,7 +459,9 @@ impl Site {
                 Hint::End if table.module.as_ref().is_some_and(|module| module.is_full_text()) => !is_virtual_key,
                 // A row's own id is a pointer only in a table that extends another.
                 _ if is_own_name => {
-                    is_random && self.name.0.len() > parent.name.0.len() && self.name.0.starts_with(&parent.name.0)
+                    let extends = self.name.0.len() > parent.name.0.len() && self.name.0.starts_with(&parent.name.0);
+                    is_random
+                        && (extends || (table.key == [at] && parent.table.key == [target] && self.mirrors(parent)))
                 }
                 Hint::Silent => {
                     is_random && matches!(column.affinity, Affinity::Text | Affinity::None | Affinity::Numeric)

@@ -4,18 +4,22 @@ pub mod children;
 pub mod dangling;
 pub mod likely;
 mod naming;
+pub mod shown;
 mod types;
 
 use std::rc::Rc;
 
-use crate::db::{Db, Record};
+use crate::db::{Db, NO_PARAMS, Record};
 use crate::error::{Error, ErrorKind, Result, catch_permanent, fail};
 use crate::profile::{Action, Basis, NamedReference, Profile};
 use crate::schema::predicate::Sql;
-use crate::schema::{Catalog, Table};
+use crate::schema::{Catalog, Object, Table};
+use crate::syntax::trigger::{Event, Trigger};
+use crate::text::identifier::{is_among, stems};
 use crate::text::json_path::JsonPath;
 use crate::{fts, json};
 
+#[derive(Clone)]
 pub struct Reference {
     pub parent: Rc<Table>,
     pub targets: Vec<usize>,
@@ -33,6 +37,16 @@ pub struct Reference {
     /// Whether the column is one end of an edge, where the profile says.
     pub edge: Option<bool>,
     pub basis: Basis,
+    /// True where an option, and not the schema, gave its `action` or `orphan`.
+    pub is_stated: bool,
+    /// True where it was stated that children which differ may move to the survivor.
+    pub joins: bool,
+    /// True where the child was made from its parent, as a vector is, or a row whose key repeats the parent's.
+    pub is_derived: bool,
+    /// True where a trigger deletes the child along with its parent.
+    pub is_kept_by_trigger: bool,
+    /// What `ON DELETE SET DEFAULT` writes.
+    pub default: Option<Record>,
 }
 
 impl Reference {
@@ -49,11 +63,26 @@ impl Reference {
             orphan: None,
             edge: None,
             basis,
+            is_stated: false,
+            joins: false,
+            is_derived: false,
+            is_kept_by_trigger: false,
+            default: None,
         }
     }
 
     pub fn is_declared(&self) -> bool {
         self.basis == Basis::Declared
+    }
+
+    /// True where the child goes when its parent does.
+    pub fn cascades(&self) -> bool {
+        self.is_kept_by_trigger || self.orphan == Some(Action::Delete)
+    }
+
+    /// True for one pointer, however it is known.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.child.name == other.child.name && self.columns == other.columns && self.parent.name == other.parent.name
     }
 
     pub fn is_ignored(&self) -> bool {
@@ -118,9 +147,14 @@ impl Reference {
         }
     }
 
+    /// The item that makes a batch follow it.
+    pub fn following(&self) -> NamedReference {
+        NamedReference { action: self.action, orphan: self.orphan, edge: self.edge, ..self.to_option() }
+    }
+
     /// The `references` option that would follow it, as JSON.
     pub fn option_to_follow(&self) -> String {
-        json::write(&[NamedReference { action: self.action, orphan: self.orphan, ..self.to_option() }])
+        json::write(&[self.following()])
     }
 }
 
@@ -137,7 +171,7 @@ pub fn known(catalog: &Catalog, profile: &Profile) -> Result<Known> {
     let ignored = profile.ignored_tables(catalog);
     for (named, basis) in &profile.references {
         let name = &named.table;
-        if ignored.iter().any(|table| table.eq_ignore_ascii_case(name)) {
+        if named.is_whole_table() || ignored.iter().any(|table| table.eq_ignore_ascii_case(name)) {
             continue;
         }
         let child = match catch_permanent(catalog.table(name))? {
@@ -173,7 +207,9 @@ pub fn known(catalog: &Catalog, profile: &Profile) -> Result<Known> {
         match references.iter_mut().find(is_same) {
             Some(known) => {
                 (known.unique, known.action, known.edge) = (given.unique, given.action, given.edge);
-                known.orphan = given.orphan.or(known.orphan);
+                (known.orphan, known.joins, known.is_stated) =
+                    (given.orphan.or(known.orphan), given.joins, given.is_stated);
+                known.default.take_if(|_| given.orphan.is_some());
             }
             None if given.targets.len() != given.columns.len() || given.columns.is_empty() => fail!(
                 Invalid,
@@ -195,8 +231,28 @@ pub fn declared(catalog: &Catalog, parent: &Rc<Table>) -> Result<Vec<Reference>>
         let targets = if key.targets.is_empty() { Ok(parent.key.clone()) } else { parent.columns_named(&key.targets) };
         // A foreign key to columns that do not exist points at no row.
         if let Some(targets) = targets.ok().filter(|targets| targets.len() == columns.len()) {
-            let orphan = (key.on_delete == "CASCADE").then_some(Action::Delete);
-            references.push(Reference { orphan, ..Reference::plain(parent, targets, child, columns, Basis::Declared) });
+            let default_of = |&at: &usize| {
+                let sql = format!("SELECT {}", child.columns[at].default.as_deref().unwrap_or("NULL"));
+                catalog.db.first(&sql, NO_PARAMS).map(Option::unwrap_or_default)
+            };
+            let mut default = None;
+            let orphan = match key.on_delete.as_str() {
+                "CASCADE" => Some(Action::Delete),
+                "RESTRICT" => Some(Action::Refuse),
+                "SET NULL" => Some(Action::Null),
+                "SET DEFAULT" => {
+                    let values = columns.iter().map(default_of).collect::<Result<Vec<Record>>>()?;
+                    default =
+                        Some(values.iter().map(|value| value.get(0)).collect()).filter(|it: &Record| !it.has_null());
+                    Some(Action::Null)
+                }
+                _ => None,
+            };
+            references.push(Reference {
+                orphan,
+                default,
+                ..Reference::plain(parent, targets, child, columns, Basis::Declared)
+            });
         }
     }
     Ok(references)
@@ -217,6 +273,9 @@ fn resolve(
         (None, Some(rowid)) if by_rowid && !parent.has_integer_key() => vec![rowid],
         (None, _) => parent.key.clone(),
     };
+    if named.orphan == Some(Action::Repoint) {
+        fail!(Invalid, "an orphan has no survivor to be repointed to; give \"repoint\" as the \"action\"");
+    }
     let json = named.json.as_deref().map(JsonPath::parse).transpose()?;
     if json.is_some() && columns.len() != 1 {
         fail!(Invalid, "a \"json\" reference from {} names one column", child.name);
@@ -225,9 +284,21 @@ fn resolve(
         condition: named.condition.as_ref().map(|sql| sql.expression(catalog, &child, "where")).transpose()?,
         json,
         unique: child.columns_named(named.unique.as_deref().unwrap_or_default())?,
-        action: named.action,
+        action: named.action.filter(|action| *action != Action::Repoint),
         orphan: named.orphan,
+        joins: named.action == Some(Action::Repoint) || (basis == Basis::Preset && named.action.is_none()),
+        is_stated: named.action.or(named.orphan).is_some(),
         edge: named.edge,
         ..Reference::plain(parent, targets, child, columns, basis)
     })
+}
+
+/// True for a table that records what was done, and in which the keys of rows that are gone are in order.
+pub fn is_log(catalog: &Catalog, table: &Table) -> Result<bool> {
+    let appends = |(_, trigger): &(Object, Trigger)| {
+        trigger.event == Event::Delete
+            && trigger.writes().any(|it| it.event == Event::Insert && it.target.eq_ignore_ascii_case(&table.name))
+    };
+    let is_named_so = stems(&table.name).iter().any(|word| is_among(word, "log history audit changelog oplog journal"));
+    Ok(table.module.is_none() && (is_named_so || catalog.triggers()?.iter().any(appends)))
 }

@@ -86,6 +86,10 @@ impl ColumnName {
         Self { stem, all, has_suffix }
     }
 
+    pub fn is_end(&self) -> bool {
+        self.stem.last().is_some_and(|last| is_among(last, END))
+    }
+
     pub fn hint(&self, child: &Table, child_name: &TableName, parent_name: &TableName, target: &str) -> Hint {
         let ends_with = |list: &str| self.stem.last().is_some_and(|last| is_among(last, list));
         let is_own_table = child_name.0 == parent_name.0;
@@ -105,7 +109,9 @@ impl ColumnName {
             return Hint::Named(1);
         }
         if child.module.is_some() && self.has_suffix && self.stem.is_empty() {
-            return is_part_of_parent.map_or(Hint::End, Hint::Named);
+            // As `vec_working` is of `working_memory`.
+            let shares_first_word = parent_name.0.first().is_some_and(|first| child_name.0.contains(first));
+            return is_part_of_parent.or(shares_first_word.then_some(0)).map_or(Hint::End, Hint::Named);
         }
         if (is_own_table && ends_with(KIN) && (self.has_suffix || self.stem != ["to"] && self.stem != ["from"]))
             || (is_part_of_parent.is_some() && (ends_with(END) || ends_with(KIN)))

@@ -82,6 +82,15 @@ impl PartialEq for Sql {
 }
 
 impl Sql {
+    /// This condition or one of ours. It stays as trusted as it was.
+    pub fn or(&self, ours: &str) -> Self {
+        let text = match self.text.contains(ours) {
+            true => self.text.clone(),
+            false if self.is_blank() => ours.to_owned(),
+            false => format!("({}\n) OR {ours}", self.text),
+        };
+        Self { text, origin: self.origin }
+    }
     /// SQL that this library wrote.
     pub fn ours(text: impl Into<String>) -> Self {
         Self { text: text.into(), origin: Origin::Caller }

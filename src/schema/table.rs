@@ -221,11 +221,6 @@ impl Table {
         Ok(db.number(&format!("SELECT count(*) FROM {}", self.sql_name), NO_PARAMS)? as usize)
     }
 
-    /// True where SQLite hands the key of a deleted row to a later one.
-    pub fn reuses_keys(&self) -> bool {
-        self.rowid.is_some_and(|rowid| self.key == [rowid]) && !self.autoincrements
-    }
-
     /// The columns that are unique by themselves, other than the key.
     pub fn unique_columns(&self, catalog: &Catalog) -> Result<Vec<usize>> {
         let uniques = if self.module.is_none() { self.uniques(catalog)? } else { Vec::new() };

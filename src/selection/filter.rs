@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rusqlite::types::ValueRef;
 use serde::Deserialize;
 
+use super::age::Ages;
 use super::keep_last::KeepLast;
 use super::{Row, RowReader, Selected};
 use crate::db::value::to_bytes;
@@ -130,11 +131,14 @@ impl Filter {
         let texts = if regex.is_some() { term::sql_of(table, &profile.text) } else { Vec::new() };
         let time = profile.time.map_or("NULL".to_owned(), |at| table.list(&[at]));
         let ranking = series.as_ref().map(KeepLast::columns).unwrap_or_default();
-        let columns = [vec![time], table.quoted(&table.locator), texts.clone(), ranking].concat();
+        let ages = Ages::new(survey, profile, ledger)?;
+        selected.cutoff = age.as_ref().map(|(_, cutoff)| *cutoff);
+        let columns = [vec![time], table.quoted(&table.locator), ages.columns.clone(), texts.clone(), ranking].concat();
 
         let (mut locators, mut dated, mut undated) = (Vec::new(), 0, 0);
         let mut visit = |values: &[ValueRef]| {
             let (locator, rest) = values[1..].split_at(table.locator.len());
+            let (signs_of_life, rest) = rest.split_at(ages.columns.len());
             let (texts, ranking) = rest.split_at(texts.len());
             let matches = |regex: &pattern::Pattern| {
                 texts.iter().any(|text| *text != ValueRef::Null && regex.is_match(&to_bytes(*text)))
@@ -146,10 +150,14 @@ impl Filter {
             if let Some((clock, cutoff)) = &age {
                 let at = clock.read_date(values[0]);
                 *(if at.is_some() { &mut dated } else { &mut undated }) += 1;
-                is_old = at.is_some_and(|at| at < *cutoff);
+                is_old = at.is_some_and(|at| ages.latest(at, signs_of_life) < *cutoff);
             }
             match &mut series {
-                Some(series) => series.add(locator, values[0], ranking, is_old),
+                Some(series) => {
+                    // Without times there is no telling where its copies stood, so a survivor stays.
+                    let may_go = is_old && (series.goes_by_time() || !ages.is_renewed(signs_of_life));
+                    series.add(locator, values[0], ages.renewed(signs_of_life), ranking, may_go)
+                }
                 None if is_old => locators.push(Record::of(locator)),
                 None => {}
             }
@@ -178,7 +186,7 @@ impl Filter {
             );
         }
         Ok(match series {
-            Some(series) => series.surplus(selected),
+            Some(series) => series.surplus(selected)?,
             None => locators,
         })
     }

@@ -19,6 +19,7 @@ use crate::profile::{Profile, Term};
 use crate::schema::{Affinity, Table};
 use crate::survey::Survey;
 use crate::syntax::lexer::{self, lex};
+use crate::time::Micros;
 use crate::warning::caution;
 
 enum Order {
@@ -71,6 +72,14 @@ fn has_random_keys(db: &Db, table: &Table) -> Result<bool> {
     Ok(keys.0.iter().all(is_random_uuid) || start(ends.get(0)) != start(ends.get(1)))
 }
 
+/// `step-10` sorts before `step-9`, so text keys give an order only if they are of one length.
+fn has_ragged_keys(db: &Db, table: &Table) -> Result<bool> {
+    let key = table.list(&table.key[table.key.len() - 1..]);
+    let sql =
+        format!("SELECT min(length({key})) <> max(length({key})) FROM {} WHERE typeof({key}) = 'text'", table.sql_name);
+    Ok(db.number(&sql, NO_PARAMS)? == 1)
+}
+
 /// True if no row after the first `count` has a later rowid than one of those.
 fn leads_with_latest_writes(members: &[Member], count: usize) -> bool {
     let (kept, rest) = members.split_at(count.min(members.len()));
@@ -99,7 +108,14 @@ impl KeepLast {
             if has_random_keys(catalog.db, table)? {
                 fail!(
                     Ambiguous,
-                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its keys are random; add \"order_by\" to the selection, or --order-by to the command",
+                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its keys are random; add \"order_by\" to the selection",
+                    table.name
+                );
+            }
+            if table.rowid.is_none() && has_ragged_keys(catalog.db, table)? {
+                fail!(
+                    Ambiguous,
+                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time, and its keys sort as text; add \"order_by\" to the selection",
                     table.name
                 );
             }
@@ -131,10 +147,21 @@ impl KeepLast {
         columns
     }
 
-    pub fn add(&mut self, locator: &[ValueRef], time: ValueRef, columns: &[ValueRef], may_go: bool) {
+    pub fn goes_by_time(&self) -> bool {
+        matches!(self.order, Order::Time(_))
+    }
+
+    pub fn add(
+        &mut self,
+        locator: &[ValueRef],
+        time: ValueRef,
+        renewed: Option<Micros>,
+        columns: &[ValueRef],
+        may_go: bool,
+    ) {
         let (per, order) = columns[1..].split_at(self.per.len());
         let at = match &self.order {
-            Order::Time(clock) => clock.read(time),
+            Order::Time(clock) => clock.read(time).max(renewed),
             Order::Columns(_) | Order::Key(_) => Some(0),
         };
         let Some(at) = at else {
@@ -159,7 +186,7 @@ impl KeepLast {
     }
 
     /// The locators of the rows that are older than the last one kept, in order.
-    pub fn surplus(self, selected: &mut Selected) -> Vec<Record> {
+    pub fn surplus(self, selected: &mut Selected) -> Result<Vec<Record>> {
         if self.undated > 0 {
             caution!(
                 selected.warnings,
@@ -175,10 +202,10 @@ impl KeepLast {
                 Reverse((a.at, &a.values, &a.locator)).cmp(&Reverse((b.at, &b.values, &b.locator)))
             });
             if matches!(self.order, Order::Key(_)) && !leads_with_latest_writes(&members, self.count) {
-                caution!(
-                    selected.warnings,
-                    NotChecked,
-                    "{} has no time, so \"keep_last\" keeps the largest keys, which were not written last; for those, order by rowid",
+                fail!(
+                    Ambiguous,
+                    "\"keep_last\" cannot tell which rows of {} are the newest, as it has no time and its largest keys were not written last; \
+                     add \"order_by\" to the selection, such as \"rowid\"",
                     self.table
                 );
             }
@@ -190,6 +217,6 @@ impl KeepLast {
         let mut locators = Vec::from_iter(newer.keys().cloned());
         selected.newer = Rc::new(newer);
         locators.sort_unstable();
-        locators
+        Ok(locators)
     }
 }

@@ -1,5 +1,6 @@
 //! Which rows a call is about: `77`, `'95, 96, 99-101'`, `'["a","b"]'` or `'{"where":"importance < 0.2"}'`.
 
+pub mod age;
 mod filter;
 mod keep_last;
 mod rows;
@@ -36,6 +37,8 @@ pub struct Selected {
     /// The filter's `where`, which may depend on more than the row.
     pub condition: Option<String>,
     pub newer: Rc<Newer>,
+    /// The time from which `older_than` spares a row.
+    pub cutoff: Option<crate::time::Micros>,
 }
 
 /// For each row that `keep_last` takes, the newer rows that stay in its place. All are given by their locators.

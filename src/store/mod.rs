@@ -8,6 +8,7 @@ pub mod batches;
 pub mod migrations;
 pub mod moves;
 pub mod policies;
+pub mod renewals;
 pub mod spared;
 
 use std::collections::BTreeMap;

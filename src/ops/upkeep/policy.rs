@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::compact::Allowance;
 use super::prune;
 use crate::db::Db;
-use crate::error::{Result, catch_permanent, excerpt, fail};
+use crate::error::{Result, counted, excerpt, fail};
 use crate::find::Source;
-use crate::find::settings::{End, Keep, Settings};
+use crate::find::settings::Settings;
 use crate::json::{self, Json};
 use crate::ledger::State;
 use crate::ops::dedupe::Search;
@@ -21,7 +21,8 @@ use crate::selection::{Filter, Selection};
 use crate::store::policies::{self, Listed};
 use crate::store::spared::Spared;
 use crate::survey::Survey;
-use crate::warning::{Warnings, caution};
+use crate::verify::{Ground, Passed};
+use crate::warning::caution;
 use crate::{apply, conversations, store};
 
 const MAX_FRACTION: f64 = 0.5;
@@ -198,7 +199,7 @@ impl Task {
             Finder::Selection(filter) => Selection::Filter(Box::new(filter.clone())).select(survey, &profile)?,
             Finder::Prune(filter) => prune::select(survey, filter)?,
         };
-        let mut choice = Choice::new(&profile.table, self.treatment.clone(), selected);
+        let mut choice = Choice::new(&profile.table, self.treatment.clone(), Ground::Described, selected);
         let is_done =
             |state: Option<State>| self.verb == Verb::Retire && state.is_some_and(|state| state != State::Suppressed);
         choice.rows.retain(|chosen| !(chosen.row.is_protected || is_done(chosen.row.state)));
@@ -207,7 +208,8 @@ impl Task {
             caution!(
                 choice.warnings,
                 RowsKept,
-                "{brought_back} row(s) of {} are held: each was restored, or brought back by undo",
+                "held for having been restored, or brought back by undo: {} of {}",
+                counted(brought_back, "row"),
                 self.table
             );
         }
@@ -222,9 +224,9 @@ impl Task {
     }
 }
 
-/// The rows that a choice would take, once it is known that nothing refuses it.
-pub fn preview(survey: &Survey, choice: Choice) -> Result<plan::Plan> {
-    let plan = plan::plan(survey, &mut [choice], false)?;
+/// The plan for these choices, once it is known that nothing refuses it.
+pub fn preview(survey: &Survey, choices: &mut [Choice]) -> Result<Passed<plan::Plan>> {
+    let plan = plan::settle(survey, choices, false)?;
     apply::check(survey, &plan).map(|()| plan)
 }
 
@@ -242,8 +244,6 @@ pub struct Stored {
     name: String,
     /// False once it is dropped.
     stored: bool,
-    #[serde(flatten)]
-    warnings: Warnings,
 }
 
 /// A `spec` of NULL drops the policy.
@@ -254,18 +254,15 @@ pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
             "the policy has no name; give one, such as '10 copies', since policies run in the order of their names"
         );
     }
-    let mut warnings = Warnings::default();
+
     if spec.is_null() {
         if !list(db)?.iter().any(|policy| policy.name == name) {
             fail!(NotFound, "there is no policy \"{}\"; tidy_policies lists them", excerpt(name));
         }
         writing(db, || policies::remove(db, name))?;
     } else {
-        let mut check = || match Policy::read(db, spec)? {
-            Policy::Rows(task) => {
-                warn_of_ageing_survivors(db, name, &task, &mut warnings)?;
-                task.with_choice(db, preview).map(drop)
-            }
+        let check = || match Policy::read(db, spec)? {
+            Policy::Rows(task) => task.with_choice(db, |survey, choice| preview(survey, &mut [choice]).map(drop)),
             Policy::Compact(_) => Ok(()),
         };
         check().map_err(|error| error.within(format!("policy \"{}\"", excerpt(name))))?;
@@ -274,33 +271,5 @@ pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
             policies::put(db, name, &json::write(spec))
         })?;
     }
-    Ok(Stored { applied: true, name: name.to_owned(), stored: !spec.is_null(), warnings })
-}
-
-/// One policy keeps the oldest copy of a text that is stored every day, and the other then takes it for its age.
-fn warn_of_ageing_survivors(db: &Db, name: &str, task: &Task, warnings: &mut Warnings) -> Result<()> {
-    let keeps_first = |task: &Task| matches!(&task.finder, Finder::Duplicates(settings) if settings.keep != Some(Keep::ByTime(End::Last)));
-    let takes_old_rows = |task: &Task| {
-        matches!(&task.finder, Finder::Selection(filter) | Finder::Prune(filter)
-            if filter.retired != Some(true) && (filter.older_than.is_some() || filter.keep_last.is_some()))
-    };
-    for stored in list(db)?.into_iter().filter(|stored| stored.name != name) {
-        let other = json::parse("the policy", &stored.spec).and_then(|spec| Policy::read(db, &spec));
-        let Ok(Policy::Rows(other)) = catch_permanent(other)? else { continue };
-        for ((dedupe_name, dedupe), (age_name, by_age)) in
-            [((name, task), (stored.name.as_str(), &*other)), ((stored.name.as_str(), &*other), (name, task))]
-        {
-            if dedupe.table.eq_ignore_ascii_case(&by_age.table) && keeps_first(dedupe) && takes_old_rows(by_age) {
-                caution!(
-                    warnings,
-                    LastCopy,
-                    "\"{}\" keeps the first copy of a text, which \"{}\" can take as old although the text was stored again \
-                     since; store the first of these with \"keep\":\"last\" among its options",
-                    excerpt(dedupe_name),
-                    excerpt(age_name)
-                );
-            }
-        }
-    }
-    Ok(())
+    Ok(Stored { applied: true, name: name.to_owned(), stored: !spec.is_null() })
 }

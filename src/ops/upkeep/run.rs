@@ -9,9 +9,10 @@ use super::compact::{self, Allowance, CompactOptions, Compacted};
 use super::policy::{self, Policy, Task, Verb};
 use crate::db::Db;
 use crate::error::{Result, catch_permanent};
-use crate::ops::batch::{self, Backup, BackupOption, Batch, BatchOptions, Work};
+use crate::ops::batch::{Backup, BackupOption, BatchOptions};
+use crate::ops::request::{Found, Request};
 use crate::ops::writing;
-use crate::plan::{self, Choice, Plan};
+use crate::plan::{Choice, assumption};
 use crate::selection::{Row, RowReader};
 use crate::survey::Survey;
 use crate::warning::Warnings;
@@ -117,7 +118,7 @@ impl Runner<'_> {
             let (rows, total) = (choice.rows.len(), choice.table.count(self.db)?);
             if rows as f64 > task.max_fraction * total as f64 {
                 let why = format!(
-                    "it would take {rows} of the {total} row(s) of {}, which is more than its \"max_fraction\" of {}; check its selection, or store it with a larger one",
+                    "it would take {rows} of the {total} rows of {}, which is more than its \"max_fraction\" of {}; check its selection, or store it with a larger one",
                     task.table, task.max_fraction
                 );
                 (run.outcome, run.why) = (Outcome::Braked, Some(why));
@@ -125,9 +126,12 @@ impl Runner<'_> {
                 run.warnings.append(&choice.warnings);
                 return Ok(Some(choice));
             } else {
-                let plan = policy::preview(survey, choice)?;
-                (run.rows, run.warnings) = (plan.rows(), plan.warnings);
-            }
+                let mut choices = [choice];
+let plan = policy::preview(survey, &mut choices)?;
+(run.rows, run.warnings) = (plan.rows(), plan.warnings.clone());
+let holds = choices[0].held.iter().map(|hold| (&*hold.why, &*hold.remedies));
+assumption::warn_of_holds(survey, &choices[0].table, holds, &mut run.warnings)?;
+}
             Ok(None)
         })?;
         let Some(mut choice) = chosen else { return Ok(()) };
@@ -158,14 +162,13 @@ impl Runner<'_> {
         let no_backup = Backup::new(Some(&BackupOption::Off));
         let backup = if task.common.backup == Some(false) { &no_backup } else { &self.backup };
         let focus = Some((task.table.as_str(), &task.common.profile));
-        let batch = Batch { db: self.db, operation: task.verb.name(), options: &options, backup, focus };
+        let request = Request { db: self.db, operation: task.verb.name(), options: &options, backup, focus };
         for (position, choice) in choice.split(self.batch_rows()).into_iter().enumerate() {
             if !run.batches.is_empty() && !self.db.is_in_transaction() {
                 std::thread::sleep(PAUSE);
             }
-            let (report, _) = batch.run(|survey| {
-                let mut part = Part { task, choice: choice.clone() };
-                part.recheck(survey).map(|_| part)
+            let (report, _) = request.run(|survey| {
+                Ok(Found { searches_again: true, ..Found::new(vec![still_chosen(survey, task, choice.clone())?], ()) })
             })?;
             run.rows += report.rows;
             run.batches.extend(report.batch);
@@ -177,47 +180,33 @@ impl Runner<'_> {
     }
 }
 
-/// One batch's share of a policy's rows, which were chosen before the batches in front of it ran.
-struct Part<'a> {
-    task: &'a Task,
-    choice: Choice,
+/// One batch's share of a policy's rows was chosen before the batches in front of it ran.
+fn still_chosen(survey: &Survey, task: &Task, mut choice: Choice) -> Result<Choice> {
+    if task.takes_conversations(survey)? {
+        let still_old = task.choose(survey)?.keys();
+        choice.rows.retain(|chosen| still_old.binary_search(&chosen.row.key).is_ok());
+    }
+    refresh_survivors(survey, &mut choice)?;
+    choice.recheck(survey).map(|()| choice)
 }
 
-impl Part<'_> {
-    /// An earlier batch has given a survivor the values of its other copies, which is no reason to leave these.
-    fn refresh_survivors(&mut self, survey: &Survey) -> Result<()> {
-        let Choice { table, combine, survivors, .. } = &mut self.choice;
-        if combine.is_empty() {
-            return Ok(());
-        }
-        let others =
-            Vec::from_iter(table.all().into_iter().filter(|at| !combine.iter().any(|(column, _)| column == at)));
-        let (profile, mut now) = (survey.focus_profile()?, Vec::new());
-        RowReader::new(survey, &profile)?.each_by_key(survivors.iter().map(|row| &row.key), |_, row| now.push(row))?;
-        for (survivor, now) in survivors.iter_mut().zip(now) {
-            let is_same = |now: &Row| {
-                now.values.values().count() == survivor.values.values().count()
-                    && now.values.pick(&others) == survivor.values.pick(&others)
-            };
-            if let Some(now) = now.filter(is_same) {
-                survivor.values = now.values;
-            }
-        }
-        Ok(())
+/// An earlier batch has given a survivor the values of its other copies, which is no reason to leave these.
+fn refresh_survivors(survey: &Survey, choice: &mut Choice) -> Result<()> {
+    let Choice { table, combine, survivors, .. } = choice;
+    if combine.is_empty() {
+        return Ok(());
     }
-}
-
-impl Work for Part<'_> {
-    fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<Plan> {
-        plan::plan(survey, std::slice::from_mut(&mut self.choice), is_digest_needed)
-    }
-
-    fn recheck(&mut self, survey: &Survey) -> Result<bool> {
-        if self.task.takes_conversations(survey)? {
-            let still_old = self.task.choose(survey)?.keys();
-            self.choice.rows.retain(|chosen| still_old.binary_search(&chosen.row.key).is_ok());
+    let others = Vec::from_iter(table.all().into_iter().filter(|at| !combine.iter().any(|(column, _)| column == at)));
+    let (profile, mut now) = (survey.focus_profile()?, Vec::new());
+    RowReader::new(survey, &profile)?.each_by_key(survivors.iter().map(|row| &row.key), |_, row| now.push(row))?;
+    for (survivor, now) in survivors.iter_mut().zip(now) {
+        let is_same = |now: &Row| {
+            now.values.values().count() == survivor.values.values().count()
+                && now.values.pick(&others) == survivor.values.pick(&others)
+        };
+        if let Some(now) = now.filter(is_same) {
+            survivor.values = now.values;
         }
-        self.refresh_survivors(survey)?;
-        batch::recheck(survey, &mut self.choice).map(|()| true)
     }
+    Ok(())
 }

@@ -21,6 +21,11 @@ pub fn is_named_as_facts(table: &Table) -> bool {
     is_among(&noun(table), names::FACT_TABLE)
 }
 
+/// True for a table of things that happened, in which a repeat on another day is another event.
+pub fn is_named_as_events(table: &Table) -> bool {
+    is_among(&noun(table), names::EVENT_TABLE)
+}
+
 pub fn of(db: &Db, table: &Table, text: &[usize]) -> Result<Reasoned<Kind>> {
     let columns = table.names(&table.declared());
     let headed = |list: &str| columns.iter().copied().find(|name| is_among(&head(name), list));

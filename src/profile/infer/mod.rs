@@ -1,8 +1,8 @@
 //! The profile that a table's constraints, names and first few rows imply.
 //!
 //! `memories(id, user_id, team_id, memory, source, hits, created_at)` is a table of facts. Its text is `memory`, and
-//! `user_id` and `team_id` are owners. `source` is a label and `hits` bookkeeping. A column of which nothing is known is
-//! payload, so that a copy which differs in it is held.
+//! `user_id` and `team_id` are owners. `source` and `hits` are payload, as is any column that the proof does not know to be
+//! bookkeeping, so a copy which differs in them is held.
 
 pub mod kind;
 mod names;
@@ -21,7 +21,8 @@ use crate::error::Result;
 use crate::json::{self, Nullable};
 use crate::schema::predicate::Sql;
 use crate::schema::{Affinity, Table};
-use crate::text::identifier::{is_among, stems, words};
+use crate::text::identifier::{head, is_among, stems, words};
+use crate::verify;
 
 /// Rows that mark where a session starts and ends repeat by design, in any table that has this column.
 #[derive(Deserialize)]
@@ -46,17 +47,6 @@ pub fn because<T>(value: T, reason: impl Into<String>) -> Reasoned<T> {
 
 fn present(table: &Table, names: &str) -> Vec<usize> {
     names.split_ascii_whitespace().filter_map(|name| table.find(name)).collect()
-}
-
-/// The last word of a column's name that is not a suffix such as `_id` or `_data`.
-fn head(name: &str) -> String {
-    let mut stems = stems(name);
-    if stems.len() > 1
-        && stems.last().is_some_and(|last| is_among(last, names::ID_SUFFIX) || is_among(last, "name data json scope"))
-    {
-        stems.pop();
-    }
-    stems.pop().unwrap_or_default()
 }
 
 fn has_word(name: &str, list: &str) -> bool {
@@ -109,6 +99,10 @@ fn is_creation_time(name: &str) -> bool {
         && words.iter().all(|word| is_among(word, names::CREATION) || is_unit(word))
 }
 
+fn is_trusted_time(name: &str) -> bool {
+    verify::names::is_creation(name) || verify::names::is_bare_time(name)
+}
+
 /// True for `updated_at`, `last_active` and their like.
 pub fn is_activity_time(name: &str) -> bool {
     let words = words(name);
@@ -124,10 +118,12 @@ pub fn is_contact(name: &str) -> bool {
     has_word(name, "email phone username login handle")
 }
 
-/// The option that a column of this name would be inferred for, among those that keep rows from being removed.
-pub fn safeguard(column: &str) -> Option<&'static str> {
-    let lists = [("scope", names::SCOPE), ("protect", names::PROTECT), ("text", names::TEXT)];
-    lists.into_iter().find(|(_, names)| is_among(&column.to_ascii_lowercase(), names)).map(|(option, _)| option)
+/// The condition that one of these columns, where it is named so, protects its row.
+pub fn protection(table: &Table, columns: &[usize]) -> String {
+    let is_true = |column: &String| format!("{column} IS TRUE OR {column} COLLATE NOCASE IN ('true', 't', 'yes', 'y')");
+    let mut flags = present(table, names::PROTECT);
+    flags.retain(|at| columns.contains(at));
+    quote::join(table.quoted(&flags).iter().map(is_true), " OR ")
 }
 
 /// The options other than the text, the scope, the kind and the roles. A caller who chose both the text and the scope
@@ -135,10 +131,11 @@ pub fn safeguard(column: &str) -> Option<&'static str> {
 pub fn layer(table: &Table, is_all_chosen: bool) -> Layer {
     let name = |at: usize| table.columns[at].name.clone();
     let guesses = || table.declared().into_iter().filter(|_| !is_all_chosen);
-    let time = present(table, names::TIME).first().copied().or(guesses().find(|&at| is_creation_time(&name(at))));
+    let time = present(table, names::TIME)
+        .first()
+        .copied()
+        .or(guesses().find(|&at| is_creation_time(&name(at)) || is_trusted_time(&name(at))));
 
-    let is_true = |column: &String| format!("{column} IS TRUE OR {column} COLLATE NOCASE IN ('true', 't', 'yes', 'y')");
-    let protect = quote::join(table.quoted(&present(table, names::PROTECT)).iter().map(is_true), " OR ");
     let Conventions { type_column, excluded_types } = &*CONVENTIONS;
     let types = quote::join(excluded_types.iter().map(|name| quote::string(name)), ", ");
 
@@ -151,11 +148,11 @@ pub fn layer(table: &Table, is_all_chosen: bool) -> Layer {
     };
     let mark = present(table, names::SOFT_DELETE).into_iter().find(can_mark);
     // Otherwise the permanent copy could go, and its survivor expire.
-    let expiry = guesses().find(|&at| has_word(&name(at), names::EXPIRY)).map(|at| table.list(&[at]));
+    let expiry = guesses().find(|&at| is_expiry(&name(at))).map(|at| table.list(&[at]));
     Layer {
         time: time.map(|at| vec![name(at)]),
         exclude: table.find(type_column).map(|_| Sql::ours(format!("{type_column} IN ({types})"))),
-        protect: Some(Sql::ours(protect)),
+        protect: Some(Sql::ours(protection(table, &table.all()))),
         soft_delete: mark
             .map_or(Nullable::Absent, |at| Nullable::Given(MarkOption::On(MarkFields::for_column(&name(at))))),
         prefer: expiry.map(|column| Sql::ours(format!("{column} IS NULL DESC, {column} DESC"))),
@@ -163,18 +160,12 @@ pub fn layer(table: &Table, is_all_chosen: bool) -> Layer {
     }
 }
 
-fn is_standing(column: &str) -> bool {
-    has_word(column, names::STANDING) || has_word(column, names::EXPIRY)
+/// True for a column that says when its row expires, or how long it lives.
+pub fn is_expiry(column: &str) -> bool {
+    has_word(column, names::EXPIRY)
 }
 
-/// True for a state, and for whatever was done to a row, as in `cancelled_at`: without a value, it was not done.
-pub fn is_telling_when_empty(column: &str) -> bool {
-    let is_deed =
-        |word: &String| word.ends_with("ed") && !is_among(word, names::CREATION) && !is_among(word, names::UPKEEP);
-    is_standing(column) || words(column).windows(2).any(|pair| is_deed(&pair[0]) && is_among(&pair[1], "at on by date"))
-}
-
-/// True for a key that somebody chose and looks rows up by, such as `key` or `slug`, as against an `id`.
-pub fn is_chosen_name(column: &str) -> bool {
-    stems(column).last().is_some_and(|last| is_among(last, "key name slug path url uri code handle"))
+/// True for a column that names a session, a channel or their like.
+pub fn names_a_session(column: &str) -> bool {
+    is_among(&head(column), names::CONVERSATION)
 }

@@ -1,6 +1,6 @@
 //! What the names of tables and columns suggest.
 //!
-//! The first lists hold whole names, and are part of the interface: a longer one would change which rows get removed.
+//! These are guesses, which say what is compared and can hold a row back. The first lists hold whole names.
 //! The others hold single words, in the singular.
 
 pub const TEXT: &str = "title subtitle summary content text body message narrative description detail";
@@ -41,32 +41,11 @@ pub const MORE_TEXT: &str = "memory value text content body message msg fact not
 pub const PROSE: &str = "content text memory fact summary message body observation insight lesson narrative";
 pub const CREATION: &str =
     "created creation inserted added logged recorded occurred started stored written timestamp ts";
-pub const OWNER: &str = "account team collection user username userid owner tenant agent project workspace namespace org \
-    organization organisation company customer client member person patient student employee author creator sender recipient \
-    profile persona assistant bot character group guild repo repository app application order invoice device store bucket \
-    partition prefix notebook vault board list site entity contact";
 pub const CONVERSATION: &str = "session thread conversation chat room channel dialog run";
 pub const SPEAKER: &str = "role speaker sender author direction";
 pub const ORDINAL: &str = "seq sequence position turn step idx index ordinal";
 /// A column that makes a row somebody's business and not a note.
 pub const TRADE: &str = "amount price total quantity qty balance fee email phone address sku currency";
-pub const BOOKKEEPING: &str = "count counter hit use view recall access score rank confidence importance salience strength \
-    relevance decay stability similarity hash checksum digest sha sha1 sha256 md5 fingerprint embedding vector vec token \
-    revision rev etag uuid guid ulid rowid";
-/// Bookkeeping that could also be what the row measures.
-pub const MEASURE: &str = "score rank strength weight";
-/// Anywhere in the name of a time.
-pub const UPKEEP: &str =
-    "updated update modified accessed seen synced indexed touched used recalled retrieved embedded last mtime";
-pub const HASH: &str = "hash checksum digest sha sha1 sha256 md5 fingerprint";
-/// What a hash of the row's own text is called. One of anything else is all that the row says of that thing.
-pub const HASHED_TEXT: &str = "content text body title summary memory fact value data row dedup dedupe normalized norm \
-    canonical embedding semantic sim min";
-/// Things outside the row, whose numbers and ids it merely records.
-pub const ELSEWHERE: &str = "password file commit blob image attachment tx source target parent";
-pub const LABEL: &str = "source status state tag metadata meta label level severity priority origin model provider tool \
-    language lang topic keyword concept type kind category format version host hostname logger flag visibility indexed";
 pub const EXPIRY: &str = "expire expiry expiration expired ttl";
-/// Anywhere in the name of a column in which NULL says something, such as "not archived".
-pub const STANDING: &str = "status state archived deleted retracted superseded invalid invalidated valid resolved completed \
-    done closed ended merged forgotten hidden active enabled disabled trashed removed obsolete revoked latest";
+/// Tables of things that happened, by the last word of their name.
+pub const EVENT_TABLE: &str = "event log alert warning error episode";

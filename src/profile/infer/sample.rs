@@ -37,10 +37,6 @@ impl Sample {
         self.0.iter().any(|value| value.get(0).as_bytes().is_err())
     }
 
-    pub fn has_words(&self) -> bool {
-        self.0.iter().any(|value| value.get(0).as_str().is_ok_and(|text| text.contains(char::is_alphabetic)))
-    }
-
     pub fn is_random_ids(&self) -> bool {
         self.all(is_random_id)
     }

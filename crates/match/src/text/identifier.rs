@@ -39,12 +39,40 @@ pub fn is_among(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|known| known == word)
 }
 
+/// The last word of a name that is not a suffix such as `_id` or `_name`.
+pub fn head(name: &str) -> String {
+    let mut stems = stems(name);
+    if stems.len() > 1 {
+        stems.pop_if(|last| is_among(last, "id uuid guid uid key ref fk pk name data json scope hash"));
+    }
+    stems.pop().unwrap_or_default()
+}
+
+/// True for a name such as `user_id` or `teamName`, which says whose a row is.
+pub fn names_an_owner(name: &str) -> bool {
+    const OWNER: &str = "account team collection user username userid owner tenant agent project workspace namespace \
+        org organization organisation company customer client member person patient student employee author creator \
+        sender recipient profile persona assistant bot character group guild repo repository app application order \
+        invoice device store bucket partition prefix notebook vault board list site entity contact actor";
+    let (words, head) = (stems(name), head(name));
+    // `sort_order` is a position.
+    let is_position = words.len() > 1 && words.last().is_some_and(|last| last == "order");
+    (is_among(&head, OWNER) && !is_position) || words == ["created", "by"]
+}
+
 /// True for a value that a program made up and that says nothing: a UUID, a hash, a ULID, perhaps after `mem_`.
 pub fn is_random_id(value: &[u8]) -> bool {
-    let Ok(text) = str::from_utf8(value) else { return value.len() >= 8 };
+    random_id_prefix(value).is_some()
+}
+
+/// What comes before the random part of such a value: `mem` for `mem_3f2b8c1e9d4a`, and most often nothing.
+pub fn random_id_prefix(value: &[u8]) -> Option<&[u8]> {
+    let Ok(text) = str::from_utf8(value) else { return (value.len() >= 8).then_some(&[]) };
     let is_hex = |text: &str| {
+        // Digits and dashes alone may be a date or a phone number, unless they are as long as a UUID.
+        let has_letter = text.len() >= 32 || text.bytes().any(|byte| byte.is_ascii_alphabetic());
         let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
-        text.len() >= 8 && has_digit && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        text.len() >= 8 && has_digit && has_letter && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
     };
     // Words and counters seldom switch between letters and digits, or from lower to upper case, this often.
     let is_jumbled = |text: &str| {
@@ -52,20 +80,28 @@ pub fn is_random_id(value: &[u8]) -> bool {
             pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
                 || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
         };
-        let is_token = text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let is_nanoid = text.len() == 21 && text.bytes().filter(u8::is_ascii_uppercase).count() >= 4;
+        let is_token = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || (is_nanoid && b"-_".contains(&byte)));
         is_token && text.len() >= 12 && text.as_bytes().windows(2).filter(switches).count() >= 4
     };
-    // Digits and dashes alone may be a date or a phone number, unless they are as long as a UUID.
-    let has_letter = |text: &str| text.len() >= 32 || text.bytes().any(|byte| byte.is_ascii_alphabetic());
-    let unprefixed = text.split_once(['_', ':', '-']).map_or(text, |(_, rest)| rest);
-    [text, unprefixed].into_iter().any(|text| (is_hex(text) && has_letter(text)) || is_jumbled(text))
-}
-
-/// True for a random id, and for a counter such as `17` or `note-17`.
-pub fn is_opaque_id(value: &[u8]) -> bool {
-    let counter = value.iter().position(|byte| !byte.is_ascii_alphabetic()).map_or(&[][..], |at| &value[at..]);
-    let digits = counter.strip_prefix(b"-").or(counter.strip_prefix(b"_")).unwrap_or(counter);
-    is_random_id(value) || (!digits.is_empty() && digits.iter().all(u8::is_ascii_digit))
+    // The milliseconds of its making, and a few random letters.
+    let is_stamped = |text: &str| {
+        text.split_once(['_', '-']).is_some_and(|(stamp, salt)| {
+            stamp.len() == 13
+                && stamp.parse::<u64>().is_ok()
+                && salt.len() >= 4
+                && salt.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        })
+    };
+    let is_random = |text: &str| {
+        let unnumbered =
+            text.rsplit_once('_').filter(|(_, last)| last.parse::<u8>().is_ok()).map_or(text, |(start, _)| start);
+        is_hex(unnumbered) || is_jumbled(text) || is_stamped(text)
+    };
+    if is_random(text) {
+        return Some(&[]);
+    }
+    text.split_once(['_', ':', '-']).filter(|(_, rest)| is_random(rest)).map(|(prefix, _)| prefix.as_bytes())
 }
 
 #[cfg(test)]

@@ -10,12 +10,14 @@ use serde_json::value::RawValue;
 
 use crate::error::{Result, excerpt, fail};
 
+#[derive(Clone)]
 enum Step {
     Key(String),
     Index(usize),
     Each,
 }
 
+#[derive(Clone)]
 pub struct JsonPath {
     pub text: String,
     steps: Vec<Step>,

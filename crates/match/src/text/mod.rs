@@ -2,12 +2,14 @@
 
 pub mod change;
 pub mod conflict;
+pub mod frames;
 pub mod hold;
 pub mod identifier;
 pub mod json_path;
 pub mod label;
 pub mod names;
 pub mod normalize;
+pub mod nuance;
 pub mod pattern;
 pub mod secrets;
 pub mod statement;

@@ -9,15 +9,16 @@ use crate::conversations::{defines_conversations, lines_of};
 use crate::db::Db;
 use crate::error::Result;
 use crate::json::Json;
-use crate::ops::batch::{Backup, Batch, Choices, Work};
+use crate::ops::batch::Backup;
 use crate::ops::report::With;
-use crate::ops::rows::{Listing, PurgeOptions, warn_of_recent_copies};
+use crate::ops::request::{Found, Request};
+use crate::ops::rows::{Listing, PurgeOptions, selected_choice};
 use crate::ops::{main_table, on_main};
-use crate::plan::{Choice, Plan};
 use crate::profile::Layer;
 use crate::schema::predicate::HoldsSql;
 use crate::selection::Filter;
 use crate::survey::Survey;
+use crate::verify::Ground;
 
 #[derive(Serialize)]
 pub struct Pruned {
@@ -34,33 +35,21 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PurgeOptions) -> 
     let mut layer = options.rows.profile.clone();
     let table = target(db, table, &filter, &mut layer)?;
     let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table.as_str(), &layer)));
-    let (report, found) =
-        Batch { db, operation: "prune", options: &options.rows.batch, backup: &backup, focus }.run(|survey| {
+    let (report, found) = Request { db, operation: "prune", options: &options.rows.batch, backup: &backup, focus }
+        .run(|survey| {
             let profile = survey.focus_profile()?;
             let table = &profile.table;
             let conversations = filter.per.is_none() && !lines_of(survey, table)?.is_empty();
-            let mut choice = Choice::new(table, options.removal.treatment(), select(survey, &filter)?);
-            warn_of_recent_copies(survey, &profile, &filter, &mut choice)?;
+            let choice =
+                selected_choice(&profile, &options.removal.treatment(), Ground::Described, select(survey, &filter)?);
             let listing = Listing::of(survey, &profile, &choice, &options.rows)?;
             let summary = Pruned { table: table.name.clone(), conversations, listing };
-            Ok(Pruning(Choices { choices: vec![choice], summary }))
+            // A conversation can gain a line while its own row stays as it was.
+            Ok(Found { searches_again: conversations, ..Found::new(vec![choice], summary) })
         })?;
-    let summary = found.0.summary;
+    let summary = found.summary;
     let listing = summary.listing.limited_to(&report.ids);
     Ok(report.with(Pruned { listing, ..summary }))
-}
-
-/// A conversation can gain a line while its own row stays as it was, so only a new search tells that it is still old.
-struct Pruning(Choices<Pruned>);
-
-impl Work for Pruning {
-    fn plan(&mut self, survey: &Survey, is_digest_needed: bool) -> Result<Plan> {
-        self.0.plan(survey, is_digest_needed)
-    }
-
-    fn recheck(&mut self, survey: &Survey) -> Result<bool> {
-        Ok(!self.0.summary.conversations && self.0.recheck(survey)?)
-    }
 }
 
 /// The table to purge from: that of the conversations, where the named one holds their lines.

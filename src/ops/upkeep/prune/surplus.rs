@@ -9,15 +9,15 @@ use foldhash::{HashMap, HashSet};
 
 use crate::conversations::lines_of;
 use crate::db::{NO_PARAMS, Record, quote};
-use crate::error::{Result, catch_permanent, fail};
+use crate::error::{Result, counted, fail};
 use crate::profile::clock::{Clock, Need};
-use crate::profile::{Action, Kind, Profile, infer};
+use crate::profile::{Action, infer};
 use crate::references::Reference;
 use crate::schema::Table;
 use crate::selection::{Filter, Selected, Selection};
 use crate::survey::Survey;
 use crate::time::Micros;
-use crate::warning::{Warnings, caution};
+use crate::warning::caution;
 
 /// The rows to take from the survey's table.
 pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
@@ -44,10 +44,11 @@ pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
     let cutoff = filter.older_than.map(|age| age.ago());
     let mut to_keep = filter.keep_last.unwrap_or(0);
     let retired = if to_keep > 0 { retired_keys(survey, table)? } else { HashSet::default() };
-    let mut surplus = Vec::new();
+    let (mut surplus, mut oldest_kept) = (Vec::new(), None);
     for (at, key) in activity {
         if to_keep > 0 {
             to_keep -= usize::from(!retired.contains(&key));
+            oldest_kept = at;
         } else if cutoff.is_none() || at < cutoff {
             surplus.push(key);
         }
@@ -55,24 +56,24 @@ pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
     let protected = with_protected_line(survey, table, &lines)?;
     let (kept, mut surplus): (Vec<Record>, _) = surplus.into_iter().partition(|key| protected.contains(key));
     let forked = spare_forked(survey, table, &mut surplus)?;
-    let mut selected = Selection::Keys(surplus).select(survey, &profile)?;
+    let mut selected =
+        Selected { cutoff: cutoff.or(oldest_kept), ..Selection::Keys(surplus).select(survey, &profile)? };
     if forked > 0 {
         caution!(
             selected.warnings,
             RowsKept,
-            "{forked} conversation(s) in {} stay, as one that stays would be deleted with them",
+            "{} in {} must stay, since deleting would take along one that stays",
+            counted(forked, "conversation"),
             table.name
         );
     }
-    if !selected.rows.is_empty() {
-        warn_of_other_cascades(survey, table, &mut selected.warnings)?;
-    }
+
     if !kept.is_empty() {
         caution!(
             selected.warnings,
             RowsKept,
-            "{} conversation(s) in {} have a protected row, so they stay",
-            kept.len(),
+            "{} in {} must stay for a protected row",
+            counted(kept.len(), "conversation"),
             table.name
         );
     }
@@ -80,7 +81,8 @@ pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
         caution!(
             selected.warnings,
             Unreadable,
-            "{undated} conversation(s) in {} have a time that cannot be read, so they stay",
+            "{} in {} must stay for a time that cannot be read",
+            counted(undated, "conversation"),
             table.name
         );
     }
@@ -114,28 +116,6 @@ fn spare_forked(survey: &Survey, table: &Rc<Table>, surplus: &mut Vec<Record>) -
         staying.extend(parents.get(fork).into_iter().flatten().filter(|parent| going.remove(*parent)));
     }
     Ok(surplus.extract_if(.., |key| !going.contains(key)).count())
-}
-
-/// Whoever prunes messages may not know that memories hang on the same conversations.
-fn warn_of_other_cascades(survey: &Survey, table: &Rc<Table>, warnings: &mut Warnings) -> Result<()> {
-    for reference in survey.incoming(table)?.iter().filter(|reference| reference.orphan_action() == Action::Delete) {
-        let child = &reference.child;
-        let stands_alone = |profile: Rc<Profile>| matches!(profile.kind.value, Kind::Facts | Kind::Records);
-        if child.module.is_none()
-            && child.name != table.name
-            && catch_permanent(survey.profile(child))?.is_ok_and(stands_alone)
-            && child.has_rows(survey.catalog.db)?
-        {
-            caution!(
-                warnings,
-                ApplicationState,
-                "a conversation in {} takes its rows in {} with it; to take only a transcript's rows, purge those instead",
-                table.name,
-                child.name
-            );
-        }
-    }
-    Ok(())
 }
 
 /// Joins each `line` to the `whole` conversation that it belongs to.

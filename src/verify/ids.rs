@@ -1,0 +1,121 @@
+//! Finds ids in a value, however they are spelled.
+
+use foldhash::HashMap;
+use rusqlite::types::ValueRef;
+use smallvec::SmallVec;
+
+use crate::db::value::to_bytes;
+use crate::text::hex;
+use crate::text::identifier::is_random_id;
+
+/// The bytes at the end of an id by which it is looked up. Ids share their beginnings far more often.
+const TAIL: usize = 8;
+/// No counter gets this far, and no other number is this one by chance.
+const LONG_NUMBER: i64 = 1_000_000_000_000;
+/// A blob of this size may be an id itself.
+const BINARY_ID: usize = 16;
+
+fn is_in_id(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b':')
+}
+
+fn spell(token: &[u8], spelled: &mut Vec<u8>) {
+    spelled.clear();
+    spelled.extend(token.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase));
+}
+
+/// An id that cannot turn up by chance, in lower case and without its separators. `None` for any other value.
+pub fn long(value: ValueRef) -> Option<Vec<u8>> {
+    let mut spelled = Vec::new();
+    match value {
+        ValueRef::Integer(number) if number >= LONG_NUMBER => spelled = number.to_string().into_bytes(),
+        ValueRef::Blob(bytes) if bytes.len() == BINARY_ID => spelled = hex(bytes).into_bytes(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if is_random_id(bytes) && bytes.iter().all(is_in_id) => {
+            spell(bytes, &mut spelled)
+        }
+        _ => {}
+    }
+    (spelled.len() >= TAIL).then_some(spelled)
+}
+
+#[derive(Default)]
+pub struct LongIds {
+    by_tail: HashMap<[u8; TAIL], SmallVec<[Vec<u8>; 1]>>,
+    shortest: Option<usize>,
+}
+
+impl LongIds {
+    pub fn add(&mut self, id: Vec<u8>) {
+        self.shortest = Some(self.shortest.map_or(id.len(), |shortest| shortest.min(id.len())));
+        self.by_tail.entry(*id.last_chunk().expect("a long id has a tail")).or_default().push(id);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_tail.is_empty()
+    }
+
+    /// Visits those that occur anywhere in the value: alone, in a list, in JSON or in prose.
+    pub fn find(&self, value: ValueRef, mut visit: impl FnMut(&[u8])) {
+        let Some(shortest) = self.shortest else { return };
+        let bytes = match value {
+            ValueRef::Blob(bytes) if bytes.len() == BINARY_ID && !bytes.is_ascii() => hex(bytes).into_bytes().into(),
+            ValueRef::Integer(..LONG_NUMBER) | ValueRef::Real(_) => return,
+            other => to_bytes(other),
+        };
+        let mut spelled = Vec::new();
+        for token in bytes.split(|byte| !is_in_id(byte)).filter(|token| token.len() >= shortest) {
+            spell(token, &mut spelled);
+            for start in (shortest..=spelled.len()).map(|end| &spelled[..end]) {
+                let ids = start.last_chunk().and_then(|tail| self.by_tail.get(tail));
+                ids.into_iter().flatten().filter(|id| start.ends_with(id)).for_each(|id| visit(id));
+            }
+        }
+    }
+}
+
+/// Visits the whole numbers of a value that is one, a list like `3, 5`, or JSON. With each comes the name that it has there.
+#[inline]
+pub fn each_number(value: ValueRef, mut visit: impl FnMut(&[u8], i64)) {
+    let number = |digits: &[u8]| str::from_utf8(digits.trim_ascii()).ok()?.parse::<i64>().ok();
+    let bytes = match value {
+        ValueRef::Integer(number) => return visit(b"", number),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.trim_ascii_start(),
+        _ => return,
+    };
+    match bytes.first() {
+        Some(b'0'..=b'9' | b',' | b'/')
+            if bytes.iter().all(|byte| byte.is_ascii_digit() || b", ;|/".contains(byte)) =>
+        {
+            bytes.split(|byte| !byte.is_ascii_digit()).filter_map(number).for_each(|number| visit(b"", number));
+        }
+        Some(b'{' | b'[') => {
+            let (mut rest, mut name) = (bytes, &b""[..]);
+            while let Some(start) = rest.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9')) {
+                let (token, is_string);
+                (token, is_string, rest) = next_token(&rest[start..]);
+                if is_string && rest.trim_ascii_start().starts_with(b":") {
+                    name = token;
+                } else if let Some(number) = number(token) {
+                    visit(name, number);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A JSON string without its quotes, or a number, and what follows it.
+fn next_token(json: &[u8]) -> (&[u8], bool, &[u8]) {
+    if json[0] != b'"' {
+        let end = json.iter().position(|byte| !b"0123456789+-.eE".contains(byte)).unwrap_or(json.len());
+        return (&json[..end], false, &json[end..]);
+    }
+    let mut at = 1;
+    while let Some(next) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        if json[at + next] == b'"' {
+            return (&json[1..at + next], true, &json[at + next + 1..]);
+        }
+        at += next + 2;
+    }
+    (&[], true, &[])
+}

@@ -1,0 +1,94 @@
+//! Clause 2: which keys say nothing of their rows.
+//!
+//! `id` holding 1, 2, 3 or UUIDs is a surrogate. `chat_id`, `day`, a foreign key, and an `id` that holds `user-1` or
+//! 551234 in a table of two rows each say whose the row is, so rows that differ in them are no copies.
+
+use rusqlite::types::ValueRef;
+
+use super::{Clause, names};
+use crate::db::NO_PARAMS;
+use crate::db::value::to_bytes;
+use crate::error::Result;
+use crate::schema::{Catalog, Table};
+use crate::text::identifier::{names_an_owner, random_id_prefix};
+
+/// A counter may have run this far ahead of its table through deletions, or this many times its rows.
+const SMALL_COUNTER: i64 = 10_000;
+const NUMBERS_PER_ROW: i64 = 100;
+/// So many keys in a row come from a counter, wherever it stands.
+const RUN_OF_KEYS: i64 = 32;
+
+/// A key or a unique column that is named as the row's own id.
+#[derive(Clone)]
+pub struct Surrogate {
+    pub column: usize,
+    /// Whether its integers come from a counter.
+    pub counts: bool,
+    /// What a prefix such as that of `note-17` must begin.
+    noun: String,
+}
+
+impl Surrogate {
+    /// What an id says beside its random or counted part, as `ada:3f2b8c1e` does. `None` for a value that is no such id.
+    pub fn prefix<'v>(&self, value: ValueRef<'v>) -> Option<&'v [u8]> {
+        match value {
+            ValueRef::Integer(_) => self.counts.then_some(&[]),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => match random_id_prefix(bytes) {
+                Some(prefix) => Some(prefix).filter(|prefix| prefix.is_empty() || !self.names_another(prefix)),
+                None => (self.is_own_number(bytes) || spells_nothing(bytes)).then_some(&[]),
+            },
+            ValueRef::Real(_) => spells_nothing(&to_bytes(value)).then_some(&[]),
+            ValueRef::Null => None,
+        }
+    }
+
+    fn names_another(&self, prefix: &[u8]) -> bool {
+        let prefix = String::from_utf8_lossy(prefix);
+        names_an_owner(&prefix) && !self.noun.starts_with(&*prefix)
+    }
+
+    fn is_own_number(&self, value: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(value).to_lowercase();
+        let prefix = text.trim_end_matches(|c: char| c.is_ascii_digit());
+        let digits = text.len() - prefix.len();
+        (1..=5).contains(&digits) && self.noun.starts_with(prefix.trim_end_matches(['-', '_', ':']))
+    }
+}
+
+/// True for a key such as `b`, which has no two letters or digits in a row.
+fn spells_nothing(key: &[u8]) -> bool {
+    let has_pair = key.windows(2).any(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
+    !has_pair && (key.is_ascii() || str::from_utf8(key).is_err())
+}
+
+pub fn surrogates(catalog: &Catalog, table: &Table) -> Result<Vec<Surrogate>> {
+    let pointers = catalog.foreign_keys_from(table)?;
+    let (noun, mut found) = (names::table_words(&table.name).pop().unwrap_or_default(), Vec::new());
+    for column in table.key.last().copied().into_iter().chain(table.unique_columns(catalog)?) {
+        let (name, is_key) = (&table.columns[column].name, table.key.contains(&column));
+        let is_numbered_by_sqlite = table.rowid == Some(column) && (table.autoincrements || table.has_bare_rowid);
+        let is_own = match names::named_after(name) {
+            Some(thing) => names::ends_like(&table.name, &thing),
+            None => is_numbered_by_sqlite,
+        };
+        let points = pointers.iter().flat_map(|key| &key.columns).any(|name| table.find(name) == Some(column));
+        if !Clause::Keys.is_checked() && is_key {
+            found.push(Surrogate { column, counts: true, noun: noun.clone() });
+        } else if is_own && !points {
+            let counts = is_key && (is_numbered_by_sqlite || is_counter(catalog, table, column)?);
+            found.push(Surrogate { column, counts, noun: noun.clone() });
+        }
+    }
+    Ok(found)
+}
+
+fn is_counter(catalog: &Catalog, table: &Table, column: usize) -> Result<bool> {
+    let (db, key, name) = (catalog.db, table.list(&[column]), &table.sql_name);
+    let highest = db.number(&format!("SELECT max({key}) FROM {name}"), NO_PARAMS)?;
+    let row_at = |offset: i64| {
+        db.first(&format!("SELECT {key} FROM {name} ORDER BY {key} DESC LIMIT 1 OFFSET ?"), [ValueRef::Integer(offset)])
+    };
+    Ok(highest <= SMALL_COUNTER
+        || row_at(RUN_OF_KEYS)?.is_some_and(|row| row.integer(0) == Some(highest - RUN_OF_KEYS))
+        || row_at(highest / NUMBERS_PER_ROW)?.is_some())
+}

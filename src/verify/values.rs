@@ -1,0 +1,212 @@
+//! Clause 1: what one row holds that another does not.
+//!
+//! A row's **essence** is its values, JSON taken path by path, without those that say nothing: its surrogate key and the
+//! echoes of that key, its time of creation, bookkeeping, and what was declared not to matter. So
+//! `(7, 'Likes tea', '{"id":7, "kind":"pref"}', '2026-01-01')` has the essence `'Likes tea'` and `$.kind = "pref"`.
+//! Rows are copies when their essences are equal. NULL is a value like any other.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rusqlite::types::ValueRef;
+
+use super::declared::{Declared, Place, Said};
+use super::keys::{self, Surrogate};
+use super::{Clause, leaves, names};
+use crate::db::Record;
+use crate::db::value::is_empty;
+use crate::error::Result;
+use crate::schema::{Catalog, Table};
+use crate::text::identifier::{is_random_id, names_an_owner};
+use crate::text::normalize::fold;
+use crate::time::{self, SECOND};
+
+/// Stands where a value repeats the row's own id or text. No text can be mistaken for it, as it is not UTF-8.
+const ECHO: &[u8] = b"\xff";
+
+pub type Essence = BTreeMap<Place, Record>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Weighing {
+    Whole,
+    OnlyItsOwners,
+    /// It counts for whether it is there.
+    Presence,
+    /// It counts unless it is the time of creation again.
+    SecondTime,
+    /// A key that was waived still counts where it says which day's the row is.
+    OnlyADate,
+}
+
+/// Compares rows of one table. A row is given as all of its columns, of which only [`Self::columns`] need be filled.
+pub struct Likeness {
+    pub table: Rc<Table>,
+    declared: Rc<Declared>,
+    weighed: Vec<(usize, Weighing)>,
+    surrogates: Vec<Surrogate>,
+    /// Foreign keys to the table's own key, in which a row may name itself.
+    own_pointers: Vec<usize>,
+    creation_time: Option<usize>,
+    reworded: Vec<usize>,
+}
+
+impl Likeness {
+    pub fn new(catalog: &Catalog, table: &Rc<Table>, declared: Rc<Declared>) -> Result<Self> {
+        let (said, name) = (|at: usize| declared.columns[at], |at: usize| table.columns[at].name.as_str());
+        let those = |wanted: Said| table.all().into_iter().filter(move |&at| said(at) == wanted);
+        let creation_time = (those(Said::CreationTime).next())
+            .or_else(|| table.declared().into_iter().find(|&at| names::is_creation(name(at))))
+            .or_else(|| table.declared().into_iter().find(|&at| names::is_bare_time(name(at))));
+        let weighing = |at: usize| match said(at) {
+            Said::DoesNotMatter | Said::Reworded => None,
+            _ if table.columns[at].is_generated || (table.has_bare_rowid && table.rowid == Some(at)) => None,
+            Said::Matters | Said::Owner => Some(Weighing::Whole),
+            Said::OnlyItsOwners if table.key.contains(&at) => Some(Weighing::OnlyADate),
+            _ if table.key.contains(&at) => Some(Weighing::Whole),
+            Said::OnlyItsOwners => Some(Weighing::OnlyItsOwners).filter(|_| !declared.has_scope),
+            _ if !Clause::Values.is_checked() => None,
+            _ if creation_time == Some(at) || names::is_creation(name(at)) => {
+                declared.time_matters.then_some(Weighing::Whole)
+            }
+            _ if names::is_bare_time(name(at)) => Some(Weighing::SecondTime),
+            _ if names::is_vector(name(at)) => Some(Weighing::Presence),
+            _ => (!names::is_bookkeeping(name(at)) && !names::is_protection(name(at))).then_some(Weighing::Whole),
+        };
+        let mut surrogates = keys::surrogates(catalog, table)?;
+        surrogates.retain(|id| !matches!(said(id.column), Said::Matters | Said::Owner));
+        let own_keys =
+            catalog.foreign_keys_from(table)?.into_iter().filter(|key| key.parent.eq_ignore_ascii_case(&table.name));
+        Ok(Self {
+            table: table.clone(),
+            weighed: table.all().into_iter().filter_map(|at| Some((at, weighing(at)?))).collect(),
+            surrogates,
+            own_pointers: own_keys.flat_map(|key| key.columns).filter_map(|name| table.find(&name)).collect(),
+            creation_time,
+            reworded: those(Said::Reworded).collect(),
+            declared,
+        })
+    }
+
+    /// The columns in which two rows can differ.
+    pub fn columns(&self) -> Vec<usize> {
+        self.weighed.iter().map(|(at, _)| *at).collect()
+    }
+
+    /// True where the last column of this key says nothing of its row, or was declared not to matter.
+    pub fn is_anonymous(&self, key: &Record) -> bool {
+        let (column, value) = (self.table.key[self.table.key.len() - 1], key.values().last().unwrap_or(ValueRef::Null));
+        self.id_prefix(column, value) == Some(&[]) || !self.weighed.iter().any(|(at, _)| *at == column)
+    }
+
+    fn id_prefix<'v>(&self, column: usize, value: ValueRef<'v>) -> Option<&'v [u8]> {
+        self.surrogates.iter().find(|id| id.column == column)?.prefix(value)
+    }
+
+    pub fn is_owner(&self, place: &Place) -> bool {
+        match &place.path {
+            Some(_) => names_an_owner(place.name(&self.table)),
+            None => self.declared.columns[place.column] == Said::Owner,
+        }
+    }
+
+    /// Where two whole rows differ.
+    pub fn between(&self, a: &Record, b: &Record) -> Vec<Place> {
+        self.differences(&Vec::from_iter(a.values()), &Vec::from_iter(b.values()))
+    }
+
+    pub fn differences(&self, a: &[ValueRef], b: &[ValueRef]) -> Vec<Place> {
+        let mut places = Vec::new();
+        for &(at, weighing) in self.weighed.iter().filter(|(at, _)| a[*at] != b[*at]) {
+            let (mut ours, mut theirs) = (Essence::new(), Essence::new());
+            self.weigh(at, weighing, a, None, &mut ours);
+            self.weigh(at, weighing, b, None, &mut theirs);
+            let mut differing =
+                Vec::from_iter(ours.keys().chain(theirs.keys()).filter(|it| ours.get(it) != theirs.get(it)));
+            differing.sort();
+            differing.dedup();
+            // Where only one of them is a document, its paths say nothing more, unless they name an owner.
+            let is_whole = differing.first().is_some_and(|place| place.path.is_none());
+            places.extend(
+                differing.into_iter().filter(|it| !is_whole || it.path.is_none() || self.is_owner(it)).cloned(),
+            );
+        }
+        places
+    }
+
+    /// In a child, the id of its `parent` is an echo too.
+    pub fn essence(&self, row: &[ValueRef], parent: Option<ValueRef>) -> Essence {
+        let mut essence = Essence::new();
+        self.weighed.iter().for_each(|&(at, weighing)| self.weigh(at, weighing, row, parent, &mut essence));
+        essence
+    }
+
+    fn weigh(&self, at: usize, weighing: Weighing, row: &[ValueRef], parent: Option<ValueRef>, essence: &mut Essence) {
+        let (table, value) = (&*self.table, row[at]);
+        let is_own_key = |value: ValueRef| matches!(table.key[..], [key] if row[key] == value);
+        if let Some(prefix) =
+            self.id_prefix(at, value).filter(|prefix| weighing != Weighing::OnlyADate || !prefix.is_empty())
+        {
+            essence.insert(Place::whole(at), [ValueRef::Blob(prefix), ValueRef::Blob(ECHO)].into_iter().collect());
+            return;
+        }
+        if weighing == Weighing::OnlyADate && value.as_str().ok().and_then(time::parse).is_none() {
+            return;
+        }
+        if weighing == Weighing::SecondTime && self.repeats_creation_time(row, value) {
+            return;
+        }
+        if weighing == Weighing::Presence || (self.own_pointers.contains(&at) && is_own_key(value)) {
+            let sign = if is_empty(value) { ValueRef::Null } else { ValueRef::Blob(ECHO) };
+            essence.insert(Place::whole(at), Record::one(sign));
+            return;
+        }
+        let Some(leaves) = leaves::of(value) else {
+            if weighing != Weighing::OnlyItsOwners {
+                let without_echoes = self.without_echoes(value, row, parent).filter(|_| !table.key.contains(&at));
+                essence.insert(Place::whole(at), without_echoes.unwrap_or_else(|| table.comparable(&[at], [value])));
+            }
+            return;
+        };
+        for (path, leaf) in leaves {
+            let top_name = path.strip_prefix("$.").filter(|name| !name.contains(['.', '['])).unwrap_or_default();
+            let is_time = names::is_creation(top_name) && !self.declared.time_matters
+                || names::is_bare_time(top_name) && self.repeats_creation_time(row, leaf.value());
+            let says_nothing = is_time
+                || names::is_bookkeeping(top_name)
+                || is_own_key(leaf.value())
+                    && names::named_after(top_name).is_some_and(|it| names::ends_like(&table.name, &it));
+            let place = Place { column: at, path: Some(path) };
+            let counts =
+                if self.is_owner(&place) { !self.declared.has_scope } else { weighing != Weighing::OnlyItsOwners };
+            if counts && !says_nothing && !self.is_waived(&place) {
+                let value = self.without_echoes(leaf.value(), row, parent).unwrap_or_else(|| Record::one(leaf.value()));
+                essence.insert(place, value);
+            }
+        }
+    }
+
+    fn is_waived(&self, place: &Place) -> bool {
+        self.declared.paths.iter().any(|waived| {
+            let rest =
+                place.path.as_deref().zip(waived.path.as_deref()).and_then(|(own, start)| own.strip_prefix(start));
+            waived.column == place.column && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        })
+    }
+
+    pub fn repeats_creation_time(&self, row: &[ValueRef], value: ValueRef) -> bool {
+        let created = self.creation_time.filter(|_| !self.declared.time_matters).and_then(|at| time::read(row[at]));
+        created.zip(time::read(value)).is_some_and(|(created, at)| created.abs_diff(at) <= 2 * SECOND as u64)
+    }
+
+    /// `None` for a value that repeats neither a long id of its row nor a text that may be reworded.
+    fn without_echoes(&self, value: ValueRef, row: &[ValueRef], parent: Option<ValueRef>) -> Option<Record> {
+        let text = value.as_str().ok()?;
+        let ids = self.surrogates.iter().map(|id| row[id.column]).chain(parent);
+        let mut ids = ids.filter_map(|id| id.as_str().ok()).filter(|id| is_random_id(id.as_bytes()));
+        if let Some(id) = ids.find(|id| text.contains(id)) {
+            return Some(Record::one(ValueRef::Blob(&Vec::from_iter(text.split(id).map(str::as_bytes)).join(ECHO))));
+        }
+        let mut texts = self.reworded.iter().filter_map(|&at| row[at].as_str().ok());
+        texts.any(|own| !own.is_empty() && fold(own) == fold(text)).then(|| Record::one(ValueRef::Blob(ECHO)))
+    }
+}
