@@ -41,6 +41,11 @@ pub fn stored<T: DeserializeOwned>(what: &str, text: &str) -> Result<T> {
     Reader { json: &parse(what, text)?, what, group: None, is_strict: false }.read()
 }
 
+/// For `skip_serializing_if`.
+pub fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 pub fn write(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types have only text for keys")
 }

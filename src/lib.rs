@@ -13,6 +13,7 @@ mod warning;
 mod db;
 
 mod schema;
+mod step;
 mod store;
 
 mod fts;
@@ -33,6 +34,10 @@ mod plan;
 
 mod apply;
 mod copies;
+
+mod rules;
+
+mod findings;
 
 mod ops;
 

@@ -5,9 +5,10 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use serde::Deserialize;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
-use crate::db::quote;
+use crate::db::{NO_PARAMS, quote};
 use crate::error::{Result, catch_permanent};
 use crate::fts::{self, Expectation, Health, SearchIndex};
 use crate::json::Json;
@@ -46,6 +47,22 @@ pub struct Premises {
     /// Options of each table, by its name.
     pub layers: HashMap<String, Layer>,
     pub follows_likely: bool,
+    pub as_of: Option<AsOf>,
+}
+
+/// The highest rowid of each table at a preview. A search that is given it passes over the rows that came since.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct AsOf(IndexMap<String, i64>);
+
+impl AsOf {
+    pub fn now<'t>(catalog: &Catalog, tables: impl IntoIterator<Item = &'t Rc<Table>>) -> Result<Self> {
+        let mut highest = IndexMap::new();
+        for (table, rowid) in tables.into_iter().filter_map(|table| Some((table, table.rowid?))) {
+            let sql = format!("SELECT max({}) FROM {}", table.list(&[rowid]), table.sql_name);
+            highest.insert(table.name.clone(), catalog.db.number(&sql, NO_PARAMS)?);
+        }
+        Ok(Self(highest))
+    }
 }
 
 impl Premises {
@@ -104,6 +121,19 @@ impl<'a> Survey<'a> {
     fn follows_likely(&self) -> bool {
         self.premises.follows_likely
             || self.focus.as_ref().is_some_and(|(_, layer)| layer.follow == Some(Follow::Likely))
+    }
+
+    pub fn premises(&self) -> &Premises {
+        &self.premises
+    }
+
+    /// SQL that is false for a row which came after the preview.
+    pub fn was_there_sql(&self, table: &Table) -> String {
+        let highest = self.premises.as_of.as_ref().and_then(|as_of| as_of.0.get(&table.name));
+        table
+            .rowid
+            .zip(highest)
+            .map_or("1".to_owned(), |(rowid, highest)| format!("+{} <= {highest}", table.list(&[rowid])))
     }
 
     pub fn proof(&self) -> Proof<'_> {

@@ -4,6 +4,7 @@ mod arguments;
 mod cell;
 mod events;
 mod finders;
+mod findings;
 mod functions;
 mod meaning;
 mod upkeep;
@@ -23,12 +24,15 @@ use crate::error::{Error, ErrorKind, Result};
 /// Gives a connection every function of sqlite-tidy.
 pub fn register(connection: &Connection) -> rusqlite::Result<()> {
     let last_error = LastError::default();
-    for function in [functions::ALL, application::ALL, upkeep::ALL, events::ALL, pure::ALL].into_iter().flatten() {
+    for function in
+        [functions::ALL, findings::ALL, application::ALL, upkeep::ALL, events::ALL, pure::ALL].into_iter().flatten()
+    {
         scalar::register(connection, function, &last_error)?;
     }
     scalar::register_sink(connection)?;
     finders::ALL
         .iter()
+        .chain(findings::TABLES)
         .chain(upkeep::TABLES)
         .chain(meaning::TABLES)
         .try_for_each(|function| table::register(connection, function, &last_error))

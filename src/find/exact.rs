@@ -84,6 +84,9 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
     source.profile.require_text()?;
     let table = source.table();
     let (width, scope_width) = (table.locator.len(), source.profile.scope.len());
+    if let Some(locators) = &source.nominated {
+        return fetch(source, &Vec::from_iter(locators.values()));
+    }
     let (mut hasher, mut hashes, mut locators) = (FormHasher::new(source, mode, false), Vec::new(), Record::default());
     let columns = [table.quoted(&table.locator), source.compared_sql()].concat();
     source.db.scan(&columns, &table.sql_name, source.condition_sql(), NO_PARAMS, |values| {
@@ -101,6 +104,11 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
         next = row + 1;
     }
     drop(hashes);
+    fetch(source, &wanted)
+}
+
+fn fetch(source: &Source, wanted: &[ValueRef]) -> Result<Vec<Item>> {
+    let (table, width) = (source.table(), source.table().locator.len());
     crate::memory::require(wanted.len() * size_of::<Item>())?;
     let mut items = Vec::with_capacity(wanted.len() / width);
     for locators in wanted.chunks(if width == 1 { ROWS_PER_FETCH.min(source.db.most_params()) } else { width }) {
@@ -110,7 +118,7 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
 }
 
 /// The positions of the hashes that occur more than once, and of one in a few hundred of the others.
-fn repeats(hashes: &[u64]) -> Vec<usize> {
+pub fn repeats(hashes: &[u64]) -> Vec<usize> {
     let first = sift(0..hashes.len(), |at| hashes[at]);
     sift(first.iter().copied(), |at| hashes[at].rotate_left(32))
 }

@@ -27,7 +27,7 @@ pub mod embeddings;
 pub mod timeline;
 pub mod vetoes;
 
-pub use self::item::{GROUPS_PER_WARMING, Group, Item, ItemId, shown, warm};
+pub use self::item::{GROUPS_PER_WARMING, Group, Item, ItemId, show, shown, warm};
 use self::runs::Splitter;
 use self::settings::{Mode, Settings};
 pub use self::source::Source;
@@ -91,4 +91,4 @@ pub fn duplicates(source: &Source, settings: &Settings, items: &[Item]) -> Resul
     Ok(Found { groups, held })
 }
 
-pub use self::exact::kept_apart;
+pub use self::exact::{kept_apart, repeats};

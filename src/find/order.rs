@@ -4,6 +4,7 @@
 //! later copy is held if a row between them may be a correction, which is a guess from the texts' [`frames`].
 
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
@@ -21,6 +22,7 @@ use crate::error::Result;
 use crate::profile::clock::Clock;
 use crate::text::frames;
 use crate::time::Micros;
+use crate::verify::Remedy;
 use crate::verify::order::{self, Moment};
 
 /// A frame that more texts share, as `invoice … was paid` may be, lists many things and is not one thing's value.
@@ -167,10 +169,9 @@ pub fn arrange(
     }
     let mut timeline = Timeline::read(source, items, &groups, settings.is_unasked)?;
     let is_timed = settings.is_unasked && source.profile.holds_events() && settings.gap.is_none();
-    let later_event = Veto::new(
-        VetoKind::Other,
-        "nothing shows that it came within ten minutes of the one before; name the table to take it",
-    );
+    let why = "nothing shows that it came within ten minutes of the one before".to_owned();
+    let later_event =
+        Rc::new(Veto { kind: VetoKind::Other, why, remedies: vec![Remedy::StandAlone(source.profile.table.clone())] });
     let changed_back = Veto::new(
         VetoKind::Other,
         "a row between it and the first copy may be a correction; \"keep\":\"last\" takes the first instead",

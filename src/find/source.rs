@@ -34,6 +34,8 @@ pub struct Source<'a> {
     pub guarded: Vec<usize>,
     /// For a policy: the rows that it must leave.
     pub spared: Spared,
+    /// The locators of the only rows whose texts can repeat, end to end, where a scan has found them already.
+    pub nominated: Option<Rc<Record>>,
 }
 
 impl<'a> Source<'a> {
@@ -63,6 +65,7 @@ impl<'a> Source<'a> {
             likeness,
             declared,
             spared: Spared::default(),
+            nominated: None,
         })
     }
 
@@ -89,7 +92,12 @@ impl<'a> Source<'a> {
 
     /// Live rows that are not excluded.
     pub fn eligible_sql(&self) -> String {
-        format!("NOT {} AND {}", self.profile.excluded_sql(), self.ledger.is_live_sql(false))
+        format!(
+            "NOT {} AND {} AND {}",
+            self.profile.excluded_sql(),
+            self.ledger.is_live_sql(false),
+            self.survey.was_there_sql(self.table())
+        )
     }
 
     /// In a column that was only inferred to be the text, JSON's `null`, `[]` and `{}` are none.

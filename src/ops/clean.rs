@@ -1,21 +1,29 @@
-//! Cleans every table of facts, strictly, as one batch.
+//! Takes the safe findings and those that are named, as one batch.
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Backup, BatchOptions};
-use super::dedupe::{self, Search, Searched, Showing, Summary};
+use super::dedupe;
+use super::findings::Looking;
 use super::report::With;
 use super::request::{Found, Request};
 use super::rows::RemovalOptions;
-use crate::apply;
-use crate::db::Db;
-use crate::error::{Result, catch_permanent, fail};
-use crate::find::Source;
+use super::upkeep::cleaning;
+use crate::copies::search::{Search, Searched, Showing, Summary};
+use crate::db::{Db, Record};
+use crate::error::{Result, fail};
 use crate::find::settings::{Keep, Settings};
-use crate::plan;
-use crate::profile::{Follow, Kind, Layer};
+use crate::findings::take::{self, Leave, LeftRows, Wishes};
+use crate::findings::{Examination, Finding, Outcome};
+use crate::ledger::State;
+use crate::plan::{Assumption, Choice, Hold, Treatment, assumption};
+use crate::profile::Kind;
+use crate::rules::{Certainty, copies};
 use crate::schema::predicate::holds_sql;
-use crate::survey::{Premises, Survey};
+use crate::selection::Selection;
+use crate::store::spared::Spared;
+use crate::survey::{AsOf, Survey};
 use crate::warning::caution;
 
 #[derive(Deserialize)]
@@ -26,26 +34,49 @@ pub struct CleanOptions {
     settings: Settings,
     #[serde(rename = "+removal")]
     removal: RemovalOptions,
-    purge: Option<bool>,
-    follow: Option<Follow>,
+    #[serde(rename = "+taking")]
+    taking: Taking,
+    save: Option<bool>,
     #[serde(rename = "+showing")]
     showing: Showing,
 }
 
 holds_sql!(CleanOptions: settings);
 
+/// What a clean takes. A policy says the same.
+#[derive(Clone, Default, Deserialize)]
+pub struct Taking {
+    #[serde(rename = "+looking")]
+    pub looking: Looking,
+    pub leave: Option<Vec<Leave>>,
+    /// True takes no safe finding that `take` does not name.
+    pub only: Option<bool>,
+    pub purge: Option<bool>,
+}
+
 #[derive(Default, Serialize)]
-pub struct Tables {
+pub struct Cleaned {
     /// The tables in which there was something to take, to hold or to suggest.
-    tables: Vec<Cleaned>,
-    /// The names of all the tables that were searched.
+    tables: Vec<CleanedTable>,
+    /// The names of all the tables that were searched for copies.
     examined: Vec<String>,
     /// The tables with rows that were not.
     passed_over: Vec<PassedOver>,
+    findings: Vec<TakenFinding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    as_of: Option<AsOf>,
+    /// The policy that `save` stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saved: Option<String>,
+    #[serde(skip)]
+    searches: Vec<(String, Searched, Vec<Hold>)>,
+    /// What the findings assume, whether or not a row is left to take.
+    #[serde(skip)]
+    assumed: Vec<Assumption>,
 }
 
 #[derive(Serialize)]
-struct Cleaned {
+struct CleanedTable {
     table: String,
     rows: usize,
     #[serde(flatten)]
@@ -59,74 +90,173 @@ struct PassedOver {
     why: String,
 }
 
-fn search_table(
-    survey: &Survey,
-    name: &str,
-    search: &Search,
-    found: &mut Found<(Tables, Vec<Searched>)>,
-) -> Result<()> {
-    let table = survey.catalog.table(name)?;
-    if !table.has_rows(survey.catalog.db)? {
-        return Ok(());
-    }
-    let (profile, (tables, searches)) = (survey.profile(&table)?, &mut found.summary);
-    if profile.kind.value != Kind::Facts {
-        let why = profile.known().and_then(|known| known.note.clone()).unwrap_or(profile.kind.reason.clone());
-        tables.passed_over.push(PassedOver { table: table.name.clone(), kind: Some(profile.kind.value), why });
-        return Ok(());
-    }
-    let (choice, searched) = search.run(&Source::new(survey, &profile, search.settings)?, &Layer::default())?;
-    let mut choice = [choice];
-    apply::check(survey, &*plan::settle(survey, &mut choice, false)?)?;
-    tables.examined.push(table.name.clone());
-    searches.push(searched);
-    found.choices.extend(choice);
-    Ok(())
+#[derive(Serialize)]
+struct TakenFinding {
+    id: String,
+    rule: &'static str,
+    table: String,
+    certainty: Certainty,
+    rows: usize,
+    /// Its choices' positions among all that were taken.
+    #[serde(skip)]
+    choices: std::ops::Range<usize>,
 }
 
-pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Tables>> {
+pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Cleaned>> {
+    let (taking, is_preview) = (&options.taking, !options.batch.applies());
     if options.settings.condition.is_some() || matches!(options.settings.keep, Some(Keep::OrderBy(_))) {
         fail!(Invalid, "\"where\" and \"order_by\" name the columns of one table; give them to tidy_dedupe");
     }
     let settings =
         Settings { is_unasked: true, strict: options.settings.strict.or(Some(true)), ..options.settings.clone() };
-    let treatment = dedupe::treatment(options.purge != Some(false), &options.removal)?;
-    let is_preview = !options.batch.applies();
-    let search = Search {
-        settings: &settings,
-        treatment: &treatment,
-        except: Default::default(),
-        showing: options.showing,
-        is_preview,
-    };
+    let treatment = dedupe::treatment(taking.purge != Some(false), &options.removal)?;
+    let search = Search { showing: options.showing, is_preview, ..Search::plain(&settings, &treatment) };
     let backup = Backup::new(options.removal.backup.as_ref());
-    let premises = Premises { follows_likely: options.follow == Some(Follow::Likely), ..Premises::default() };
-    let (report, found) = Request { db, operation: "clean", options: &options.batch, backup: &backup, focus: None }
-        .run(|survey| {
-            let (survey, mut found) = (
-                survey.assuming(&premises),
-                Found { premises: premises.clone(), ..Found::new(Vec::new(), Default::default()) },
-            );
-            for table in survey.catalog.user_tables().filter(|table| !table.is_ours()) {
-                if let Err(error) = catch_permanent(search_table(&survey, &table.name, &search, &mut found))? {
-                    caution!(found.warnings, NotChecked, "{} was left as it is: {error}", table.name);
-                    found.summary.0.passed_over.push(PassedOver {
-                        table: table.name.clone(),
-                        kind: None,
-                        why: error.to_string(),
-                    });
-                }
-            }
-            Ok(found)
-        })?;
-    let (mut tables, searches) = found.summary;
-    for (searched, choice) in searches.into_iter().zip(&found.choices) {
-        let summary = searched.summary(choice);
-        tables.tables.extend(summary.has_news().then(|| Cleaned {
-            table: choice.table.name.clone(),
-            rows: choice.rows.len(),
-            summary,
-        }));
+    let request = Request { db, operation: "clean", options: &options.batch, backup: &backup, focus: None };
+    let (report, found) = request.run(|survey| taking.find(survey, &search, Caller::Person))?;
+    let (mut cleaned, choices) = (found.summary, found.choices);
+    for finding in &mut cleaned.findings {
+        let is_its = |choice: &&Choice| choice.finding.is_some_and(|at| finding.choices.contains(&at));
+        let (mends, takes): (Vec<&Choice>, _) =
+            choices.iter().filter(is_its).partition(|it| matches!(it.treatment, Treatment::Mend));
+        if mends.is_empty() {
+            finding.rows = takes.iter().map(|choice| choice.rows.len()).sum();
+        }
     }
-    Ok(report.with(tables))
+    for (table, searched, mut holds) in std::mem::take(&mut cleaned.searches) {
+        let of_table = || {
+            choices.iter().filter(|choice| choice.table.name == table && !matches!(choice.treatment, Treatment::Mend))
+        };
+        let taken: HashSet<&Record> =
+            of_table().flat_map(|choice| &choice.rows).map(|chosen| &chosen.row.key).collect();
+        holds.extend(of_table().flat_map(|choice| choice.held.iter().cloned()));
+        let (rows, summary) = (taken.len(), searched.summary(&holds, |key| taken.contains(key)));
+        cleaned.tables.extend((rows > 0 || summary.has_news()).then_some(CleanedTable { table, rows, summary }));
+    }
+    if options.save == Some(true) && !is_preview {
+        let ids = Vec::from_iter(
+            cleaned.findings.iter().filter(|it| it.certainty != Certainty::Safe).map(|it| it.id.clone()),
+        );
+        cleaned.saved = Some(cleaning::save(db, taking, &ids, &cleaned.assumed)?);
+    }
+    Ok(report.with(cleaned))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    Person,
+    /// It passes over an id whose cause is gone, and over rows that somebody brought back.
+    Policy,
+}
+
+impl Taking {
+    pub fn wishes(&self) -> Result<Wishes> {
+        let left = self
+            .leave
+            .iter()
+            .flatten()
+            .filter_map(|item| if let Leave::Findings(names) = item { Some(names) } else { None });
+        Wishes::new(self.looking.items(), take::items(left), self.only != Some(true))
+    }
+
+    pub fn find(&self, survey: &Survey, search: &Search, caller: Caller) -> Result<Found<Cleaned>> {
+        let wishes = self.wishes()?;
+        let Examination { findings, tables } = self.looking.examine(survey, search, wishes.rules(), wishes.least())?;
+        if let Some(id) = wishes.gone(&findings).filter(|_| caller == Caller::Person) {
+            let all = self.looking.examine_plainly(survey, crate::rules::ALL.iter().collect(), Certainty::Possible)?;
+            return take::no_such_finding(id, &all.findings);
+        }
+        let mut found = Found { premises: self.looking.premises(), ..Found::new(Vec::new(), Cleaned::default()) };
+        let mut findings = Vec::from_iter(findings.into_iter().filter(|it| wishes.names(it) && !wishes.leaves(it)));
+        for finding in findings.extract_if(.., |finding| finding.choices.is_empty()) {
+            if wishes.take.iter().any(|item| *item == finding.id || item.split(':').next() == Some(finding.rule)) {
+                let step = finding.step.map_or(String::new(), |step| format!("; see {}", step.sql()));
+                caution!(found.warnings, NothingToDo, "{} is only reported, and no clean takes it{step}", finding.id);
+            }
+        }
+        let examined = tables.iter().filter_map(|it| survey.catalog.table(&it.name).ok()).collect::<Vec<_>>();
+        found.summary.as_of =
+            (search.is_preview && !findings.is_empty()).then(|| AsOf::now(survey.catalog, &examined)).transpose()?;
+        for examined in tables {
+            let goes_further = |it: &Finding| {
+                it.certainty != Certainty::Safe && it.rule == copies::COPIES.name && it.table_name() == examined.name
+            };
+            note(examined.name.clone(), examined.outcome, !findings.iter().any(goes_further), &mut found);
+        }
+        findings.sort_by_key(|finding| {
+            (crate::rules::ALL.iter().position(|rule| rule.name == finding.rule), finding.certainty)
+        });
+        let mut choices = Vec::new();
+        for finding in findings {
+            let (table, first) = (finding.table_name().to_owned(), choices.len());
+            for mut choice in finding.choices {
+                self.spare(survey, &mut choice, caller)?;
+                self.treat(&mut choice);
+                choices.push(Choice {
+                    finding: Some(choices.len()),
+                    assumes: finding.assumes.clone(),
+                    ..choice.without_notes()
+                });
+            }
+            let Finding { id, rule, certainty, rows, assumes, .. } = finding;
+            found.summary.findings.push(TakenFinding {
+                id,
+                rule,
+                table,
+                certainty,
+                rows: rows.len(),
+                choices: first..choices.len(),
+            });
+            found.summary.assumed.extend(assumes);
+        }
+        found.premises.layers = assumption::layers(&found.summary.assumed)?;
+        found.choices.extend(take::combine(choices));
+        Ok(found)
+    }
+
+    /// Leaves out the rows that `leave` names, and for a policy those that were brought back.
+    fn spare(&self, survey: &Survey, choice: &mut Choice, caller: Caller) -> Result<()> {
+        let (catalog, table) = (survey.catalog, &choice.table);
+        let mut left = HashSet::default();
+        for item in self.leave.iter().flatten() {
+            let Leave::Rows(LeftRows { table: named, ids }) = item else { continue };
+            let named = named.as_ref().or(self.looking.table.as_ref()).map(|name| catalog.table(name)).transpose()?;
+            if named.is_none_or(|named| named.name == table.name) {
+                let selected = Selection::from_json(table, ids)?.select(survey, &*survey.profile(table)?)?;
+                left.extend(selected.rows.into_iter().map(|row| row.key));
+            }
+        }
+        let is_policy = caller == Caller::Policy && catalog.has_format(2)?;
+        let spared = if is_policy { Spared::read(catalog.db, &table.name)? } else { Spared::default() };
+        choice.rows.retain(|chosen| !left.contains(&chosen.row.key) && !spared.contains(&chosen.row.key));
+        Ok(())
+    }
+
+    fn treat(&self, choice: &mut Choice) {
+        if self.purge == Some(false) && matches!(choice.treatment, Treatment::Remove { .. }) {
+            let state = if choice.survivors.is_empty() { State::Noise } else { State::Superseded };
+            choice.treatment = Treatment::Retire { state, by: None };
+        }
+    }
+}
+
+/// Notes what became of a table. `tells_of_holds` unless a finding takes the copies that the plain search held.
+fn note(table: String, outcome: Outcome, tells_of_holds: bool, found: &mut Found<Cleaned>) {
+    let cleaned = &mut found.summary;
+    match outcome {
+        Outcome::Searched(plain) => {
+            cleaned.examined.push(table.clone());
+            let Some(copies::PlainSearch { searched, choice }) = plain.map(|plain| *plain) else { return };
+            cleaned.searches.push((table, searched, choice.held.clone()));
+            found.choices.extend(tells_of_holds.then_some(choice));
+        }
+        Outcome::NotFacts(profile) => {
+            let why = profile.known().and_then(|known| known.note.clone()).unwrap_or(profile.kind.reason.clone());
+            cleaned.passed_over.push(PassedOver { table, kind: Some(profile.kind.value), why });
+        }
+        Outcome::Failed(error) => {
+            caution!(found.warnings, NotChecked, "{table} was left as it is: {error}");
+            cleaned.passed_over.push(PassedOver { table, kind: None, why: error.to_string() });
+        }
+    }
 }

@@ -7,20 +7,24 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde_json::json;
 
-use super::next_step::call;
+use super::findings::Looking;
 use super::repair::{self, Check};
 use super::{open_main, setup, sizes};
+use crate::copies::Copies;
 use crate::db::value::{key_json, key_name};
 use crate::db::{Db, quote};
 use crate::error::{Error, Result, catch_permanent, counted};
 use crate::find::Source;
 use crate::find::settings::Settings;
+use crate::findings::Outcome;
 use crate::fts::{SearchIndex, Storage};
 use crate::json::{self, Json};
 use crate::ledger::{Standing, State};
 use crate::profile::{Action, Basis, Kind, preset};
 use crate::references::{Reference, dangling};
+use crate::rules::{Certainty, copies};
 use crate::schema::Table;
+use crate::step::{Step, call};
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 
@@ -131,51 +135,52 @@ fn whole_database(survey: &Survey) -> Findings {
         ));
     }
     for overhead in sizes::overhead(survey)?.into_iter().filter(|overhead| overhead.bytes >= NOTABLE_OVERHEAD) {
-        let flags = Vec::from_iter(
-            overhead.flags.iter().map(|word| if word.contains(' ') { quote::string(word) } else { (*word).to_owned() }),
-        );
-        let command = quote::join(["sqlite-tidy compact DB".to_owned()].into_iter().chain(flags), " ");
         let message = format!(
-            "{} in {}: {}; `{command}` shows what can be freed",
+            "{} in {}: {}; the fix shows what can be freed",
             sizes::readable(overhead.bytes),
             overhead.name,
             overhead.note
         );
-        findings.push(Finding::new(Severity::Info, "overhead", overhead.name, message, overhead.preview_sql()));
+        findings.push(Finding::new(Severity::Info, "overhead", overhead.name, message, overhead.step.sql()));
     }
     Ok(findings)
 }
 
 fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
-    let (profile, settings) = (survey.profile(table)?, Settings::unasked());
+    let (profile, settings, name) = (survey.profile(table)?, Settings::unasked(), &table.name);
     if profile.text.is_empty() || !table.has_rows(survey.catalog.db)? {
         return Ok(Vec::new());
     }
-    let source = Source::new(survey, &profile, &settings)?;
-    let found = crate::copies::Copies::proved(&source, &settings)?.found;
-    let is_cleaned = profile.kind.value == Kind::Facts || profile.chosen.scope && profile.chosen.text;
-    let name = &table.name;
-    let copies = found.copies();
-    Ok(if copies > 0 && is_cleaned {
-        let mut message =
-            format!("{name} has {copies} exact duplicate(s) in {} group(s); dup_groups shows them", found.groups.len());
-        if !setup::hides_retired_rows(survey.catalog, &profile)? {
-            message +=
-                ". The fix only retires them, so the application still sees them; add \"purge\":true to remove them";
-        }
-        let fix = call("tidy_dedupe", Some(name), &json!({"strict": true, "apply": true}));
-        vec![Finding::new(Severity::Info, "duplicates", name, message, fix).of_rows(copies)]
-    } else if !is_cleaned && copies + found.held.len() > 0 {
-        let (repeats, kind) = (copies + found.held.len(), json::name_of(profile.kind.value));
+    if profile.kind.value != Kind::Facts {
+        let found = Copies::search(&Source::new(survey, &profile, &settings)?, &settings)?.found;
+        let (repeats, kind) = (found.copies() + found.held.len(), json::name_of(profile.kind.value));
         let message = format!(
-            "{repeats} row(s) of {name} repeat a text, but were not judged, since its kind is {kind}: {}",
+            "{name} repeats a text in {}, which were not judged, since its kind is {kind}: {}",
+            counted(repeats, "row"),
             profile.kind.reason
         );
-        let fix = format!("SELECT * FROM dup_rows({});", quote::string(name));
-        vec![Finding::new(Severity::Info, "not_checked", name, message, fix).of_rows(repeats)]
-    } else {
-        Vec::new()
-    })
+        let fix = Step::ShowRepeats { table: name.clone() }.sql();
+        return Ok(Vec::from_iter(
+            (repeats > 0).then(|| Finding::new(Severity::Info, "not_checked", name, message, fix).of_rows(repeats)),
+        ));
+    }
+    let looking = Looking { table: Some(name.clone()), ..Looking::default() };
+    let mut all = looking.examine_plainly(survey, vec![&copies::COPIES], Certainty::Safe)?;
+    if let Some(Outcome::Failed(error)) = all.tables.pop().map(|examined| examined.outcome) {
+        return Err(error);
+    }
+    let Some(safe) = all.findings.first() else { return Ok(Vec::new()) };
+    let mut message = format!(
+        "{name} has {}; tidy_finding_rows('{}') shows them",
+        counted(safe.rows.len(), "exact duplicate"),
+        safe.id
+    );
+    if !setup::hides_retired_rows(survey.catalog, &profile)? {
+        message +=
+            ". The fix only retires them, so the application still sees them; leave out \"purge\":false to remove them";
+    }
+    let fix = call("tidy_clean", None, &json!({"table": name, "purge": false, "apply": true}));
+    Ok(vec![Finding::new(Severity::Info, "duplicates", name, message, fix).of_rows(safe.rows.len())])
 }
 
 fn references(survey: &Survey, table: &Rc<Table>) -> Findings {

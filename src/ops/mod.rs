@@ -6,11 +6,12 @@ pub mod clean;
 pub mod decide;
 pub mod dedupe;
 pub mod doctor;
+pub mod findings;
 pub mod history;
 pub mod labels;
 pub mod look;
 pub mod merge;
-mod next_step;
+
 pub mod repair;
 pub mod report;
 mod request;

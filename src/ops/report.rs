@@ -55,7 +55,3 @@ impl Report {
         With { report: self, more }
     }
 }
-
-pub fn is_zero(count: &usize) -> bool {
-    *count == 0
-}

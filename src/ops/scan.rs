@@ -4,20 +4,22 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 use serde::Serialize;
-use serde_json::json;
 
-use super::next_step::call;
+use super::findings::Looking;
 use super::sizes::{self, Sizes};
 use super::{labels, open_main, setup};
 use crate::copies::Copies;
 use crate::db::{Db, NO_PARAMS, quote};
 use crate::error::{Result, catch_permanent, excerpt};
-use crate::find::settings::{Mode, Settings};
+use crate::find::settings::Settings;
 use crate::find::{self, Source};
+use crate::findings::{self, Outcome};
 use crate::ledger::State;
 use crate::profile::clock::Need;
 use crate::profile::{Kind, Profile, Role};
+use crate::rules::{Certainty, copies};
 use crate::schema::Table;
+use crate::step::Step;
 use crate::survey::Survey;
 use crate::{conversations, json};
 
@@ -57,9 +59,9 @@ impl Scanned {
     }
 
     /// The first step that is proposed stands.
-    fn propose(&mut self, sql: String, command: &[&str]) {
+    fn propose(&mut self, step: Step) {
         if self.next.is_none() {
-            (self.next, self.command) = (Some(sql), Some(command.iter().map(|&word| word.to_owned()).collect()));
+            (self.next, self.command) = (Some(step.sql()), step.command());
         }
     }
 }
@@ -93,7 +95,7 @@ pub fn scan(db: &Db) -> Result<Vec<Scanned>> {
             bytes: overhead.bytes,
             ..Scanned::default()
         };
-        row.propose(overhead.preview_sql(), &[&["compact"], overhead.flags].concat());
+        row.propose(overhead.step);
         all.push(Scanned { note: Some(overhead.note), ..row });
     }
     for row in all.iter_mut().filter(|row| row.estimated && row.rows != Some(0)) {
@@ -174,11 +176,7 @@ fn note_retired_copies(survey: &Survey, profile: &Profile, row: &mut Scanned) ->
         (&profile.table.name, survey.ledger(&profile.table)?.count(survey.catalog.db, State::Duplicate)?);
     if retired > 0 && !setup::hides_retired_rows(survey.catalog, profile)? {
         row.remark(format!("{retired} copies are retired, and the application sees them until they are purged"));
-        let selection = json!({"retired": true});
-        row.propose(
-            call("tidy_purge", Some(name), &selection),
-            &["clean", "--table", name, "--ids", &selection.to_string()],
-        );
+        row.propose(Step::PurgeRetired { table: name.clone() });
     }
     Ok(())
 }
@@ -189,23 +187,16 @@ fn note_pairs(survey: &Survey, profile: &Profile, rows: usize, row: &mut Scanned
         .unwrap_or(false)
     {
         row.remark("it has pairs to review");
-        row.propose(format!("SELECT * FROM dup_review({});", quote::string(&profile.table.name)), &["review"]);
+        row.propose(Step::Review { table: profile.table.name.clone() });
     }
     Ok(())
 }
 
 /// By count where the application's preset knows its series, else by age where a time can be read.
 fn propose_pruning(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
-    let (name, known) = (profile.table.name.as_str(), profile.known());
-    let preview = |selection: json::Json| {
-        format!("SELECT tidy_prune({}, {});", quote::string(name), quote::string(&selection.to_string()))
-    };
-    if let Some(per) = known.and_then(|known| known.per.as_ref()) {
-        let sql = preview(json!({"keep_last": KEPT_OF_A_SERIES, "per": per}));
-        row.propose(
-            sql,
-            &["prune", "--table", name, "--keep-last", &KEPT_OF_A_SERIES.to_string(), "--per", &per.join(",")],
-        );
+    let table = profile.table.name.clone();
+    if let Some(per) = profile.known().and_then(|known| known.per.clone()) {
+        row.propose(Step::PruneSeries { table, keep_last: KEPT_OF_A_SERIES, per });
     } else if catch_permanent(profile.require_clock(survey.catalog.db, "older_than", Need::Dates))?.is_ok() {
         // Lines that belong to something would be cut out of it, unless that is a conversation, which goes whole.
         let mut goes_whole = profile.scope.is_empty();
@@ -215,10 +206,7 @@ fn propose_pruning(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Res
         if !goes_whole {
             row.remark("pruning it by age would take the old rows of a conversation that still goes on");
         }
-        row.propose(
-            preview(json!({"older_than": PRUNED_AGE})),
-            &["prune", "--table", name, "--older-than", PRUNED_AGE],
-        );
+        row.propose(Step::PruneOld { table, older_than: PRUNED_AGE });
     }
     Ok(())
 }
@@ -242,7 +230,7 @@ fn point_out_labels(survey: &Survey, all: &mut [Scanned]) -> Result<()> {
                 row.remark(format!(
                     "{column} is split by spelling, as in \"{alias}\" and \"{canonical}\", which relabel joins"
                 ));
-                row.propose(format!("SELECT * FROM dup_labels({});", quote::string(&column)), &["relabel", &column]);
+                row.propose(Step::Relabel { column });
             }
         }
     }
@@ -266,43 +254,42 @@ fn label_columns(survey: &Survey, table: &Rc<Table>) -> Result<Vec<String>> {
     Ok(columns)
 }
 
+/// The safe copies and the variants, by the rules. In a table of another kind, every repeat is held.
 fn count_repeats(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
-    let (name, exact) = (&profile.table.name, Settings::unasked());
-    let source = Source::new(survey, profile, &exact)?;
+    let table = || profile.table.name.clone();
     if profile.kind.value != Kind::Facts {
-        let found = Copies::search(&source, &exact)?.found;
+        let settings = Settings::unasked();
+        let found = Copies::search(&Source::new(survey, profile, &settings)?, &settings)?.found;
         row.held = Some(found.copies() + found.held.len());
-        if row.held > Some(0) && row.next.is_none() {
-            (row.next, row.command) = (Some(format!("SELECT * FROM dup_rows({});", quote::string(name))), None);
+        if row.held > Some(0) {
+            row.propose(Step::ShowRepeats { table: table() });
         }
         return Ok(());
     }
-    let found = Copies::proved(&source, &exact)?.found;
-    let copies = found.copies();
-    (row.copies, row.held) = (Some(copies), Some(found.held.len()));
-    if copies > 0 {
-        let preview = call("tidy_dedupe", Some(name), &json!({"strict": true, "purge": true}));
-        row.propose(preview, &["clean", "--table", name, "--strict"]);
-    }
-    if let Some(held) = found.held.first() {
-        row.remark(format!("held, for example: {}", held.veto.why));
-    }
-    let normalized = Settings { mode: Some(Mode::Normalized), ..exact };
-    let Ok(wider) = catch_permanent(Copies::proved(&Source::new(survey, profile, &normalized)?, &normalized))? else {
-        row.variants = None;
-        row.remark("a text is too long to look for variants");
-        return Ok(());
+    let rules = findings::rules_named(|name| [copies::COPIES.name, copies::VARIANTS.name].contains(&name));
+    let mut all =
+        Looking { table: Some(table()), ..Looking::default() }.examine_plainly(survey, rules, Certainty::Likely)?;
+    let rows_of = |is_wanted: fn(&findings::Finding) -> bool| {
+        all.findings.iter().filter(|it| is_wanted(it)).map(|it| it.rows.len()).sum()
     };
-    let variants = wider.found.copies().saturating_sub(copies);
-    row.variants = Some(variants);
-    if variants > 0 {
-        let preview = call("tidy_dedupe", Some(name), &json!({"mode": "normalized", "strict": true, "purge": true}));
-        row.propose(preview, &["clean", "--table", name, "--strict", "--mode", "normalized"]);
-    } else if row.held > Some(0) {
-        row.propose(
-            format!("SELECT * FROM dup_rows({}, '{{\"strict\":true}}');", quote::string(name)),
-            &["clean", "--table", name, "--strict"],
-        );
+    row.copies = Some(rows_of(|it| it.certainty == Certainty::Safe));
+    row.variants = Some(rows_of(|it| it.rule == copies::VARIANTS.name));
+    let plain = match all.tables.pop().map(|examined| examined.outcome) {
+        Some(Outcome::Failed(error)) => return Err(error),
+        Some(Outcome::Searched(Some(plain))) => plain,
+        _ => return Ok(()),
+    };
+    let reasons = Vec::from_iter(
+        plain.searched.held().iter().map(|held| &held.veto.why).chain(plain.choice.held.iter().map(|hold| &hold.why)),
+    );
+    row.held = Some(reasons.len());
+    if let Some(why) = reasons.first() {
+        row.remark(format!("held, for example: {why}"));
+    }
+    if row.copies > Some(0) || (row.variants == Some(0) && !reasons.is_empty()) {
+        row.propose(Step::Clean { table: table(), take: None });
+    } else if row.variants > Some(0) {
+        row.propose(Step::Clean { table: table(), take: Some(copies::VARIANTS.name.to_owned()) });
     }
     Ok(())
 }

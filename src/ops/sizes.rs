@@ -1,14 +1,12 @@
 //! Where a database's bytes are.
 
 use foldhash::HashMap;
-use serde_json::json;
 
-use super::next_step::call;
 use crate::db::{NO_PARAMS, quote};
 use crate::error::{Result, catch_permanent, counted};
 use crate::fts;
-use crate::json::Json;
 use crate::schema::{self, Catalog};
+use crate::step::Step;
 use crate::store::backups;
 use crate::store::batches::PastBatch;
 use crate::survey::Survey;
@@ -109,25 +107,16 @@ pub struct Overhead {
     pub rows: Option<usize>,
     pub bytes: u64,
     pub note: String,
-    /// For `tidy_compact`.
-    pub options: Json,
-    /// The same for the command.
-    pub flags: &'static [&'static str],
-}
-
-impl Overhead {
-    pub fn preview_sql(&self) -> String {
-        call("tidy_compact", None, &self.options)
-    }
+    pub step: Step,
 }
 
 pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
     let (catalog, db) = (survey.catalog, survey.catalog.db);
     let sizes = Sizes::new(catalog)?;
     let mut all = Vec::new();
-    let mut add = |name, rows, bytes, note: &str, options: Json, flags| {
+    let mut add = |name, rows, bytes, note: &str, step| {
         if bytes > 0 {
-            all.push(Overhead { name, rows, bytes, note: note.to_owned(), options, flags });
+            all.push(Overhead { name, rows, bytes, note: note.to_owned(), step });
         }
     };
     if catalog.has_store()? {
@@ -145,33 +134,21 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
                 KEPT_FOR.0
             );
         }
-        add(
-            "(journal)",
-            Some(batches.len()),
-            bytes,
-            &note,
-            json!({"older_than": KEPT_FOR.0}),
-            &["--older-than", KEPT_FOR.0][..],
-        );
+        add("(journal)", Some(batches.len()), bytes, &note, Step::ForgetBatches { older_than: KEPT_FOR.0 });
     }
     let mut files = backups::list(db, catalog.has_format(2)?)?;
     // No step of ours deletes the others.
     files.retain(|file| file.is_ours);
-    let (kept, flags): (usize, &[&str]) = match files.len() {
-        ..=1 => (0, &["--keep-backups", "0"]),
-        2 => (1, &["--keep-backups", "1"]),
-        _ => (2, &["--keep-backups", "2"]),
-    };
+    let keep = files.len().saturating_sub(1).min(2);
     let (bytes, note) = (files.iter().map(|file| file.bytes).sum(), "copies of the database, in files of their own");
-    add("(backups)", Some(files.len()), bytes, note, json!({"keep_backups": kept}), flags);
+    add("(backups)", Some(files.len()), bytes, note, Step::DeleteBackups { keep });
     let free_pages = db.number("PRAGMA main.freelist_count", NO_PARAMS)? as u64;
     add(
         "(free pages)",
         None,
         free_pages * sizes.page_size,
         "empty room in the file, which only VACUUM gives back",
-        json!({}),
-        &[],
+        Step::Compact,
     );
     let mut dead = 0;
     for (name, module) in catalog.modules().iter().filter(|(_, module)| module.name == "fts5") {
@@ -179,7 +156,7 @@ pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
         dead += data.saturating_sub(catch_permanent(fts::space::most_needed(db, name, module))?.unwrap_or(data));
     }
     let note = "at least this much of the search indexes is deleted text; it is counted with their tables too";
-    add("(dead index space)", None, dead, note, json!({}), &[]);
+    add("(dead index space)", None, dead, note, Step::Compact);
     Ok(all)
 }
 

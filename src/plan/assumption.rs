@@ -59,6 +59,11 @@ impl Assumption {
                 };
                 places.iter().map(waived).collect()
             }
+            Remedy::StandAlone(table) => {
+                let sentence =
+                    format!("each row of {} is a fact that stands alone, however often it was stored", table.name);
+                vec![Self::stated(table, sentence).with(json!({"kind": "facts"}))]
+            }
             Remedy::Join(it) => about(
                 it,
                 NamedReference { action: Some(Action::Repoint), ..it.to_option() },

@@ -61,6 +61,8 @@ pub struct Choice {
     pub table: Rc<Table>,
     pub treatment: Treatment,
     pub rule: Option<&'static str>,
+    /// For a clean, by which to tell its finding after choices have been combined.
+    pub finding: Option<usize>,
     /// In the order of their keys.
     pub rows: Vec<Chosen>,
     pub survivors: Vec<Row>,
@@ -71,6 +73,8 @@ pub struct Choice {
     /// For a choice by age: a fact that is newer than this does not go with its parent.
     pub cutoff: Option<Micros>,
     pub held: Vec<Hold>,
+    /// How many further rows the search would have chosen, had these remedies been declared.
+    pub doubts: Vec<(usize, Vec<Remedy>)>,
     /// What the call has given up.
     pub assumes: Vec<Assumption>,
     /// True where somebody chose the survivors by reading them, so that their content is part of the `plan`.
@@ -88,6 +92,7 @@ impl Choice {
             table: table.clone(),
             treatment,
             rule: None,
+            finding: None,
             rows: selected.rows.into_iter().map(|row| Chosen { row, survivor: None }).collect(),
             survivors: Vec::new(),
             combine: Vec::new(),
@@ -95,6 +100,7 @@ impl Choice {
             declared: None,
             cutoff: selected.cutoff,
             held: Vec::new(),
+            doubts: Vec::new(),
             assumes: Vec::new(),
             pins_survivors: false,
             condition: selected.condition,
@@ -126,6 +132,12 @@ impl Choice {
         })?;
         self.rows.sort_by(|a, b| a.row.key.cmp(&b.row.key));
         Ok(())
+    }
+
+    /// The same rows, with nothing of what was said about others on the way to them.
+    pub fn without_notes(self) -> Self {
+        let (held, doubts, skipped, warnings) = Default::default();
+        Self { held, doubts, skipped, warnings, ..self }
     }
 
     pub fn keys(&self) -> Vec<Record> {

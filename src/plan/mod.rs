@@ -121,9 +121,6 @@ fn plan(survey: &Survey, proof: &Proof, choices: &mut [Choice], is_digest_needed
         choice.skip(|chosen| chosen.row.is_protected.then(|| "protected".to_owned()));
     }
     removal::add(survey, proof, choices, &mut plan)?;
-    if choices.iter().any(|choice| matches!(choice.treatment, Treatment::Mend)) && plan.parts.is_empty() {
-        plan.repairs = plan.writes.changes.len();
-    }
     let removal_changes = plan.writes.changes.len();
     for (position, choice) in choices.iter_mut().enumerate() {
         match choice.treatment.clone() {

@@ -40,6 +40,7 @@ pub(super) fn add(survey: &Survey, proof: &Proof, choices: &[Choice], plan: &mut
     graph.find_holds(choices)?;
     cautions::of_graph(&graph, &Vec::from_iter(plan.parts.iter().map(|part| &part.table)), &mut plan.warnings)?;
     (plan.holds, plan.steps) = (std::mem::take(&mut graph.faults), graph.steps());
+    plan.repairs = graph.mended_rows();
     plan.writes = graph.into_writes()?;
     Ok(())
 }

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::graph::{Fate, Graph, LinkId, NodeId, Outcome};
+use super::graph::{Fate, Graph, LinkId, Node, NodeId, Outcome};
 use crate::db::Record;
 use crate::error::Result;
 use crate::schema::{Change, Table};
-use crate::verify::{Cause, Step};
+use crate::verify::{Cause, Ground, Step};
 
 /// Above this many removals, SQLite's scan of an unindexed child for each of them is worth avoiding.
 const SCANS_TOLERATED: usize = 4;
@@ -85,6 +85,19 @@ impl Graph<'_> {
             }
         }
         steps
+    }
+
+    /// How many rows go or change because their parent was gone already.
+    pub fn mended_rows(&self) -> usize {
+        let is_changed = |&(_, node): &(NodeId, &Node)| {
+            node.fate != Fate::Gone && (node.fate != Fate::Stays || *node.current() != node.row)
+        };
+        self.nodes
+            .iter()
+            .enumerate()
+            .filter(is_changed)
+            .filter(|(id, _)| self.ground(*id) == Some(Ground::Lost))
+            .count()
     }
 
     pub fn into_writes(mut self) -> Result<Writes> {

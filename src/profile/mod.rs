@@ -103,7 +103,7 @@ impl Profile {
 
     /// True for a table of things that happened.
     pub fn holds_events(&self) -> bool {
-        self.kind.value == Kind::Facts && infer::kind::is_named_as_events(&self.table)
+        self.kind.value == Kind::Facts && !self.chosen.kind && infer::kind::is_named_as_events(&self.table)
     }
 
     /// The columns that say when a row was last edited.

@@ -259,6 +259,7 @@ impl Profile {
             text: was_chosen.text || call.text.is_some(),
             scope: was_chosen.scope || call.scope.is_some(),
             time: was_chosen.time || call.time.is_some(),
+            kind: was_chosen.kind || call.kind.is_some(),
             roles: true,
         };
         let inferred = infer::layer(table, chosen.text && chosen.scope);
@@ -277,8 +278,8 @@ impl Profile {
             Some((kind, basis)) => because(*kind, stated_by(basis)),
             None => infer::kind::of(catalog.db, table, &text_columns)?,
         };
-        let is_stated = layers.top(|layer| &layer.kind).is_some_and(|(_, basis)| basis == Basis::Call);
-        let stand_alone = kind.value == Kind::Facts && (is_stated || infer::kind::is_named_as_facts(table));
+
+        let stand_alone = kind.value == Kind::Facts && (chosen.kind || infer::kind::is_named_as_facts(table));
         let mut roles = infer::roles::of(catalog, table, stand_alone, &text_columns)?;
         let pointers = catalog.foreign_keys_from(table)?;
         let is_owner = |&at: &usize| {

@@ -35,6 +35,8 @@ pub struct Chosen {
     pub scope: bool,
     #[serde(default)]
     pub time: bool,
+    #[serde(default)]
+    pub kind: bool,
     /// False before format 3, when the inferred roles were stored along with the stated ones.
     #[serde(default)]
     pub roles: bool,

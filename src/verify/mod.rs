@@ -15,6 +15,7 @@ mod leftovers;
 mod mentions;
 pub mod names;
 pub mod order;
+mod owners;
 mod triggers;
 mod values;
 
@@ -148,6 +149,8 @@ pub struct Fault {
 pub enum Remedy {
     /// These do not matter.
     Waive { table: Rc<Table>, places: Vec<Place> },
+    /// Its rows are facts, whenever each was written.
+    StandAlone(Rc<Table>),
     /// The rows that make this reference may move to the survivor.
     Join(Rc<Reference>),
     /// They go with their row: even where it has a survivor, or only where it has none.

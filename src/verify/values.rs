@@ -8,10 +8,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
 use super::declared::{Declared, Place, Said};
 use super::keys::{self, Surrogate};
+use super::owners::Owners;
 use super::{Clause, leaves, names};
 use crate::db::Record;
 use crate::db::value::is_empty;
@@ -36,6 +38,8 @@ enum Weighing {
     SecondTime,
     /// A key that was waived still counts where it says which day's the row is.
     OnlyADate,
+    /// It counts for the owners of the row that it points at.
+    OwnersBehind,
 }
 
 /// Compares rows of one table. A row is given as all of its columns, of which only [`Self::columns`] need be filled.
@@ -46,6 +50,7 @@ pub struct Likeness {
     surrogates: Vec<Surrogate>,
     /// Foreign keys to the table's own key, in which a row may name itself.
     own_pointers: Vec<usize>,
+    owners_behind: HashMap<usize, Owners>,
     creation_time: Option<usize>,
     reworded: Vec<usize>,
 }
@@ -57,7 +62,16 @@ impl Likeness {
         let creation_time = (those(Said::CreationTime).next())
             .or_else(|| table.declared().into_iter().find(|&at| names::is_creation(name(at))))
             .or_else(|| table.declared().into_iter().find(|&at| names::is_bare_time(name(at))));
+        let mut owners_behind = HashMap::default();
+        for at in those(Said::DoesNotMatter)
+            .chain(those(Said::OnlyItsOwners))
+            .filter(|at| !declared.has_scope && !table.key.contains(at))
+        {
+            owners_behind.extend(Owners::behind(catalog, table, at)?.map(|owners| (at, owners)));
+        }
         let weighing = |at: usize| match said(at) {
+            _ if owners_behind.contains_key(&at) => Some(Weighing::OwnersBehind),
+
             Said::DoesNotMatter | Said::Reworded => None,
             _ if table.columns[at].is_generated || (table.has_bare_rowid && table.rowid == Some(at)) => None,
             Said::Matters | Said::Owner => Some(Weighing::Whole),
@@ -81,6 +95,7 @@ impl Likeness {
             weighed: table.all().into_iter().filter_map(|at| Some((at, weighing(at)?))).collect(),
             surrogates,
             own_pointers: own_keys.flat_map(|key| key.columns).filter_map(|name| table.find(&name)).collect(),
+            owners_behind,
             creation_time,
             reworded: those(Said::Reworded).collect(),
             declared,
@@ -105,7 +120,9 @@ impl Likeness {
     pub fn is_owner(&self, place: &Place) -> bool {
         match &place.path {
             Some(_) => names_an_owner(place.name(&self.table)),
-            None => self.declared.columns[place.column] == Said::Owner,
+            None => {
+                self.declared.columns[place.column] == Said::Owner || self.owners_behind.contains_key(&place.column)
+            }
         }
     }
 
@@ -150,6 +167,10 @@ impl Likeness {
             return;
         }
         if weighing == Weighing::OnlyADate && value.as_str().ok().and_then(time::parse).is_none() {
+            return;
+        }
+        if let Some(owners) = self.owners_behind.get(&at) {
+            essence.insert(Place::whole(at), Record::one(owners.of(value)));
             return;
         }
         if weighing == Weighing::SecondTime && self.repeats_creation_time(row, value) {

@@ -4,15 +4,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cleaning::Cleaning;
 use super::compact::Allowance;
 use super::prune;
+use crate::copies::search::Search;
 use crate::db::Db;
 use crate::error::{Result, counted, excerpt, fail};
 use crate::find::Source;
 use crate::find::settings::Settings;
 use crate::json::{self, Json};
 use crate::ledger::State;
-use crate::ops::dedupe::Search;
 use crate::ops::{main_table, on_main, writing};
 use crate::plan::{self, Choice, Treatment};
 use crate::profile::Layer;
@@ -30,6 +31,7 @@ const MAX_FRACTION: f64 = 0.5;
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {
+    Clean,
     Dedupe,
     Retire,
     Purge,
@@ -40,6 +42,7 @@ pub enum Verb {
 impl Verb {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Clean => "clean",
             Self::Dedupe => "dedupe",
             Self::Retire => "retire",
             Self::Purge => "purge",
@@ -111,13 +114,15 @@ pub struct Task {
 pub enum Policy {
     Rows(Box<Task>),
     Compact(Allowance),
+    /// With its `max_fraction`.
+    Clean(Box<Cleaning>, f64),
 }
 
 impl Policy {
     pub fn read(db: &Db, spec: &Json) -> Result<Self> {
         let Spec { table, verb, select, options, max_fraction } = json::read("the policy", spec)?;
         let Some(verb) = verb else {
-            fail!(Invalid, "\"do\" is missing; give dedupe, retire, purge, prune or compact")
+            fail!(Invalid, "\"do\" is missing; give clean, dedupe, retire, purge, prune or compact")
         };
         let (options, what) = (options.unwrap_or(Json::Object(Default::default())), "its options");
         if verb == Verb::Compact {
@@ -126,11 +131,17 @@ impl Policy {
             }
             return json::read(what, &options).map(Self::Compact);
         }
-        let Some(mut table) = table else { fail!(Invalid, "\"table\" is missing; name the table that it works on") };
         let max_fraction = max_fraction.unwrap_or(MAX_FRACTION);
         if !(max_fraction > 0.0 && max_fraction <= 1.0) {
             fail!(Invalid, "\"max_fraction\" is {max_fraction}; give a share above 0 and up to 1");
         }
+        if verb == Verb::Clean {
+            if select.is_some() {
+                fail!(Invalid, "clean takes no \"select\"; give \"take\" among its options");
+            }
+            return Ok(Self::Clean(Box::new(Cleaning::read(table, &options)?), max_fraction));
+        }
+        let Some(mut table) = table else { fail!(Invalid, "\"table\" is missing; name the table that it works on") };
         let filter = || match &select {
             Some(select @ Json::Object(_)) => Filter::read(select),
             _ => fail!(
@@ -156,7 +167,7 @@ impl Policy {
                     Treatment::Retire { state: state.unwrap_or(State::Retired), by: None },
                 )
             }
-            Verb::Purge | Verb::Compact => {
+            Verb::Purge | Verb::Compact | Verb::Clean => {
                 let PurgeOptions { common, repoint } = json::read(what, &options)?;
                 (common, Finder::Selection(filter()?), removal(repoint))
             }
@@ -187,13 +198,7 @@ impl Task {
             Finder::Duplicates(settings) => {
                 let mut source = Source::new(survey, &profile, settings)?;
                 source.spared = spared;
-                let search = Search {
-                    settings,
-                    treatment: &self.treatment,
-                    except: Default::default(),
-                    showing: Default::default(),
-                    is_preview: false,
-                };
+                let search = Search::plain(settings, &self.treatment);
                 return search.run(&source, &self.common.profile).map(|(choice, _)| choice);
             }
             Finder::Selection(filter) => Selection::Filter(Box::new(filter.clone())).select(survey, &profile)?,
@@ -263,6 +268,9 @@ pub fn set(db: &Db, name: &str, spec: &Json) -> Result<Stored> {
     } else {
         let check = || match Policy::read(db, spec)? {
             Policy::Rows(task) => task.with_choice(db, |survey, choice| preview(survey, &mut [choice]).map(drop)),
+            Policy::Clean(cleaning, _) => on_main(db, false, |catalog| {
+                cleaning.taking.looking.table.iter().try_for_each(|name| main_table(catalog, name).map(drop))
+            }),
             Policy::Compact(_) => Ok(()),
         };
         check().map_err(|error| error.within(format!("policy \"{}\"", excerpt(name))))?;

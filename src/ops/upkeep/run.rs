@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::cleaning::{self, Cleaning};
 use super::compact::{self, Allowance, CompactOptions, Compacted};
 use super::policy::{self, Policy, Task, Verb};
 use crate::db::Db;
@@ -78,6 +79,7 @@ pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
         let mut run = PolicyRun { name: stored.name, ..PolicyRun::default() };
         let outcome = json::parse("the policy", &stored.spec).and_then(|spec| match Policy::read(db, &spec)? {
             Policy::Rows(task) => runner.take_rows(&task, &mut run),
+            Policy::Clean(cleaning, max_fraction) => runner.clean(&cleaning, max_fraction, &mut run),
             Policy::Compact(allowance) => runner.compact(allowance, &mut run),
         });
         if let Err(error) = catch_permanent(outcome)? {
@@ -112,26 +114,47 @@ impl Runner<'_> {
         Ok(())
     }
 
+    fn clean(&self, cleaning: &Cleaning, max_fraction: f64, run: &mut PolicyRun) -> Result<()> {
+        (run.verb, run.table) = (Some(Verb::Clean), cleaning.taking.looking.table.clone());
+        let reason = cleaning.reason.clone().or(Some(format!("policy {}", run.name)));
+        let actor = self.options.actor.clone().or(cleaning.actor.clone());
+        let options = BatchOptions { apply: self.options.apply, reason, actor, ..BatchOptions::default() };
+        let no_backup = Backup::new(Some(&BackupOption::Off));
+        let backup = if cleaning.backup == Some(false) { &no_backup } else { &self.backup };
+        let (report, found) =
+            Request { db: self.db, operation: Verb::Clean.name(), options: &options, backup, focus: None }.run(
+                |survey| {
+                    let Found { choices, warnings, premises, .. } = cleaning.find(survey)?;
+                    let why = cleaning::brake(self.db, &choices, max_fraction)?;
+                    Ok(Found {
+                        warnings,
+                        premises,
+                        ..Found::new(if why.is_some() { Vec::new() } else { choices }, why)
+                    })
+                },
+            )?;
+        (run.rows, run.batches, run.warnings) = (report.rows, Vec::from_iter(report.batch), report.warnings);
+        if found.summary.is_some() {
+            (run.outcome, run.why) = (Outcome::Braked, found.summary);
+        }
+        Ok(())
+    }
+
     fn take_rows(&self, task: &Task, run: &mut PolicyRun) -> Result<()> {
         (run.verb, run.table) = (Some(task.verb), Some(task.table.clone()));
         let chosen = task.with_choice(self.db, |survey, choice| {
-            let (rows, total) = (choice.rows.len(), choice.table.count(self.db)?);
-            if rows as f64 > task.max_fraction * total as f64 {
-                let why = format!(
-                    "it would take {rows} of the {total} rows of {}, which is more than its \"max_fraction\" of {}; check its selection, or store it with a larger one",
-                    task.table, task.max_fraction
-                );
+            if let Some(why) = cleaning::brake(self.db, std::slice::from_ref(&choice), task.max_fraction)? {
                 (run.outcome, run.why) = (Outcome::Braked, Some(why));
             } else if self.applies() {
                 run.warnings.append(&choice.warnings);
                 return Ok(Some(choice));
             } else {
                 let mut choices = [choice];
-let plan = policy::preview(survey, &mut choices)?;
-(run.rows, run.warnings) = (plan.rows(), plan.warnings.clone());
-let holds = choices[0].held.iter().map(|hold| (&*hold.why, &*hold.remedies));
-assumption::warn_of_holds(survey, &choices[0].table, holds, &mut run.warnings)?;
-}
+                let plan = policy::preview(survey, &mut choices)?;
+                (run.rows, run.warnings) = (plan.rows(), plan.warnings.clone());
+                let holds = choices[0].held.iter().map(|hold| (&*hold.why, &*hold.remedies));
+                assumption::warn_of_holds(survey, &choices[0].table, holds, &mut run.warnings)?;
+            }
             Ok(None)
         })?;
         let Some(mut choice) = chosen else { return Ok(()) };

@@ -1,5 +1,9 @@
 //! One table's duplicates, as finders show them and as writers take them.
 
+pub mod search;
+
+use std::rc::Rc;
+
 use foldhash::HashMap;
 
 use crate::db::Record;
@@ -66,6 +70,9 @@ pub fn choice(source: &Source, items: &[Item], found: &Found, treatment: Treatme
     for held in found.held.iter().filter(|held| held.veto.kind == VetoKind::Protected) {
         choice.skipped.push(key(held.item), "protected");
     }
+    let mut vetoes: indexmap::IndexMap<*const Veto, (usize, &Veto)> = Default::default();
+    found.held.iter().for_each(|held| vetoes.entry(Rc::as_ptr(&held.veto)).or_insert((0, &held.veto)).0 += 1);
+    choice.doubts = vetoes.into_values().map(|(rows, veto)| (rows, veto.remedies.clone())).collect();
     Ok(choice)
 }
 

@@ -1,0 +1,206 @@
+//! Findings: what the rules propose, as far as the proof lets it go, each with what it has to assume.
+
+mod examples;
+mod prove;
+pub mod take;
+mod weigh;
+
+use std::rc::Rc;
+
+use serde::Serialize;
+
+pub use self::examples::Texts;
+use crate::copies::search::Search;
+use crate::error::{Error, Result, catch_permanent};
+use crate::plan::{Assumption, Choice, Treatment};
+use crate::profile::{Kind, Profile, infer};
+use crate::rules::copies::{self, PlainSearch};
+use crate::rules::sheet::Sheet;
+use crate::rules::{self, Certainty, Examine, Listed, Proposal, Rule, Subject};
+use crate::schema::Table;
+use crate::step::Step;
+use crate::survey::Survey;
+use crate::verify::Remedy;
+
+pub struct Finding {
+    pub id: String,
+    pub rule: &'static str,
+    /// `None` for one about the whole database.
+    pub table: Option<Rc<Table>>,
+    pub certainty: Certainty,
+    pub summary: String,
+    pub assumes: Vec<Assumption>,
+    pub rows: Vec<Listed>,
+    pub bytes: u64,
+    pub examples: Vec<String>,
+    /// Empty for one that is only reported.
+    pub choices: Vec<Choice>,
+    pub step: Option<Step>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Purge,
+    Supersede,
+    Mend,
+}
+
+impl Finding {
+    pub fn table_name(&self) -> &str {
+        self.table.as_ref().map_or("", |table| &table.name)
+    }
+
+    pub fn action(&self) -> Option<Action> {
+        Some(match self.choices.first()?.treatment {
+            Treatment::Mend => Action::Mend,
+            Treatment::Retire { .. } | Treatment::Relabel { .. } if self.rule != copies::COPIES.name => {
+                Action::Supersede
+            }
+            _ => Action::Purge,
+        })
+    }
+}
+
+/// What to look for, and where.
+pub struct Inquiry<'a> {
+    pub table: Option<Rc<Table>>,
+    /// True where the caller has said that the rows of that table stand alone.
+    pub stands_alone: bool,
+    pub rules: Vec<&'static Rule>,
+    /// Less certain findings are not worked out.
+    pub least: Certainty,
+    pub search: &'a Search<'a>,
+    pub named: &'a [String],
+}
+
+/// What became of one table.
+pub struct Examined {
+    pub name: String,
+    pub outcome: Outcome,
+}
+
+pub enum Outcome {
+    /// Its rows are facts, and this is the search for their copies.
+    Searched(Option<Box<PlainSearch>>),
+    NotFacts(Rc<Profile>),
+    Failed(Error),
+}
+
+#[derive(Default)]
+pub struct Examination {
+    /// The most useful first.
+    pub findings: Vec<Finding>,
+    /// Those that have rows.
+    pub tables: Vec<Examined>,
+}
+
+pub fn examine(survey: &Survey, inquiry: &Inquiry) -> Result<Examination> {
+    let (catalog, mut all) = (survey.catalog, Examination::default());
+    let is_asked = |name: &&String| inquiry.table.as_ref().is_none_or(|table| table.name == **name);
+    for name in catalog.user_tables().filter(|table| !table.is_ours()).map(|table| &table.name).filter(is_asked) {
+        // A snapshot for each table lets a writer in between them.
+        let _snapshot = catalog.db.snapshot("main")?;
+        // What stops one table is no reason to leave the others.
+        let outcome = catalog.table(name).and_then(|table| examine_table(survey, &table, inquiry, &mut all.findings));
+        let outcome = catch_permanent(outcome)?.unwrap_or_else(|error| Some(Outcome::Failed(error)));
+        all.tables.extend(outcome.map(|outcome| Examined { name: name.clone(), outcome }));
+    }
+    for rule in &inquiry.rules {
+        let Examine::Database(propose) = rule.examine else { continue };
+        let _snapshot = catalog.db.snapshot("main")?;
+        let proposals = propose(survey)?
+            .into_iter()
+            .filter(|it| it.table.as_ref().map_or(inquiry.table.is_none(), |name| is_asked(&name)));
+        let prover = prove::Prover { survey, table: None, standing: None, least: inquiry.least };
+        all.findings.extend(prover.prove(proposals.map(|proposal| (*rule, proposal)).collect())?);
+    }
+    all.findings.sort_by_key(|it| (it.certainty, it.choices.is_empty(), std::cmp::Reverse(it.bytes)));
+    Ok(all)
+}
+
+fn examine_table(
+    survey: &Survey,
+    table: &Rc<Table>,
+    inquiry: &Inquiry,
+    findings: &mut Vec<Finding>,
+) -> Result<Option<Outcome>> {
+    if !table.has_rows(survey.catalog.db)? {
+        return Ok(None);
+    }
+    let profile = survey.profile(table)?;
+    let standing = standing(&profile, inquiry).filter(|(_, certainty)| *certainty <= inquiry.least);
+    let assuming =
+        standing.as_ref().map(|(assumed, _)| prove::assuming(survey, std::slice::from_ref(assumed))).transpose()?;
+    let as_facts = assuming.as_ref().unwrap_or(survey);
+    let subject = |survey| -> Result<Subject> {
+        let Inquiry { search, named, .. } = *inquiry;
+        Ok(Subject {
+            survey,
+            profile: Survey::profile(survey, table)?,
+            search,
+            named,
+            plain_search: Default::default(),
+        })
+    };
+    let (of_any_kind, of_facts) = (subject(survey)?, subject(as_facts)?);
+    let has_facts = of_facts.profile.kind.value == Kind::Facts;
+    let is_edges = standing.is_some() && of_facts.profile.text != profile.text;
+
+    let (mut readers, mut proposals) = (Vec::new(), Vec::new());
+    for &rule in inquiry
+        .rules
+        .iter()
+        .filter(|rule| !rule.needs_facts || (has_facts && (!is_edges || rule.name == copies::COPIES.name)))
+    {
+        let Examine::Rows(start) = rule.examine else { continue };
+        if inquiry.rules.len() == 1 && rule.name == copies::COPIES.name && !of_facts.profile.text.is_empty() {
+            // On its own, its search has a quicker scan.
+            proposals.push((rule, copies::copies(&of_facts, None)));
+        } else {
+            readers
+                .extend(start(if rule.needs_facts { &of_facts } else { &of_any_kind })?.map(|reader| (rule, reader)));
+        }
+    }
+    if !readers.is_empty() {
+        let sheet = Sheet::read(&of_facts, &mut Vec::from_iter(readers.iter_mut().map(|(_, reader)| reader)))?;
+        for (rule, reader) in readers {
+            proposals.extend(reader.finish(&sheet)?.into_iter().map(|proposal| (rule, proposal)));
+        }
+    }
+    let (for_facts, others): (Vec<(&Rule, Proposal)>, _) =
+        proposals.into_iter().partition(|(rule, _)| rule.needs_facts);
+    let prover = prove::Prover { survey, table: Some(table), standing: None, least: inquiry.least };
+    let mut found = prover.prove(others)?;
+    found.extend(prove::Prover { survey: as_facts, standing: standing.as_ref(), ..prover }.prove(for_facts)?);
+    findings.extend(found);
+    let is_searched = profile.kind.value == Kind::Facts || (inquiry.stands_alone && has_facts);
+    Ok(Some(if is_searched {
+        Outcome::Searched(of_facts.plain_search.take().map(Box::new))
+    } else {
+        Outcome::NotFacts(profile)
+    }))
+}
+
+/// What has to be assumed before a table's rows count as facts, and how certain that leaves a finding.
+fn standing(profile: &Profile, inquiry: &Inquiry) -> Option<(Assumption, Certainty)> {
+    let stands_alone = Assumption::of(&Remedy::StandAlone(profile.table.clone())).remove(0);
+    let has_prose = !profile.text.is_empty()
+        && (infer::has_prose(&profile.table) || profile.table.names(&profile.text_columns()) != ["name"]);
+    match profile.kind.value {
+        Kind::Records if let Some(edges) = copies::as_edges(profile) => Some((edges, Certainty::Likely)),
+        Kind::Facts if !profile.holds_events() && !inquiry.stands_alone => None,
+        _ if inquiry.stands_alone => {
+            Some((stands_alone, Certainty::Safe)).filter(|_| !profile.chosen.kind || profile.kind.value != Kind::Facts)
+        }
+        Kind::Records | Kind::Transcript if has_prose && profile.known().is_none() && !profile.chosen.kind => {
+            Some((stands_alone, Certainty::Possible))
+        }
+        _ => None,
+    }
+}
+
+/// The rules that have these names.
+pub fn rules_named(is_named: impl Fn(&str) -> bool) -> Vec<&'static Rule> {
+    rules::ALL.iter().filter(|rule| is_named(rule.name)).collect()
+}

@@ -1,0 +1,267 @@
+//! Puts proposals to the proof.
+//!
+//! What passes as it is makes one finding. The rest is tried again, as if the remedies that the proof names had been declared:
+//! first those that are likely to be true, which makes a second finding, then each of the others, which are questions.
+
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Finding;
+use super::examples::{self, Texts};
+use super::weigh::Scales;
+use crate::apply;
+use crate::db::Record;
+use crate::error::{Result, catch_permanent};
+use crate::plan::{self, Assumption, Choice, Treatment, assumption};
+use crate::rules::{self, Certainty, Listed, Proposal, Rule, Work};
+use crate::schema::Table;
+use crate::selection::{RowReader, Selected, Selection};
+use crate::survey::{Premises, Survey};
+use crate::verify::{Ground, Remedy};
+
+/// One assumption can uncover the need for another, as where a reference that is followed leads to a further table.
+const ROUNDS: usize = 5;
+/// Of the questions about one proposal, so many are asked: those that would settle the most rows.
+const QUESTIONS: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Prover<'a> {
+    pub survey: &'a Survey<'a>,
+    /// The table that was examined.
+    pub table: Option<&'a Rc<Table>>,
+    /// What the survey assumes of that table, and how certain that leaves a finding.
+    pub standing: Option<&'a (Assumption, Certainty)>,
+    pub least: Certainty,
+}
+
+/// A proposal's choices, settled under some remedies.
+struct Trial {
+    remedies: Vec<Remedy>,
+    choices: Vec<Choice>,
+}
+
+pub fn assuming<'a>(survey: &Survey<'a>, assumed: &[Assumption]) -> Result<Survey<'a>> {
+    Ok(survey.assuming(&Premises { layers: assumption::layers(assumed)?, ..survey.premises().clone() }))
+}
+
+impl Prover<'_> {
+    pub fn prove(&self, mut proposals: Vec<(&'static Rule, Proposal)>) -> Result<Vec<Finding>> {
+        proposals.retain(|(_, proposal)| proposal.certainty <= self.least);
+        self.look_ahead(&proposals)?;
+        let (mut findings, scales) = (Vec::new(), Scales::new(self.survey));
+        for (rule, proposal) in &proposals {
+            let table = proposal.table.as_ref().map(|name| self.survey.catalog.table(name)).transpose()?;
+            let table = table.as_ref().or(self.table);
+            if let Work::Report { step, bytes } = &proposal.work {
+                let finding =
+                    self.finding(rule, proposal, table, proposal.rows.clone(), proposal.assumes.clone(), "")?;
+                findings.push(Finding { bytes: *bytes, step: step.clone(), ..finding });
+            } else {
+                findings.extend(self.tiers(rule, proposal, table.expect("rows are some table's"), &scales)?);
+            }
+        }
+        Ok(findings)
+    }
+
+    /// One plan for all the rows makes one search for their mentions do for every proposal.
+    fn look_ahead(&self, proposals: &[(&Rule, Proposal)]) -> Result<()> {
+        let taking = || {
+            proposals
+                .iter()
+                .map(|(_, it)| it)
+                .filter(|it| it.table.is_none() && !matches!(it.work, Work::Report { .. }))
+        };
+        let Some(table) = self.table.filter(|_| taking().filter(|it| !it.rows.is_empty()).count() > 2) else {
+            return Ok(());
+        };
+        let rows = Vec::from_iter(taking().flat_map(|it| &it.rows).map(|row| Listed { survivor: None, ..row.clone() }));
+        catch_permanent(plan::settle(self.survey, &mut [purging(self.survey, table, &rows)?], false)).map(drop)
+    }
+
+    fn assumptions(&self, proposal: &Proposal, remedies: &[Remedy]) -> Vec<Assumption> {
+        let standing = self.standing.map(|(assumed, _)| assumed.clone());
+        let mut all = Vec::new();
+        for assumed in
+            standing.into_iter().chain(proposal.assumes.iter().cloned()).chain(remedies.iter().flat_map(Assumption::of))
+        {
+            all.extend((!all.contains(&assumed)).then_some(assumed));
+        }
+        all
+    }
+
+    fn attempt(&self, proposal: &Proposal, table: &Rc<Table>, remedies: Vec<Remedy>) -> Result<Trial> {
+        let adds_options = !remedies.is_empty() || proposal.assumes.iter().any(|assumed| assumed.option.is_some());
+        let own = adds_options.then(|| assuming(self.survey, &self.assumptions(proposal, &remedies))).transpose()?;
+        let survey = own.as_ref().unwrap_or(self.survey);
+        let mut choices = match &proposal.work {
+            Work::Choose(choose) => choose(survey)?,
+            _ => vec![purging(survey, table, &proposal.rows)?],
+        };
+        if choices.iter().any(|choice| !choice.rows.is_empty()) {
+            apply::check(survey, &*plan::settle(survey, &mut choices, false)?)?;
+        }
+        Ok(Trial { remedies, choices })
+    }
+
+    /// Adds the likely remedies that a trial calls for, until it calls for none. `None` if it called for none at all.
+    fn widen(&self, proposal: &Proposal, table: &Rc<Table>, from: &Trial, scales: &Scales) -> Result<Option<Trial>> {
+        let mut widest: Option<Trial> = None;
+        for _ in 0..ROUNDS {
+            let trial = widest.as_ref().unwrap_or(from);
+            let mut likely = scales.called_for(&trial.choices, &trial.remedies)?;
+            likely.retain(|(certainty, _)| *certainty == Certainty::Likely);
+            if likely.is_empty() {
+                break;
+            }
+            let remedies = trial.remedies.iter().cloned().chain(likely.into_iter().flat_map(|(_, remedies)| remedies));
+            let Ok(wider) = catch_permanent(self.attempt(proposal, table, remedies.collect()))? else { break };
+            widest = Some(wider);
+        }
+        Ok(widest)
+    }
+
+    fn tiers(
+        &self,
+        rule: &'static Rule,
+        proposal: &Proposal,
+        table: &Rc<Table>,
+        scales: &Scales,
+    ) -> Result<Vec<Finding>> {
+        let plain = self.attempt(proposal, table, Vec::new())?;
+        let likely = if self.least >= Certainty::Likely { self.widen(proposal, table, &plain, scales)? } else { None };
+        let (base, mut questions) = (likely.as_ref().unwrap_or(&plain), Vec::new());
+        let mut asked = if self.least == Certainty::Possible {
+            scales.called_for(&base.choices, &base.remedies)?
+        } else {
+            Vec::new()
+        };
+        asked.retain(|(certainty, _)| *certainty == Certainty::Possible);
+        for (_, remedies) in asked.into_iter().take(QUESTIONS) {
+            let cause = Vec::from_iter(remedies.iter().flat_map(Assumption::of).map(|it| it.sentence)).concat();
+            if let Ok(trial) = catch_permanent(self.attempt(proposal, table, [&base.remedies[..], &remedies].concat()))?
+            {
+                questions.push((
+                    Certainty::Possible,
+                    cause,
+                    self.widen(proposal, table, &trial, scales)?.unwrap_or(trial),
+                ));
+            }
+        }
+        let mut trials = match likely {
+            Some(likely) if proposal.certainty == Certainty::Safe => {
+                vec![(Certainty::Safe, String::new(), plain), (Certainty::Likely, "likely".to_owned(), likely)]
+            }
+            likely => vec![(proposal.certainty, String::new(), likely.unwrap_or(plain))],
+        };
+        trials.extend(questions);
+
+        let (mut findings, mut taken) = (Vec::new(), HashSet::default());
+        for (certainty, variant, Trial { mut remedies, mut choices }) in trials {
+            let place = |choice: &Choice, key: &Record| (choice.table.name.clone(), key.clone());
+            for choice in &mut choices {
+                let is_new = Vec::from_iter(
+                    choice.rows.iter().map(|it| taken.is_empty() || !taken.contains(&place(choice, &it.row.key))),
+                );
+                let mut is_new = is_new.into_iter();
+                choice.rows.retain(|_| is_new.next() == Some(true));
+            }
+            choices.retain(|choice| !choice.rows.is_empty());
+            if choices.is_empty() {
+                continue;
+            }
+            if certainty < Certainty::Possible && certainty < self.least {
+                taken.extend(choices.iter().flat_map(|choice| choice.rows.iter().map(|it| place(choice, &it.row.key))));
+            }
+            self.drop_idle(&mut remedies, &choices)?;
+            let finding = self.finding(
+                rule,
+                proposal,
+                Some(table),
+                listed(proposal, &choices),
+                self.assumptions(proposal, &remedies),
+                &variant,
+            )?;
+            let bytes = choices
+                .iter()
+                .flat_map(|choice| &choice.rows)
+                .map(|chosen| chosen.row.values.packed_len() as u64)
+                .sum();
+            choices.iter_mut().for_each(|choice| choice.rule = Some(rule.name));
+            findings.push(Finding { certainty: finding.certainty.max(certainty), bytes, choices, ..finding });
+        }
+        Ok(findings)
+    }
+
+    /// Nobody is asked whether a column matters in which no row differs from its survivor.
+    fn drop_idle(&self, remedies: &mut [Remedy], choices: &[Choice]) -> Result<()> {
+        for remedy in remedies {
+            let Remedy::Waive { table, places } = remedy else { continue };
+            let Some(choice) = choices.iter().find(|choice| choice.table.name == table.name) else { continue };
+            let pairs = || choice.rows.iter().filter_map(|it| Some((&it.row.values, &choice.survivor_of(it)?.values)));
+            places.retain(|place| pairs().any(|(row, survivor)| row.get(place.column) != survivor.get(place.column)));
+        }
+        Ok(())
+    }
+
+    fn finding(
+        &self,
+        rule: &'static Rule,
+        proposal: &Proposal,
+        table: Option<&Rc<Table>>,
+        rows: Vec<Listed>,
+        assumes: Vec<Assumption>,
+        variant: &str,
+    ) -> Result<Finding> {
+        let examples = match table {
+            Some(table) if proposal.examples.is_empty() => examples::of(&mut Texts::new(self.survey, table)?, &rows)?,
+            _ => proposal.examples.iter().map(|text| examples::short(text)).collect(),
+        };
+        Ok(Finding {
+            id: rules::id(rule.name, table.map_or("", |table| &table.name), &format!("{}{variant}", proposal.cause)),
+            rule: rule.name,
+            table: table.cloned(),
+            certainty: proposal.certainty.max(self.standing.map_or(Certainty::Safe, |(_, certainty)| *certainty)),
+            summary: proposal.summary.clone(),
+            assumes,
+            rows,
+            bytes: 0,
+            examples,
+            choices: Vec::new(),
+            step: None,
+        })
+    }
+}
+
+/// The choice that purges these rows. Protected ones are left out.
+fn purging(survey: &Survey, table: &Rc<Table>, rows: &[Listed]) -> Result<Choice> {
+    let profile = survey.profile(table)?;
+    let alone = rows.iter().filter(|row| row.survivor.is_none()).map(|row| row.key.clone());
+    let selected =
+        Selected { rows: Selection::Keys(alone.collect()).select(survey, &profile)?.rows, ..Selected::default() };
+    let mut choice = Choice::new(table, Treatment::Remove { repoints: true }, Ground::Judged, selected);
+    choice.add_pairs(
+        &RowReader::new(survey, &profile)?,
+        rows.iter().filter_map(|row| Some((&row.key, row.survivor.as_ref()?))).collect(),
+    )?;
+    choice.rows.retain(|chosen| !chosen.row.is_protected);
+    Ok(choice)
+}
+
+/// The rows that these choices take, each with the reason that the proposal gave.
+fn listed(proposal: &Proposal, choices: &[Choice]) -> Vec<Listed> {
+    if choices.iter().any(|choice| matches!(choice.treatment, Treatment::Mend)) {
+        return proposal.rows.clone();
+    }
+    let reasons: HashMap<&Record, &Rc<str>> =
+        proposal.rows.iter().filter_map(|row| Some((&row.key, row.why.as_ref()?))).collect();
+    let rows = choices
+        .iter()
+        .flat_map(|choice| choice.rows.iter().map(move |chosen| (&chosen.row.key, choice.survivor_of(chosen))));
+    rows.map(|(key, survivor)| Listed {
+        key: key.clone(),
+        survivor: survivor.map(|it| it.key.clone()),
+        why: reasons.get(key).copied().cloned(),
+    })
+    .collect()
+}

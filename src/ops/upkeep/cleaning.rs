@@ -1,0 +1,117 @@
+//! The policy `"do":"clean"`, and how a clean saves itself as one.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::copies::search::Search;
+use crate::db::Db;
+use crate::error::{Result, fail};
+use crate::find::settings::Settings;
+use crate::findings::take::Leave;
+use crate::json::{self, Json};
+use crate::ledger::State;
+use crate::ops::clean::{Caller, Cleaned, Taking};
+use crate::ops::on_main;
+use crate::ops::request::Found;
+use crate::plan::{Assumption, Choice, Treatment, assumption};
+use crate::profile::Profile;
+use crate::store::{self, policies};
+use crate::survey::Survey;
+
+#[derive(Deserialize)]
+pub struct Cleaning {
+    #[serde(rename = "+taking")]
+    pub taking: Taking,
+    pub reason: Option<String>,
+    pub actor: Option<String>,
+    pub backup: Option<bool>,
+}
+
+impl Cleaning {
+    pub fn read(table: Option<String>, options: &Json) -> Result<Self> {
+        let mut cleaning: Self = json::read("its options", options)?;
+        let Taking { looking, leave, .. } = &mut cleaning.taking;
+        looking.table = table.or(looking.table.take());
+        // A selection's SQL is trusted as the caller's, which a stored policy's never is.
+        if looking.as_of.is_some() || leave.iter().flatten().any(Leave::has_conditions) {
+            fail!(
+                Invalid,
+                "a policy takes no \"as_of\", and leaves rows only by their keys; protect the others in their profile"
+            );
+        }
+        cleaning.taking.wishes().map(|_| cleaning)
+    }
+
+    pub fn find(&self, survey: &Survey) -> Result<Found<Cleaned>> {
+        let retirement = Treatment::Retire { state: State::Duplicate, by: None };
+        let treatment =
+            if self.taking.purge == Some(false) { retirement } else { Treatment::Remove { repoints: true } };
+        self.taking.find(survey, &Search::plain(&Settings::unasked(), &treatment), Caller::Policy)
+    }
+}
+
+/// Why these choices take too much of some table, if they do.
+pub fn brake(db: &Db, choices: &[Choice], max_fraction: f64) -> Result<Option<String>> {
+    for table in choices.iter().filter(|choice| !choice.rows.is_empty()).map(|choice| &choice.table) {
+        let of_table = choices
+            .iter()
+            .filter(|choice| choice.table.name == table.name && !matches!(choice.treatment, Treatment::Mend));
+        let (rows, total) = (of_table.map(|choice| choice.rows.len()).sum::<usize>(), table.count(db)?);
+        if rows as f64 > max_fraction * total as f64 {
+            return Ok(Some(format!(
+                "it would take {rows} of the {total} rows of {}, which is more than its \"max_fraction\" of {max_fraction}; check its selection, or store it with a larger one",
+                table.name
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// Stores what was assumed, and adds what was taken and left to the policy for such cleans. Returns that policy's name.
+pub fn save(db: &Db, taking: &Taking, ids: &[String], assumed: &[Assumption]) -> Result<String> {
+    on_main(db, true, |catalog| {
+        store::CORE.install(db)?;
+        for (name, layer) in assumption::layers(assumed)? {
+            Profile::of(catalog, &catalog.table(&name)?, &layer)?.store(catalog)?;
+        }
+        let table = taking
+            .looking
+            .table
+            .as_ref()
+            .map(|name| catalog.table(name).map(|table| table.name.clone()))
+            .transpose()?;
+        let name = table.as_ref().map_or("clean".to_owned(), |table| format!("clean {table}"));
+        let stored = policies::all(db)?.into_iter().find(|policy| policy.name == name);
+        let mut spec = stored
+            .map_or(Ok(json!({"do": "clean", "max_fraction": 1})), |policy| json::parse("the policy", &policy.spec))?;
+        if spec["do"] != "clean" {
+            fail!(
+                NameTaken,
+                "the rows were taken, but a policy of another kind is called \"{name}\"; drop it, and save again"
+            );
+        }
+        let mut take = Vec::from_iter(taking.looking.items().iter().chain(ids).map(|item| json!(item)));
+        let mut leave =
+            Vec::from_iter(taking.leave.iter().flatten().filter(|item| !item.has_conditions()).map(|item| json!(item)));
+        // The later answer stands.
+        let earlier = |option: &str, against: &[Json]| {
+            let given = spec["options"][option].as_array().cloned().unwrap_or_default();
+            Vec::from_iter(given.into_iter().filter(|item| !against.contains(item)))
+        };
+        let (taken, left) = (earlier("take", &leave), earlier("leave", &take));
+        take.extend(taken);
+        leave.extend(left);
+        for (option, items) in [("take", take), ("leave", leave)] {
+            spec["options"][option] = indexmap::IndexSet::<Json>::from_iter(items).into_iter().collect();
+        }
+        let more =
+            [("only", json!(taking.only)), ("purge", json!(taking.purge)), ("follow", json!(taking.looking.follow))];
+        more.into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .for_each(|(option, value)| spec["options"][option] = value);
+        if let Some(table) = table {
+            spec["table"] = table.into();
+        }
+        policies::put(db, &name, &json::write(&spec)).map(|()| name)
+    })
+}
