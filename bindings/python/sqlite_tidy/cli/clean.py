@@ -36,8 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_batch_flags(parser, "back up and purge")
     add = parser.add_argument
     add("--soft", action="store_true", help="retire the rows instead, which leaves them in the table")
-    add("--table", help="default: events if there is such a table, and otherwise as --all")
-    add("--all", action="store_true", help="clean every table of facts, strictly, as one batch")
+    add("--take", action="append", metavar="WHAT", help="also take these: likely, a rule, RULE:possible, or an id")
+    add("--leave", action="append", metavar="WHAT", help="spare these: a rule, or a finding's id")
+    add("--save", action="store_const", const=True, help="keep the assumptions, and this clean as a policy")
+    add("--follow", action="store_const", const="likely", help="follow the likely references too")
+    add("--table", help="clean only this table; with --take, it says that its rows stand alone")
+    add("--all", action="store_true", help="clean every table, which is the default")
     add("--ids", action=Once, metavar="95,96,99-101", help="remove this selection instead of duplicates")
     add("--text", action=Once, type=columns, metavar="a,b", help="the columns to compare; '*' is all but the key")
     add("--scope", action=Once, type=names, metavar="a,b", help="the columns in which copies must agree; '' is none")
@@ -78,7 +82,8 @@ def gather_options(args: Namespace) -> Row:
         raise Failure("--ids names the rows itself; drop it, or drop the flags that find duplicates", Exit.USAGE)
     if {"apply", "purge"} & set(args.options):
         raise Failure('--options cannot hold "apply" or "purge"; use --apply and --soft', Exit.USAGE)
-    options = {**batch_options(args), **finding, **given(text=args.text)}
+    options = {**batch_options(args), **finding, **given(text=args.text, follow=args.follow)}
+    options |= given(take=args.take, leave=args.leave, save=args.save)
     if "threshold" in options and str(options.setdefault("mode", "similar")).lower() != "similar":
         raise Failure("--threshold is for --mode similar; drop one of them", Exit.USAGE)
     return options
@@ -91,9 +96,11 @@ def choose_table(db: Database, args: Namespace) -> str | None:
     first = next(iter(one_table), None)
     if args.all and first:
         raise Failure(f"--{first} is for one table, and --all for every table; drop one of them", Exit.USAGE)
+    if args.take or args.leave or args.save:
+        return None
     if args.table is not None:
         return str(args.table)
-    if not args.all and db.rows("SELECT 1 FROM pragma_table_info(?)", DEFAULT_TABLE):
+    if first and db.rows("SELECT 1 FROM pragma_table_info(?)", DEFAULT_TABLE):
         return DEFAULT_TABLE
     if first:
         scan = command_line(args, "scan")
@@ -108,7 +115,7 @@ def remove(db: Database, args: Namespace, table: str | None, options: Row) -> Ro
             return (db.retire if args.soft else db.purge)(table, args.ids, **options)
     options = {"suggest": True, **({} if args.json else {"limit": MOST_ROWS}), **options, "purge": not args.soft}
     with db.doing("Finding duplicates"):
-        return db.clean(**options) if table is None else db.dedupe(table, **options)
+        return db.clean(**options, **given(table=args.table)) if table is None else db.dedupe(table, **options)
 
 
 def show_table(report: Row, args: Namespace, table: str, options: Row) -> None:
@@ -135,8 +142,9 @@ def show_database(report: Row, args: Namespace, options: Row) -> None:
         print_paragraph(f"Left alone, as their repeats may matter: {some_of(left)}.")
         say(f"To see why: {command_line(args, 'scan')}\n")
     taken = [cleaned["table"] for cleaned in report["tables"] if cleaned["rows"]]
-    if report["examined"]:
-        print_end(report, args, some_of(taken or report["examined"]))
+    taken += [it["table"] for it in report["findings"] if it["rows"] and it["table"] not in taken]
+    if report["examined"] or taken:
+        print_end(report, args, some_of(list(dict.fromkeys(taken)) or report["examined"]))
     else:
         say(f"Nothing to {'retire' if args.soft else 'purge'}: no table holds rows that stand alone.")
 
