@@ -131,7 +131,6 @@ impl<'a> Session<'a> {
         sink::listen(token, &mut |message| tracker.borrow_mut().receive(&reach, message), || {
             self.write(writes, &reach, &tracker)
         })?;
-        restoration.restore(catalog.db)?;
 
         let (outcomes, others) = tracker.into_inner().finish(catalog.db)?;
         let mut effects = Effects { planned: outcomes.len(), ..Effects::default() };
@@ -143,6 +142,9 @@ impl<'a> Session<'a> {
         for keeper in keepers {
             effects.notes.extend(keeper.finish(catalog.db, &effects.changes, effects.planned)?);
         }
+        // A savepoint flushes an index's pending entries. With triggers on its storage, a later statement's would fail.
+        catalog.db.attempt(&|| Ok(()))?;
+        restoration.restore(catalog.db)?;
         Ok(effects)
     }
 
