@@ -36,3 +36,14 @@ CREATE TABLE main.tidy_answers ( /* sqlite-tidy */ /* cache */
   answer,                      -- a verdict, NULL for unsure, or a vector with one byte for each number
   PRIMARY KEY (table_name, function, older, newer)
 ) WITHOUT ROWID;
+
+-- What a retired copy has added to its survivor's sums, which is not added again once it is restored.
+CREATE TABLE main.tidy_sums ( /* sqlite-tidy */
+  table_name      TEXT NOT NULL COLLATE NOCASE,
+  key_digest      INTEGER NOT NULL,
+  column_name     TEXT NOT NULL COLLATE NOCASE,
+  batch           INTEGER NOT NULL,
+  survivor_digest INTEGER, -- NULL once the copy is purged
+  amount,
+  PRIMARY KEY (table_name, key_digest, column_name, batch)
+) WITHOUT ROWID;

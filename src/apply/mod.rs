@@ -26,7 +26,7 @@ use crate::references::dangling;
 use crate::schema::{Change, Table};
 use crate::store::batches::{self, Heading};
 use crate::store::renewals::{self, Renewals};
-use crate::store::{self, spared};
+use crate::store::{self, spared, sums};
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 use crate::time::Micros;
@@ -125,12 +125,12 @@ impl<'a> Writing<'a> {
         let removed: Vec<&Change> = changes.iter().filter(|change| change.after.is_none()).collect();
         for rows in removed.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table)) {
             let table = &rows[0].table;
+            let keys = || Vec::from_iter(rows.iter().map(|change| change.row().pick(&table.key)));
             if let Some(ledger) = ledger_with_entries(survey, table)? {
-                ledger.end(
-                    db,
-                    batch,
-                    Vec::from_iter(rows.iter().map(|change| change.row().pick(&table.key))).iter(),
-                )?;
+                ledger.end(db, batch, keys().iter())?;
+            }
+            if sums::has_any(survey.catalog, &table.name)? {
+                sums::end(db, &table.name, batch, &keys())?;
             }
         }
         Ok(Applied { batch, side_effects: tally(side_effects) })
@@ -163,7 +163,7 @@ fn renew_survivors(survey: &Survey, plan: &Plan, batch: i64) -> Result<()> {
 
 fn write_ledger(
     survey: &Survey,
-    Part { table, keys, ledger: work, .. }: &Part,
+    Part { table, keys, survivors, ledger: work, summed, .. }: &Part,
     batch: i64,
     at: &str,
     heading: &Heading,
@@ -172,6 +172,8 @@ fn write_ledger(
     match work {
         LedgerWork::None => Ok(()),
         LedgerWork::Record { state, entries } => {
+            let pairs = keys.iter().zip(survivors).filter_map(|(key, survivor)| Some((key, survivor.as_ref()?)));
+            summed.iter().try_for_each(|&column| sums::add(catalog.db, table, column, batch, pairs.clone()))?;
             ledger.record(catalog, batch, at, *state, heading.reason.as_deref(), entries)
         }
         LedgerWork::Reassign(entries) => ledger.reassign(catalog.db, batch, entries),
@@ -261,5 +263,6 @@ pub fn forget(db: &Db, batch: i64) -> Result<()> {
     journal::erase(db, batch)?;
     renewals::forget(db, batch)?;
     ledger::forget(db, batch)?;
+    sums::forget(db, batch)?;
     batches::mark_forgotten(db, batch)
 }

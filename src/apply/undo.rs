@@ -68,6 +68,7 @@ pub fn run(survey: &Survey, batch: i64, trusts_parents: bool) -> Result<Undone> 
     ledger::undo(db, batch)?;
     let (moves, counters) = outcome?;
     db.run("DELETE FROM main.tidy_renewals WHERE batch = ?", [ValueRef::Integer(batch)])?;
+    db.run("DELETE FROM main.tidy_sums WHERE batch = ?", [ValueRef::Integer(batch)])?;
     moves.keys().try_for_each(|(table, keys)| store::moves::follow_in_earlier(db, &table.name, batch, keys))?;
     move_notes(survey, &mut journal, &reversal.writes.changes, [&since, &moves])?;
     if !trusts_parents {

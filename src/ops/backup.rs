@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use crate::db::{Db, backup};
 use crate::error::Result;
 use crate::json;
-use crate::store::backups;
+use crate::store::{backups, batches};
 
 #[derive(Clone, Default, PartialEq)]
 pub enum BackupOption {
@@ -55,12 +55,11 @@ impl Backup {
         self.written.get()?.as_deref()
     }
 
-    /// Notes the file in the database, in the transaction of the first batch that needs it.
-    pub fn record(&self, db: &Db) -> Result<()> {
-        match self.file() {
-            Some(path) if !self.is_kept.get() => backups::record(db, path),
-            _ => Ok(()),
-        }
+    /// Notes the file in the database, in the transaction of a batch that needs it.
+    pub fn record(&self, db: &Db, batch: i64) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(()) };
+        batches::note_backup(db, batch, &path.to_string_lossy())?;
+        if self.is_kept.get() { Ok(()) } else { backups::record(db, path) }
     }
 
     pub fn keep(&self) {

@@ -28,6 +28,9 @@ pub struct Report {
     pub plan: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub assumes: Vec<Assumption>,
+    /// Of the rows that it writes or deletes.
+    #[serde(skip)]
+    pub row_bytes: u64,
 }
 
 #[derive(Serialize)]

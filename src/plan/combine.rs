@@ -1,14 +1,17 @@
 //! Gives a survivor its copies' values: 7 uses and 2 make 9, and the tags `a,b` and `["b","c"]` make `a,b,c`.
 
+use foldhash::HashMap;
 use indexmap::IndexSet;
 use rusqlite::types::{Value, ValueRef};
 
-use crate::db::Record;
-use crate::db::value::{is_empty, to_bytes, to_json};
+use super::Choice;
+use crate::db::value::{is_empty, to_bytes, to_json, whole};
+use crate::db::{Record, record};
 use crate::error::{Result, excerpt, fail};
 use crate::json::Json;
 use crate::profile::Combine;
-use crate::schema::Table;
+use crate::schema::{Catalog, Table};
+use crate::store::sums;
 use crate::{text, time};
 
 /// `may_fill` says whether a copy's value in a column may be taken over.
@@ -45,6 +48,42 @@ pub fn combined(
             }
         };
         row = row.with(at, value.get(0));
+    }
+    Ok(row)
+}
+
+pub fn summed(rules: &[(usize, Combine)]) -> impl Iterator<Item = usize> {
+    rules.iter().filter(|(_, rule)| matches!(rule, Combine::Sum)).map(|(at, _)| *at)
+}
+
+/// [`combined`] for a choice's rows, one of which may have been added to another before it was restored.
+pub fn combined_once(
+    catalog: &Catalog,
+    Choice { table, combine: rules, .. }: &Choice,
+    survivor: &Record,
+    copies: &[&Record],
+    may_fill: impl Fn(usize, &Record) -> bool,
+) -> Result<Record> {
+    let mut row = combined(table, rules, survivor, copies, may_fill)?;
+    if summed(rules).next().is_none() || !sums::has_any(catalog, &table.name)? {
+        return Ok(row);
+    }
+    let rows = [&[survivor], copies].concat();
+    let digests = Vec::from_iter(rows.iter().map(|row| record::digest(row.pick(&table.key).values())));
+    let positions: HashMap<i64, usize> = digests.iter().copied().zip(0..).collect();
+    for at in summed(rules) {
+        let notes = sums::latest(catalog.db, table, at, &digests)?;
+        for (own, note) in notes.iter().enumerate().filter_map(|(own, note)| Some((own, note.as_ref()?))) {
+            let Some(&other) = positions.get(&note.survivor) else { continue };
+            let is_reversed =
+                notes[other].as_ref().is_some_and(|it| it.survivor == digests[own] && it.batch > note.batch);
+            // A count that has been reset no longer holds it.
+            let is_in_both = [own, other].iter().all(|&member| !is_less(rows[member].get(at), note.amount.get(0)));
+            if let Some(amount) = time::number_in(note.amount.get(0)).filter(|_| is_in_both && !is_reversed) {
+                let total = sum([row.get(at), whole(ValueRef::Real(-amount))].into_iter())?;
+                row = row.with(at, (&total).into());
+            }
+        }
     }
     Ok(row)
 }

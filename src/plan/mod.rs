@@ -55,12 +55,15 @@ pub struct Part {
     /// The rule that found them, where a clean took them.
     pub rule: Option<&'static str>,
     pub ledger: LedgerWork,
+    /// The columns whose values the survivors have added to their own.
+    pub summed: Vec<usize>,
 }
 
 impl Part {
     fn of(choice: &Choice, ledger: LedgerWork) -> Self {
         let survivors = choice.rows.iter().map(|chosen| Some(choice.survivor_of(chosen)?.key.clone())).collect();
-        Self { table: choice.table.clone(), keys: choice.keys(), survivors, rule: choice.rule, ledger }
+        let summed = combine::summed(&choice.combine).collect();
+        Self { table: choice.table.clone(), keys: choice.keys(), survivors, rule: choice.rule, ledger, summed }
     }
 }
 

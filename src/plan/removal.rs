@@ -129,7 +129,7 @@ fn add_removals(
                 r.json.is_some() || r.targets != table.key || going.contains(&key) || key == survivor.pick(&table.key)
             })
         };
-        let filled = combine::combined(table, &choice.combine, survivor, &copies, may_fill)?;
+        let filled = combine::combined_once(survey.catalog, choice, survivor, &copies, may_fill)?;
         graph.nodes[id].filled = Some(filled).filter(|filled| filled != survivor);
     }
 

@@ -60,7 +60,7 @@ pub fn retire(survey: &Survey, choice: &mut Choice, state: State, by: Option<&Re
             plan.writes.changes.push(Change::update(table, values.clone(), after));
         }
     }
-    combine_survivors(choice, plan)?;
+    combine_survivors(survey, choice, plan)?;
 
     let view = format!("{}_active", table.name);
     if !entries.is_empty()
@@ -98,7 +98,7 @@ pub fn steps(position: usize, choice: &Choice) -> impl Iterator<Item = Step> {
     })
 }
 
-fn combine_survivors(choice: &Choice, plan: &mut Plan) -> Result<()> {
+fn combine_survivors(survey: &Survey, choice: &Choice, plan: &mut Plan) -> Result<()> {
     let mut copies: Vec<Vec<&Record>> =
         vec![Vec::new(); if choice.combine.is_empty() { 0 } else { choice.survivors.len() }];
     for chosen in &choice.rows {
@@ -107,7 +107,7 @@ fn combine_survivors(choice: &Choice, plan: &mut Plan) -> Result<()> {
         }
     }
     for (Row { values, .. }, copies) in choice.survivors.iter().zip(copies) {
-        let after = combine::combined(&choice.table, &choice.combine, values, &copies, |_, _| true)?;
+        let after = combine::combined_once(survey.catalog, choice, values, &copies, |_, _| true)?;
         if after != *values {
             plan.writes.changes.push(Change::update(&choice.table, values.clone(), after));
         }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rusqlite::types::ValueRef;
 
 pub use self::filter::Filter;
-pub use self::rows::{Row, RowReader, Skipped};
+pub use self::rows::{Depth, Row, RowReader, Skipped};
 use crate::db::Record;
 use crate::db::value::whole;
 use crate::error::{Result, excerpt, fail};
@@ -94,7 +94,11 @@ impl Selection {
     }
 
     pub fn select(&self, survey: &Survey, profile: &Profile) -> Result<Selected> {
-        let reader = RowReader::new(survey, profile)?;
+        self.select_to(Depth::Whole, survey, profile)
+    }
+
+    pub fn select_to(&self, depth: Depth, survey: &Survey, profile: &Profile) -> Result<Selected> {
+        let reader = RowReader::new(survey, profile)?.to_depth(depth);
         let mut selected = match self {
             Self::Filter(filter) => filter.select(survey, profile, &reader)?,
             Self::Keys(keys) => {

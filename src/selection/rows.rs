@@ -49,6 +49,14 @@ impl Skipped {
     }
 }
 
+/// How much of each row is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Whole,
+    /// Its other values are NULL, so no plan can be made from it.
+    Keys,
+}
+
 pub struct RowReader<'a> {
     db: &'a Db,
     profile: &'a Profile,
@@ -62,6 +70,13 @@ impl<'a> RowReader<'a> {
         let columns =
             [table.quoted(&table.all()), vec![ledger.state_sql(), profile.protected_sql().to_owned()]].concat();
         Ok(Self { db: survey.catalog.db, profile, ledger, columns })
+    }
+
+    pub(super) fn to_depth(mut self, depth: Depth) -> Self {
+        let table = &self.profile.table;
+        let is_left_out = |at: &usize| depth == Depth::Keys && !table.key.contains(at) && !table.locator.contains(at);
+        table.all().into_iter().filter(is_left_out).for_each(|at| self.columns[at] = "NULL".to_owned());
+        self
     }
 
     fn row(&self, values: &[ValueRef]) -> Row {

@@ -108,6 +108,10 @@ pub fn note_outcome(db: &Db, batch: i64, Outcome { action, backup, rules, side_e
     db.run(sql, values.into_iter().chain([ValueRef::Integer(batch)])).map(drop)
 }
 
+pub fn note_backup(db: &Db, batch: i64, path: &str) -> Result<()> {
+    db.run("UPDATE main.tidy_batches SET backup = ? WHERE batch = ?", [path.into(), ValueRef::Integer(batch)]).map(drop)
+}
+
 pub fn mark_undone(db: &Db, batch: i64) -> Result<()> {
     stamp(db, "undone_at", batch)
 }

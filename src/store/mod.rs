@@ -10,6 +10,7 @@ pub mod moves;
 pub mod policies;
 pub mod renewals;
 pub mod spared;
+pub mod sums;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -118,6 +119,12 @@ impl Component {
 
     pub fn is_installed(&self, db: &Db, schema: &str) -> Result<bool> {
         Ok(self.installed_format(db, schema)?.is_some())
+    }
+
+    /// A page for each table and index, and the pages that their SQL fills.
+    pub fn bytes_when_empty(&self, page_size: usize) -> usize {
+        let pages = |script: &str| objects(script).len() + script.len().div_ceil(page_size);
+        (pages(META) + self.scripts.iter().map(|(_, script)| pages(script)).sum::<usize>()) * page_size
     }
 
     /// Installs the part in `main` unless it is there. An older format must have been migrated first.

@@ -58,6 +58,8 @@ pub fn follow_in_earlier(db: &Db, table: &str, batch: i64, keys: &Keys) -> Resul
     place.replace("tidy_decisions", "b_key", earlier, keys)?;
     let digest = |key: &i64| record::digest([Integer(*key)]);
     let digests = keys.iter().map(|(old, new)| (digest(old), digest(new))).collect();
+    place.replace("tidy_sums", "key_digest", earlier, &digests)?;
+    place.replace("tidy_sums", "survivor_digest", earlier, &digests)?;
     place.replace("tidy_renewals", "key_digest", earlier, &digests)
 }
 

@@ -15,7 +15,8 @@ def test_history_says_what_each_batch_did(db):
     )
     db.apply("tidy_dedupe", "m")
     db.call("tidy_restore", "m", 2)
-    db.apply("tidy_merge", "m", [[4, 3]], also_purge=5)
+    backup = db.apply("tidy_merge", "m", [[4, 3]], also_purge=5)["backup"]
+    assert db.column("SELECT backup FROM tidy_history") == [None, None, backup]
     assert db.column("SELECT action FROM tidy_history") == ["retired", "restored", "merged, purged"]
     assert json.loads(db.column("SELECT side_effects FROM tidy_history")[2]) == [
         {"table": "log", "action": "insert", "rows": 2}

@@ -171,5 +171,5 @@ def test_a_tombstone_goes_when_its_row_returns(db, columns, insert):
 
 def test_undo_ends_its_batchs_renewals(db):
     db.texts("a", "b").apply("tidy_purge", "m", 1)
-    db.script("INSERT INTO tidy_renewals VALUES ('m', 5, 5, 1), ('m', 5, 5, 0)").call("tidy_undo")
+    db.script("INSERT INTO tidy_renewals VALUES (1, 'm', 5, 5), (0, 'm', 5, 5)").call("tidy_undo")
     assert db.column("SELECT batch FROM tidy_renewals") == [0]

@@ -243,7 +243,7 @@ impl<T, F: Fn(&Survey) -> Result<Found<T>>> Walk<'_, F> {
                 fail!(Refused, "{why}")
             })?;
             (report.batch, report.side_effects) = (Some(applied.batch), applied.side_effects);
-            backup.record(db)?;
+            backup.record(db, applied.batch)?;
             found.chores.iter().try_for_each(|chores| (chores.after)(db))?;
             self.is_committing.set(true);
         }
@@ -271,6 +271,7 @@ fn describe<T>(survey: &Survey, found: &Found<T>, plan: &Plan) -> Result<Report>
         skipped: skipped.listed.iter().map(|(key, why)| SkippedRow { id: key_json(key), why: why.clone() }).collect(),
         skipped_total: Some(skipped.count).filter(|count| *count > skipped.listed.len()),
         references: plan.writes.references.clone(),
+        row_bytes: plan.writes.changes.iter().map(|change| change.row().size() as u64).sum(),
         ..Report::default()
     };
     for table in survey.focus().into_iter().chain(plan.parts.iter().map(|part| &part.table)) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cleaning::Cleaning;
 use super::compact::Allowance;
-use super::prune;
+use super::prune::{self, Excess, MaxBytes};
 use crate::copies::search::Search;
 use crate::db::Db;
 use crate::error::{Result, counted, excerpt, fail};
@@ -18,7 +18,7 @@ use crate::ops::{main_table, on_main, writing};
 use crate::plan::{self, Choice, Treatment};
 use crate::profile::Layer;
 use crate::schema::Catalog;
-use crate::selection::{Filter, Selection};
+use crate::selection::{Depth, Filter, Selection};
 use crate::store::policies::{self, Listed};
 use crate::store::spared::Spared;
 use crate::survey::Survey;
@@ -95,10 +95,17 @@ struct PurgeOptions {
     repoint: Option<bool>,
 }
 
+#[derive(Deserialize)]
+struct PruneOptions {
+    #[serde(rename = "+purge")]
+    purge: PurgeOptions,
+    max_bytes: Option<MaxBytes>,
+}
+
 enum Finder {
     Duplicates(Settings),
     Selection(Filter),
-    Prune(Filter),
+    Prune(Excess),
 }
 
 /// A policy that takes rows.
@@ -131,15 +138,14 @@ impl Policy {
             }
             return json::read(what, &options).map(Self::Compact);
         }
-        let max_fraction = max_fraction.unwrap_or(MAX_FRACTION);
-        if !(max_fraction > 0.0 && max_fraction <= 1.0) {
+        if let Some(max_fraction) = max_fraction.filter(|share| !(*share > 0.0 && *share <= 1.0)) {
             fail!(Invalid, "\"max_fraction\" is {max_fraction}; give a share above 0 and up to 1");
         }
         if verb == Verb::Clean {
             if select.is_some() {
                 fail!(Invalid, "clean takes no \"select\"; give \"take\" among its options");
             }
-            return Ok(Self::Clean(Box::new(Cleaning::read(table, &options)?), max_fraction));
+            return Ok(Self::Clean(Box::new(Cleaning::read(table, &options)?), max_fraction.unwrap_or(MAX_FRACTION)));
         }
         let Some(mut table) = table else { fail!(Invalid, "\"table\" is missing; name the table that it works on") };
         let filter = || match &select {
@@ -172,16 +178,29 @@ impl Policy {
                 (common, Finder::Selection(filter()?), removal(repoint))
             }
             Verb::Prune => {
-                let (PurgeOptions { mut common, repoint }, filter) = (json::read(what, &options)?, filter()?);
-                table = prune::target(db, &table, &filter, &mut common.profile)?;
-                (common, Finder::Prune(filter), removal(repoint))
+                let PruneOptions { purge: PurgeOptions { mut common, repoint }, max_bytes } =
+                    json::read(what, &options)?;
+                let excess = match &select {
+                    Some(select @ Json::Object(_)) => Excess::read(select, max_bytes)?,
+                    None if max_bytes.is_some() => Excess::read(&Json::Null, max_bytes)?,
+                    _ => Excess { filter: filter()?, max_bytes },
+                };
+                table = prune::target(db, &table, &excess.filter, &mut common.profile)?;
+                (common, Finder::Prune(excess), removal(repoint))
             }
         };
+        // A size already says how much may go.
+        let is_sized = matches!(&finder, Finder::Prune(Excess { max_bytes: Some(_), .. }));
+        let max_fraction = max_fraction.unwrap_or(if is_sized { 1.0 } else { MAX_FRACTION });
         Ok(Self::Rows(Box::new(Task { verb, table, common, max_fraction, finder, treatment })))
     }
 }
 
 impl Task {
+    pub fn max_bytes(&self) -> Option<u64> {
+        if let Finder::Prune(excess) = &self.finder { excess.max_bytes.map(|size| size.0) } else { None }
+    }
+
     /// Runs `work` on one snapshot, with the rows that the policy would take.
     pub fn with_choice<T>(&self, db: &Db, work: impl FnOnce(&Survey, Choice) -> Result<T>) -> Result<T> {
         on_main(db, false, |catalog| {
@@ -202,7 +221,9 @@ impl Task {
                 return search.run(&source, &self.common.profile).map(|(choice, _)| choice);
             }
             Finder::Selection(filter) => Selection::Filter(Box::new(filter.clone())).select(survey, &profile)?,
-            Finder::Prune(filter) => prune::select(survey, filter)?,
+            Finder::Prune(excess) => {
+                excess.select(survey, &self.treatment, Depth::Whole, |key| spared.contains(key))?
+            }
         };
         let mut choice = Choice::new(&profile.table, self.treatment.clone(), Ground::Described, selected);
         let is_done =
@@ -224,7 +245,7 @@ impl Task {
     /// True where a row's being chosen depends on rows that its own check does not read.
     pub fn takes_conversations(&self, survey: &Survey) -> Result<bool> {
         let table = &survey.focus_profile()?.table;
-        Ok(matches!(&self.finder, Finder::Prune(filter) if filter.per.is_none())
+        Ok(matches!(&self.finder, Finder::Prune(excess) if excess.filter.per.is_none())
             && !conversations::lines_of(survey, table)?.is_empty())
     }
 }

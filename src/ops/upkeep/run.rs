@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cleaning::{self, Cleaning};
 use super::compact::{self, Allowance, CompactOptions, Compacted};
 use super::policy::{self, Policy, Task, Verb};
+use super::prune;
 use crate::db::Db;
 use crate::error::{Result, catch_permanent};
 use crate::ops::batch::{Backup, BackupOption, BatchOptions};
@@ -19,9 +20,9 @@ use crate::survey::Survey;
 use crate::warning::Warnings;
 use crate::{json, store, time};
 
-const BATCH_ROWS: usize = 5_000;
+pub(super) const BATCH_ROWS: usize = 5_000;
 /// SQLite's busy handler tries again every 100 ms at the least, so a waiting writer gets its turn in this time.
-const PAUSE: Duration = Duration::from_millis(110);
+pub(super) const PAUSE: Duration = Duration::from_millis(110);
 
 #[derive(Deserialize)]
 pub struct RunOptions {
@@ -62,6 +63,8 @@ struct PolicyRun {
     why: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compact: Option<Compacted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_bytes: Option<u64>,
     #[serde(flatten)]
     warnings: Warnings,
 }
@@ -73,12 +76,21 @@ struct Runner<'a> {
 }
 
 pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
-    let runner = Runner { db, options, backup: Backup::new(options.backup.as_ref()) };
+    let mut backup = options.backup.clone().unwrap_or_default();
+    if backup == BackupOption::Beside && keeps_no_backups(db)? {
+        backup = BackupOption::Off;
+    }
+    let runner = Runner { db, options, backup: Backup::new(Some(&backup)) };
     let mut policies = Vec::new();
     for stored in policy::list(db)? {
         let mut run = PolicyRun { name: stored.name, ..PolicyRun::default() };
         let outcome = json::parse("the policy", &stored.spec).and_then(|spec| match Policy::read(db, &spec)? {
-            Policy::Rows(task) => runner.take_rows(&task, &mut run),
+            Policy::Rows(task) => {
+                run.max_bytes = task.max_bytes();
+                runner.take_rows(&task, &mut run)?;
+                let has_cut = run.max_bytes.is_some() && !run.batches.is_empty();
+                if has_cut { prune::merge_indexes_after(db, &mut run.warnings) } else { Ok(()) }
+            }
             Policy::Clean(cleaning, max_fraction) => runner.clean(&cleaning, max_fraction, &mut run),
             Policy::Compact(allowance) => runner.compact(allowance, &mut run),
         });
@@ -97,6 +109,17 @@ pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
         backup: runner.backup.kept_path(),
         policies,
     })
+}
+
+/// A policy that keeps no backups means this run's too, which would leave more on the disk than the run found.
+fn keeps_no_backups(db: &Db) -> Result<bool> {
+    for stored in policy::list(db)? {
+        let policy = json::parse("the policy", &stored.spec).and_then(|spec| Policy::read(db, &spec));
+        if let Ok(Policy::Compact(Allowance { keep_backups: Some(0), .. })) = catch_permanent(policy)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Runner<'_> {

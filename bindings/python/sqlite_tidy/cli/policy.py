@@ -51,8 +51,12 @@ def run(args: Namespace) -> Exit:
     elif args.name is not None:
         if "do" not in spec:
             raise Failure("say what the policy does, like --do dedupe --table notes; --drop NAME drops one", Exit.USAGE)
-        if spec["do"] in ("retire", "purge", "prune") and "select" not in spec:
-            raise Failure("say which rows it takes, with --older-than, --keep-last or --where", Exit.USAGE)
+        if (
+            spec["do"] in ("retire", "purge", "prune")
+            and "select" not in spec
+            and "max_bytes" not in spec.get("options", {})
+        ):
+            raise Failure("say which rows it takes, with --older-than, --keep-last, --max-size or --where", Exit.USAGE)
         change(args, args.name, spec)
     elif spec or args.apply:
         raise Failure(f"name the policy, like: {command_line(args, 'policy', 'nightly')} --do …", Exit.USAGE)

@@ -1,10 +1,12 @@
 """`sqlite-tidy run`: carries out the stored policies of any number of databases. It is made for cron."""
 
+import math
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
+from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import file_path, given, positive
 from sqlite_tidy.cli.shrink import shrink
@@ -65,11 +67,19 @@ def run_policies(path: Path, args: Namespace) -> tuple[Row, Exit]:
     return report, Exit.OK
 
 
+def size_to_keep(report: Row) -> float:
+    return min(
+        (policy["max_bytes"] for policy in report.get("policies", []) if "max_bytes" in policy), default=math.inf
+    )
+
+
 def vacuum_if_sparse(db: Database, report: Row, is_quiet: bool) -> Exit:
     """Adds what it did to the report. A vacuum holds up the application, so it has to be worth it."""
     # Measured afresh, since the policies that followed the compaction may have made a vacuum unsafe.
     state = db.compact()
-    if not state["vacuum"]["safe"] or state["free_bytes"] <= state["bytes"] * MOST_FREE:
+    is_sparse = state["free_bytes"] > state["bytes"] * MOST_FREE
+    is_too_large = report["rows"] > 0 and state["bytes"] > size_to_keep(report)
+    if not state["vacuum"]["safe"] or not (is_sparse or is_too_large):
         return Exit.OK
     before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=is_quiet, waits=False)
     if shrinking.vacuumed:
@@ -99,6 +109,11 @@ def show(report: Row, path: Path, args: Namespace) -> None:
                 say(printable(f"{path}: {policy['name']}: warning: {warning}"))
     if report.get("vacuumed"):
         say(printable(f"{path}: vacuumed from {size(report['bytes_before'])} to {size(report['bytes_after'])}"))
+    if args.apply and report["rows"] and path.stat().st_size > size_to_keep(report):
+        storing = ["policy", "space", "--do", "compact", "--older-than", "0", "--keep-backups", "0", "--apply"]
+        command = command_line(args, *storing, database=path)
+        advice = f"to give up all undo and backups: {command}"
+        say(f"{printable(str(path))}: is over its size while it keeps rows for undo; {advice}")
     if report.get("backup"):
         say(printable(f"{path}: backup: {report['backup']}"))
 

@@ -14,17 +14,17 @@ use crate::profile::clock::{Clock, Need};
 use crate::profile::{Action, infer};
 use crate::references::Reference;
 use crate::schema::Table;
-use crate::selection::{Filter, Selected, Selection};
+use crate::selection::{Depth, Filter, Selected, Selection};
 use crate::survey::Survey;
 use crate::time::Micros;
 use crate::warning::caution;
 
 /// The rows to take from the survey's table.
-pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
+pub fn select(survey: &Survey, filter: &Filter, depth: Depth) -> Result<Selected> {
     let profile = survey.focus_profile()?;
     let (table, lines) = (&profile.table, lines_of(survey, &profile.table)?);
     if filter.per.is_some() || lines.is_empty() {
-        return Selection::Filter(Box::new(filter.clone())).select(survey, &profile);
+        return Selection::Filter(Box::new(filter.clone())).select_to(depth, survey, &profile);
     }
     if filter.condition.is_some()
         || filter.query.is_some()
@@ -34,7 +34,7 @@ pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
     {
         fail!(
             Invalid,
-            "the conversations in {} are pruned whole, by \"older_than\" and \"keep_last\" alone; for any other selection use tidy_purge",
+            "the conversations in {} are pruned whole, by \"older_than\", \"keep_last\" and \"max_bytes\" alone; for any other selection use tidy_purge",
             table.name
         );
     }
@@ -55,9 +55,9 @@ pub fn select(survey: &Survey, filter: &Filter) -> Result<Selected> {
     }
     let protected = with_protected_line(survey, table, &lines)?;
     let (kept, mut surplus): (Vec<Record>, _) = surplus.into_iter().partition(|key| protected.contains(key));
-    let forked = spare_forked(survey, table, &mut surplus)?;
+    let forked = spare_forked(survey, table, &mut surplus)?.len();
     let mut selected =
-        Selected { cutoff: cutoff.or(oldest_kept), ..Selection::Keys(surplus).select(survey, &profile)? };
+        Selected { cutoff: cutoff.or(oldest_kept), ..Selection::Keys(surplus).select_to(depth, survey, &profile)? };
     if forked > 0 {
         caution!(
             selected.warnings,
@@ -95,8 +95,8 @@ fn retired_keys(survey: &Survey, table: &Rc<Table>) -> Result<HashSet<Record>> {
     Ok(survey.catalog.db.all(&sql, NO_PARAMS)?.into_iter().collect())
 }
 
-/// Takes out of `surplus` each conversation whose cascade would reach one that stays, such as its fork, and counts them.
-fn spare_forked(survey: &Survey, table: &Rc<Table>, surplus: &mut Vec<Record>) -> Result<usize> {
+/// Takes out of `surplus` each conversation whose cascade would reach one that stays, such as its fork, and returns them.
+pub fn spare_forked(survey: &Survey, table: &Rc<Table>, surplus: &mut Vec<Record>) -> Result<Vec<Record>> {
     let mut parents: HashMap<Record, Vec<Record>> = HashMap::default();
     for reference in survey.incoming(table)? {
         if reference.child.name == table.name && reference.json.is_none() && reference.orphan_action() == Action::Delete
@@ -115,7 +115,7 @@ fn spare_forked(survey: &Survey, table: &Rc<Table>, surplus: &mut Vec<Record>) -
     while let Some(fork) = staying.pop() {
         staying.extend(parents.get(fork).into_iter().flatten().filter(|parent| going.remove(*parent)));
     }
-    Ok(surplus.extract_if(.., |key| !going.contains(key)).count())
+    Ok(surplus.extract_if(.., |key| !going.contains(key)).collect())
 }
 
 /// Joins each `line` to the `whole` conversation that it belongs to.
@@ -147,7 +147,11 @@ fn with_protected_line(survey: &Survey, table: &Table, lines: &[Rc<Reference>]) 
 }
 
 /// When each conversation was last active, with its key. `None` where that cannot be told.
-fn last_activity(survey: &Survey, table: &Rc<Table>, lines: &[Rc<Reference>]) -> Result<Vec<(Option<Micros>, Record)>> {
+pub fn last_activity(
+    survey: &Survey,
+    table: &Rc<Table>,
+    lines: &[Rc<Reference>],
+) -> Result<Vec<(Option<Micros>, Record)>> {
     const UNKNOWN: Micros = Micros::MAX;
     let (db, profile) = (survey.catalog.db, survey.profile(table)?);
     let mut latest: HashMap<Record, Micros> = HashMap::default();
