@@ -17,6 +17,7 @@ from benches import (
     triage,
     upkeep,
     vectors,
+    writes,
 )
 from benches.harness import SCALE
 
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "inference": scan.inference,
     "writer": live.writer,
     "ledger": live.ledger,
+    "write-path": writes.write_path,
     "interrupts": live.interrupts,
     "growth": growth.to_100_000,
     "growth-large": growth.to_1_000_000,

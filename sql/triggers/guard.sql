@@ -4,6 +4,7 @@
 WHEN NOT EXISTS (SELECT 1 FROM tidy_meta WHERE name = 'in_batch')
   AND EXISTS (SELECT 1 {repeated}
   AND EXISTS (SELECT 1 FROM {table} WHERE {is_candidate})
+  AND {is_anonymous}
   AND ({kept_state} IN ('retired', 'noise', 'retracted')
     OR ifnull({kept_state}, 'suppressed') = 'suppressed' AND {is_still_newest}))
   AND {fits}

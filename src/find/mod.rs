@@ -13,7 +13,7 @@ mod item;
 mod learn;
 pub mod match_index;
 mod nearest;
-mod order;
+pub mod order;
 pub mod outcomes;
 pub mod pairs;
 pub mod review;

@@ -6,8 +6,8 @@
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 use smallvec::SmallVec;
 
@@ -19,6 +19,7 @@ use super::source::Scopes;
 use super::vetoes::{Held, Veto, VetoKind};
 use crate::db::{NO_PARAMS, Record};
 use crate::error::Result;
+use crate::profile::Profile;
 use crate::profile::clock::Clock;
 use crate::text::frames;
 use crate::time::Micros;
@@ -115,14 +116,7 @@ impl<'a> Timeline<'a> {
         is_repeated: bool,
     ) -> (SmallVec<[u64; 5]>, Wording) {
         let (hasher, mut hashes) = (FixedState::default(), SmallVec::new());
-        self.text.clear();
-        for part in
-            compared.skip(self.source.profile.scope.len()).filter_map(|value| value.as_bytes().ok().map(<[u8]>::to_vec))
-        {
-            self.text.extend((!self.text.is_empty()).then_some(' '));
-            self.text.push_str(&String::from_utf8_lossy(&part[..part.len().min(FRAMED_BYTES)]));
-        }
-        self.text.make_ascii_lowercase();
+        write_framed(&mut self.text, compared.skip(self.source.profile.scope.len()));
         frames::each(&self.text, |frame| hashes.push(hasher.hash_one((scope, frame))));
         if self.heeds_change && (is_repeated || frames::tells_of_change(&self.text)) {
             hashes.push(hasher.hash_one(scope));
@@ -153,6 +147,41 @@ impl<'a> Timeline<'a> {
         };
         [false].into_iter().chain(members.windows(2).map(follows_one)).collect()
     }
+}
+
+/// The start of a row's texts, in lower case.
+fn write_framed<'v>(text: &mut String, parts: impl Iterator<Item = ValueRef<'v>>) {
+    text.clear();
+    for part in parts.filter_map(|value| value.as_bytes().ok()) {
+        text.extend((!text.is_empty()).then_some(' '));
+        text.push_str(&String::from_utf8_lossy(&part[..part.len().min(FRAMED_BYTES)]));
+    }
+    text.make_ascii_lowercase();
+}
+
+/// The same guess for one row's text, from those of some rows that its scope has had `since` and `before`.
+pub fn may_be_corrected(profile: &Profile, own: &Record, since: &[Record], before: &[Record]) -> bool {
+    let (hasher, mut text) = (FixedState::default(), String::new());
+    // For each of its frames, the texts that share it, and whether any came since.
+    let mut shared: HashMap<u64, (HashSet<u64>, bool)> = HashMap::default();
+    for (at, row) in [own].into_iter().chain(since).chain(before).enumerate().filter(|_| !since.is_empty()) {
+        let is_since = (1..=since.len()).contains(&at);
+        write_framed(&mut text, row.values());
+        if is_since && !profile.holds_events() && frames::tells_of_change(&text) {
+            return true;
+        }
+        frames::each(&text, |frame| {
+            let frame = hasher.hash_one(frame);
+            if at == 0 {
+                shared.entry(frame).or_default();
+            }
+            if let Some((texts, came_since)) = shared.get_mut(&frame) {
+                texts.insert(hasher.hash_one(&text));
+                *came_since |= is_since;
+            }
+        });
+    }
+    shared.values().any(|(texts, came_since)| *came_since && texts.len() <= MOST_VALUES)
 }
 
 /// Takes groups whose copies are in `keep` order.

@@ -12,6 +12,8 @@ pub mod labels;
 pub mod look;
 pub mod merge;
 
+mod next_step;
+pub mod remember;
 pub mod repair;
 pub mod report;
 mod request;

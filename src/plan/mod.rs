@@ -4,7 +4,7 @@ pub mod assumption;
 mod cautions;
 mod choice;
 mod collide;
-mod combine;
+pub mod combine;
 mod digest;
 mod edit;
 mod graph;

@@ -30,6 +30,14 @@ impl Renewals {
         Ok(renewals)
     }
 
+    /// For one row, without reading the others.
+    pub fn of_one(catalog: &Catalog, table: &str, key: &Record) -> Result<Option<Micros>> {
+        let sql = "SELECT max(at) FROM main.tidy_renewals WHERE table_name = ? AND key_digest = ?";
+        let digest = ValueRef::Integer(record::digest(key.values()));
+        let row = if catalog.has_format(3)? { catalog.db.first(sql, [table.into(), digest])? } else { None };
+        Ok(row.and_then(|row| row.integer(0)).filter(|at| *at != UNDATED))
+    }
+
     pub fn note(&mut self, key: &Record, at: Option<Micros>) {
         let known = self.0.entry(record::digest(key.values())).or_insert(UNDATED);
         *known = at.unwrap_or(UNDATED).max(*known);

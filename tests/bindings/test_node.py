@@ -107,3 +107,15 @@ def test_the_manuals_example_has_the_right_types_and_runs(node_project, memory, 
     (tmp_path / "use.mts").write_text(script + 'tidy.clean({ apply: "yes" });')
     with pytest.raises(AssertionError, match="not assignable"):
         run(*tsc)
+
+
+def test_the_client_has_the_declared_methods_and_each_calls_a_function(node_project, memory):
+    declared = (ROOT / "bindings/node/index.d.cts").read_text().split("class Tidy ")[1]
+    script = """
+        const tidy = new (require("sqlite-tidy").Tidy)(new (require("better-sqlite3"))("memory.db"));
+        for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(Object.getPrototypeOf(tidy)))) {
+          try { if (name !== "suspended") tidy[name](); }
+          catch (error) { if (/no such/.test(error.message)) throw error; }
+          console.log(name);
+        }"""
+    assert set(run("node", "-e", script).split()) == set(re.findall(r"(?m)^  (\w+)[(<]", declared))

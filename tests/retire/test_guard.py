@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.hosts import ERRORS
+from support.hosts import ERRORS, warned
 from support.steps import steps
 
 ACTIONS = [True, {"window": 300}, {"action": "reject"}]
@@ -145,3 +145,36 @@ def test_a_repeat_costs_the_same_however_long_the_flood(db):
     write(application, *["ping"] * 200)
     assert steps(application, insert) == early
     assert db.ids("memories_active") == [1]
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "live"),
+    [
+        ("chat_id INTEGER", [1, 2], 2),
+        ("day TEXT", ["2026-01-01", "2026-01-02"], 2),
+        ("id INTEGER", [551234, 998877], 2),
+        ("id INTEGER", [551234, 551235], 1),
+        ("id TEXT", ["user-1", "user-2"], 2),
+        ("id TEXT", ["2026-01-01", "2026-01-02"], 2),
+        ("id TEXT", ["mem-1", "mem-2"], 1),
+        ("id TEXT", ["ada:3f2b8c1e9d4a", "bob:7c1d9e0f2a3b"], 2),
+        ("id TEXT", ["user_3f2b8c1e9d4a", "user_7c1d9e0f2a3b"], 2),
+        ("id TEXT", ["mem_3f2b8c1e9d4a", "mem_7c1d9e0f2a3b"], 1),
+        ("id TEXT", ["01J9ZK3M7Q8R2T5V6W4X0YBCDE", "01J9ZK3M7Q4N6P8S1G2H3JKMNP"], 1),
+    ],
+)
+def test_a_key_that_says_whose_a_row_is_makes_it_no_repeat(db, key, values, live):
+    application = guarded(db, key=f"{key} PRIMARY KEY")
+    for value in values:
+        write(application, "Likes tea", **{key.split()[0]: value})
+    assert db.one("SELECT count(*) FROM memories_active") == live
+
+
+def test_the_first_part_of_a_key_counts_and_a_guard_that_can_do_nothing_says_so(db):
+    db.script("CREATE TABLE memories (shelf, id INTEGER, content, PRIMARY KEY (shelf, id))")
+    db.call("tidy_setup", "memories", guard=True)
+    assert db.insert("memories", [("a", 1, "x"), ("b", 2, "x"), ("b", 3, "x")]).ids("memories_active") == [1, 2]
+    db.script("CREATE TABLE notes (chat_id INTEGER PRIMARY KEY, content)")
+    assert '"roles":{"chat_id":"bookkeeping"}' in warned(db.call("tidy_setup", "notes", guard=True))
+    db.call("tidy_setup", "notes", roles={"chat_id": "bookkeeping"})
+    assert db.insert("notes", ["x", "x"]).column("SELECT chat_id FROM notes_active") == [1]

@@ -358,7 +358,12 @@ class Tidy:
     def forget(self, batches: Selection, /, **options: Any) -> Row:
         return self._call("tidy_forget", batches, options=options)
 
-    # Set-up
+    # Inside an application
+
+    def remember(self, table: str, row: Mapping[str, Any], /, **options: Any) -> Row:
+        """Inserts the row at once, or folds it into its live equal. Returns its `id`, and the `action`."""
+        values = {name: {"hex": value.hex()} if isinstance(value, bytes) else value for name, value in row.items()}
+        return self._call("tidy_remember", table, values, options=options)
 
     def setup(self, table: str, /, **options: Any) -> Row:
         return self._call("tidy_setup", table, options=options)

@@ -77,8 +77,9 @@ def alembic(context: Any) -> Iterator[None]:
     is_migrating = "destination_rev" in settings.opts
 
     def include_name(name: str | None, kind: str, parents: Any) -> bool:
-        is_guard = kind == "index" and str(name).startswith(f"tidy_{parents['table_name']}_guard_")
-        return not is_guard and not (kind == "table" and name in ours) and (not theirs or theirs(name, kind, parents))
+        is_our_index = kind == "index" and str(name).startswith(f"tidy_{parents['table_name']}_")
+        is_ours = is_our_index or (kind == "table" and name in ours)
+        return not is_ours and (not theirs or theirs(name, kind, parents))
 
     def before(_connection: object, _cursor: object, sql: str, *_rest: object) -> None:
         migration.before(sql)

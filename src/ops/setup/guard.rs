@@ -5,10 +5,11 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::repeats::{can_give_way, collation, index, latest_first, may_fail, preferred_by, time_order};
 use super::views::seconds_sql;
-use crate::db::NO_PARAMS;
 use crate::db::quote::{self, fill};
 use crate::db::value::to_json;
+use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, excerpt, fail};
 use crate::find::Source;
 use crate::find::settings::Settings;
@@ -16,11 +17,11 @@ use crate::json;
 use crate::ledger::Ledger;
 use crate::profile::clock::Need;
 use crate::profile::{Kind, Profile, Term};
-use crate::schema::{Catalog, Object, Table, predicate};
-use crate::store;
+use crate::schema::{Catalog, Object, Table};
 use crate::survey::Survey;
-use crate::text::identifier::words;
 use crate::time::{SECOND, Span};
+use crate::verify::{Likeness, names};
+use crate::warning::{Warnings, caution};
 
 const EARLIER: &str = "tidy_earlier";
 const KEPT: &str = "tidy_kept";
@@ -79,30 +80,10 @@ pub fn fitting_sql(table: &str) -> String {
     format!("REPLACE INTO tidy_meta SELECT {name}, ({present}) WHERE NOT ifnull({}, 0)", fits_sql(table))
 }
 
-/// A text compares byte by byte, and an owner as its column does.
-pub fn collation(profile: &Profile, term: &Term) -> &'static str {
-    if profile.scope.contains(term) { "" } else { " COLLATE BINARY" }
-}
-
-fn index(profile: &Profile, suffix: &str, terms: Vec<&Term>, order: &[usize]) -> Option<Object> {
-    let table = &profile.table;
-    let indexed = terms.into_iter().filter(|term| !predicate::has_subquery(&term.sql(table)));
-    let terms = indexed.map(|term| term.sql(table) + collation(profile, term)).chain(table.quoted(order));
-    let (name, terms) = (format!("{}_{suffix}", trigger_name(&table.name)), quote::join(terms, ", "));
-    let slots = [("mark", store::MARK), ("terms", &terms)];
-    (!terms.is_empty()).then(|| Object::ours("index", &name, table, "{name} ON {table} {mark} ({terms})", &slots))
-}
-
-/// Without a rowid, only the time tells which row is the latest.
-fn time_order(profile: &Profile) -> Vec<usize> {
-    profile.time.filter(|_| profile.table.rowid.is_none()).into_iter().collect()
-}
-
 /// The index by which an equal row is found.
-pub fn text_index(profile: &Profile) -> Result<Option<Object>> {
-    let (table, compared) = (&profile.table, Vec::from_iter(profile.text.iter().chain(&profile.scope)));
-    // An expression that fails on some row would fail the application's write, wherever it is stored.
-    if let Some(term) = compared.iter().find(|term| term.column().is_none() && predicate::may_fail(&term.sql(table))) {
+fn text_index(profile: &Profile) -> Result<Option<Object>> {
+    let (table, compared) = (&profile.table, [&profile.text[..], &profile.scope].concat());
+    if let Some(term) = compared.iter().find(|term| may_fail(profile, term)) {
         fail!(
             Refused,
             "the guard would run {} on each row that the application inserts, and fail the insert where that is not JSON; \
@@ -110,13 +91,7 @@ pub fn text_index(profile: &Profile) -> Result<Option<Object>> {
             term.name(table)
         );
     }
-    Ok(index(profile, "index", compared, &time_order(profile)))
-}
-
-/// The columns that decide which copy should stay, such as an expiry.
-fn preferred_by(profile: &Profile) -> Vec<usize> {
-    let read = profile.prefer.iter().flat_map(|(_, order)| predicate::columns_in(&profile.table, order));
-    read.filter(|at| !profile.table.key.contains(at) && profile.time != Some(*at)).collect()
+    Ok(index(profile, &(trigger_name(&table.name) + "_index"), &compared, &time_order(profile)))
 }
 
 /// The conditions of one table's guard. A bare column is of the nearest row that goes by the table's own name.
@@ -154,32 +129,34 @@ impl Conditions<'_> {
         quote::join(terms.iter().map(is_same).chain([format!("NOT ({})", self.is_row("new"))]), " AND ")
     }
 
-    /// The new row is one that a dedupe could take.
-    fn is_candidate(&self) -> String {
-        let Self { profile, table, ledger } = self;
-        let has_text = profile.text.iter().map(|term| format!("trim({}, char(32, 9, 10, 13)) <> ''", term.sql(table)));
-        let mut conditions = vec![
-            self.is_row("new"),
-            format!("({})", quote::join(has_text, " OR ")),
-            format!("NOT {} AND NOT {}", profile.excluded_sql(), profile.protected_sql()),
+    /// The condition that the new row's key says nothing, or `None` where every key of the table says something.
+    fn is_anonymous(&self, likeness: &Likeness) -> Option<String> {
+        let (table, at) = (self.table, *self.table.key.last()?);
+        let passes = |example: &str| likeness.is_anonymous(&Record::one(example.into()));
+        if passes("a name") {
+            return Some("1".to_owned());
+        }
+        let is_numbered = table.rowid == Some(at) && table.autoincrements;
+        let slots: &[(&str, &str)] = &[
+            ("new", &table.fields("new", &[at])[0]),
+            ("old", &table.fields(EARLIER, &[at])[0]),
+            ("key", &table.list(&[at])),
+            ("table", &self.ledger.row()),
+            ("is_numbered", if is_numbered { "1" } else { "0" }),
+            ("noun", &quote::string(&names::table_words(&table.name).pop().unwrap_or_default())),
+            ("hex", "'0123456789abcdefABCDEF-'"),
         ];
-        conditions.extend(table.quoted(&table.key).into_iter().map(|column| column + " IS NOT NULL"));
-        conditions.extend(profile.mark.as_ref().map(|mark| mark.is_live_sql(table, &ledger.row())));
-        // A time to live counts from the row's own time, so the new row outlasts its equal.
-        let mut lifetimes = preferred_by(profile);
-        lifetimes.retain(|&at| words(&table.columns[at].name).iter().any(|word| word == "ttl"));
-        conditions.extend(table.quoted(&lifetimes).into_iter().map(|column| format!("ifnull({column}, 0) = 0")));
-        conditions.join(" AND ")
+        passes("0f3a4b7c-9d2e-4a6b-8c8d-9e0f1a2b3c4d")
+            .then(|| fill(include_str!("../../../sql/triggers/guard_key.sql"), slots))
     }
 
     /// The `FROM` and `WHERE` that give the earlier row and the kept one, if both equal the new row.
     fn repeated(&self, compared: &[Term]) -> String {
         let Self { profile, table, ledger } = self;
         let (row, same) = (ledger.row(), self.equals_new(compared, ""));
-        let order = table.quoted(&[time_order(profile), table.locator.clone()].concat());
         let latest = |condition: &str| {
-            let (own, order) = (table.list(&table.locator), order.join(" DESC, "));
-            format!("(\n    SELECT {own} FROM {row} WHERE {condition} ORDER BY {order} DESC LIMIT 1)")
+            let (own, order) = (table.list(&table.locator), latest_first(profile));
+            format!("(\n    SELECT {own} FROM {row} WHERE {condition} ORDER BY {order} LIMIT 1)")
         };
         let is_kept = match &table.fields(KEPT, &table.key)[..] {
             [key] => format!(
@@ -246,8 +223,10 @@ fn within(survey: &Survey, profile: &Profile, window: Span) -> Result<String> {
 }
 
 /// All in which a repeat must equal the earlier row.
-fn compared(survey: &Survey, profile: &Profile, guard: &Guard) -> Result<Vec<Term>> {
-    let mut columns = Source::new(survey, profile, &Settings::default())?.guarded;
+fn compared(source: &Source, guard: &Guard) -> Vec<Term> {
+    let (profile, mut columns) = (source.profile, source.guarded.clone());
+    let (key, weighed) = (&profile.table.key, source.likeness.columns());
+    columns.extend(key[..key.len() - 1].iter().filter(|at| weighed.contains(at)));
     columns.extend(preferred_by(profile));
     // A payment at another time is another payment.
     if profile.kind.value != Kind::Facts && guard.window.is_none() && !profile.chosen.text && !profile.chosen.scope {
@@ -255,11 +234,17 @@ fn compared(survey: &Survey, profile: &Profile, guard: &Guard) -> Result<Vec<Ter
     }
     // Retiring a row by name writes its mark, and it must still keep its copies out.
     columns.retain(|&at| profile.mark.as_ref().is_none_or(|mark| mark.column != at && mark.by != Some(at)));
-    Ok(profile.text.iter().chain(&profile.scope).cloned().chain(columns.into_iter().map(Term::Column)).collect())
+    profile.text.iter().chain(&profile.scope).cloned().chain(columns.into_iter().map(Term::Column)).collect()
 }
 
 /// The guard's trigger, and the indexes by which it finds an equal row and the later rows of its scope.
-pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guard) -> Result<Vec<Object>> {
+pub fn objects(
+    survey: &Survey,
+    profile: &Profile,
+    ledger: &Ledger,
+    guard: &Guard,
+    warnings: &mut Warnings,
+) -> Result<Vec<Object>> {
     profile.require_text()?;
     let table = &*profile.table;
     let is_off_limits =
@@ -275,7 +260,18 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
     // A window is for rows that are written as they happen, so their rowids give the order.
     let time = profile.time.filter(|_| guard.window.is_none() || table.rowid.is_none());
     let conditions = Conditions { profile, table, ledger };
-    let repeated = conditions.repeated(&compared(survey, profile, guard)?);
+    let source = Source::new(survey, profile, &Settings::default())?;
+    let repeated = conditions.repeated(&compared(&source, guard));
+    let is_anonymous = conditions.is_anonymous(&source.likeness).unwrap_or_else(|| {
+        let key = table.names(&table.key).pop().unwrap_or_default();
+        caution!(
+            warnings,
+            RowsKept,
+            "the guard lets every row in, as {key} says whose each is; if it does not matter, add \"roles\":{}",
+            serde_json::json!({key: "bookkeeping"})
+        );
+        "0".to_owned()
+    });
     let window = guard.window.map(|window| within(survey, profile, window)).transpose()?.unwrap_or_default();
     let action = if guard.action == Some(GuardAction::Reject) {
         let message = format!("sqlite-tidy guard: this row is a duplicate of one in {}", table.name);
@@ -301,13 +297,14 @@ pub fn objects(survey: &Survey, profile: &Profile, ledger: &Ledger, guard: &Guar
         include_str!("../../../sql/triggers/guard.sql"),
         &[
             ("repeated", &(repeated + &window)),
-            ("is_candidate", &conditions.is_candidate()),
+            ("is_candidate", &format!("{} AND {}", conditions.is_row("new"), can_give_way(profile, ledger))),
+            ("is_anonymous", &is_anonymous),
             ("kept_state", &ledger.entry_sql(KEPT, "state")),
             ("is_still_newest", &conditions.is_still_newest(time)),
             ("fits", &fits_sql(&table.name)),
             ("action", &action),
         ],
     );
-    let order = index(profile, "order", profile.scope.iter().collect(), time.as_slice());
+    let order = index(profile, &(trigger_name(&table.name) + "_order"), &profile.scope, time.as_slice());
     Ok([text_index(profile)?, order, Some(trigger)].into_iter().flatten().collect())
 }

@@ -5,6 +5,7 @@ mod installed;
 mod objects;
 mod parts;
 mod renamed;
+pub mod repeats;
 mod script;
 mod search;
 mod suspend;
@@ -225,7 +226,7 @@ pub fn set_up_table(db: &Db, name: &str, options: &SetupOptions, warnings: &mut 
         new.push(views::delete_trigger(&survey, &profile, &ledger, warnings)?);
         new.extend(views::update_trigger(&profile, &ledger));
         if let Some(GuardOption(Some(guard))) = &parts.guard {
-            new.extend(guard::objects(&survey, &profile, &ledger, guard)?);
+            new.extend(guard::objects(&survey, &profile, &ledger, guard, warnings)?);
             db.define(&guard::fitting_sql(&table.name))?;
         }
         if !matches!(options.parts.fts, Some(Indexes::Usual(false))) {
@@ -246,7 +247,9 @@ pub fn set_up_table(db: &Db, name: &str, options: &SetupOptions, warnings: &mut 
     } else {
         match_index::drop_index(catalog, &table.name)?;
     }
-    let old = objects::of_table(catalog, name);
+    let mut old = objects::of_table(catalog, name);
+    let still_fitting = repeats::remembering(&profile, new.iter().any(|it| it.name == guard::trigger_name(name)));
+    old.retain(|object| !still_fitting.contains(object));
     if parts.triggers != Some(true) {
         warn_of_stale_search(catalog, &old, warnings);
     }
