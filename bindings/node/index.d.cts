@@ -65,6 +65,7 @@ export interface Report extends Row {
 }
 
 export interface CleanReport extends Report {
+  as_of?: unknown;
   findings?: { id: string; rule: string; table: string; certainty: Certainty; rows: number }[];
 }
 
@@ -86,7 +87,7 @@ export interface Finding {
   examples: string[];
   /** Null for a finding that is only reported. Its `step` then says what to do. */
   action: "purge" | "supersede" | "mend" | null;
-  step: { why: string; sql: string | null; command: string[] | null } | null;
+  step: { sql: string | null; command: string[] | null } | null;
 }
 
 export interface FindingRow extends Row {
@@ -95,6 +96,8 @@ export interface FindingRow extends Row {
   keep_id: Key | null;
   keep_text: string | null;
   why: string;
+  finding: string;
+  table_name: string;
 }
 
 export interface Group extends Row {
@@ -131,7 +134,7 @@ export class Tidy {
   constructor(db: Db);
 
   findings(options?: FindingOptions): Finding[];
-  findingRows(id: string, options?: FindingOptions): FindingRow[];
+  findingRows(id: string | string[], options?: FindingOptions): FindingRow[];
   /** Takes the safe findings, and those that `take` names. */
   clean(options?: CleanOptions): CleanReport;
   /** Inserts the row at once, or folds it into its live equal. */

@@ -21,9 +21,18 @@ pub static ALL: &[Function] = &[
         Direct(|db, args| mark(db, args, State::Suppressed))),
     function("event_supersede", "id, by, reason, options", 2..=4, Direct(supersede)),
     function("event_bulk_retire", "selection, reason, dry_run, options", 1..=4, Direct(bulk_retire)),
-    function("event_restore", "selection, options", 1..=2,
-        Direct(|db, args| reply(rows::restore(db, &events_table(db)?, args.value(0), args.options(1)?)))),
+    function("event_restore", "selection, options", 1..=2, Direct(restore)),
 ];
+
+/// In the caller's transaction the write lock is taken first, since SQLite will not wait for it after a read.
+fn table(db: &Db, applies: bool) -> Result<String> {
+    if applies && db.is_in_transaction() { db.write(|| events_table(db)) } else { events_table(db) }
+}
+
+fn restore(db: &Db, args: &Arguments) -> Result<String> {
+    let options: RowOptions = args.options(1)?;
+    reply(rows::restore(db, &table(db, options.batch.apply != Some(false))?, args.value(0), options))
+}
 
 /// A call's options, with its `reason` argument.
 fn options(args: &Arguments, reason_at: usize, options_at: usize, state: State) -> Result<RetireOptions> {
@@ -34,8 +43,8 @@ fn options(args: &Arguments, reason_at: usize, options_at: usize, state: State) 
 
 /// Applies unless the options say otherwise.
 fn retire(db: &Db, args: &Arguments, mut options: RetireOptions) -> Result<String> {
-    options.rows.batch.apply.get_or_insert(true);
-    reply(rows::retire(db, &events_table(db)?, args.value(0), &options))
+    let applies = *options.rows.batch.apply.get_or_insert(true);
+    reply(rows::retire(db, &table(db, applies)?, args.value(0), &options))
 }
 
 fn mark(db: &Db, args: &Arguments, state: State) -> Result<String> {
@@ -61,7 +70,7 @@ fn bulk_retire(db: &Db, args: &Arguments) -> Result<String> {
     let (mut options, is_meant) = (options(args, 1, 3, State::Retired)?, args.flag(2, "dry_run")? == Some(false));
     let disagrees = options.rows.batch.apply.is_some_and(|applies| applies != is_meant);
     options.rows.batch.apply = Some(is_meant && !disagrees);
-    let mut retired = rows::retire(db, &events_table(db)?, args.value(0), &options)?;
+    let mut retired = rows::retire(db, &table(db, is_meant && !disagrees)?, args.value(0), &options)?;
     if disagrees {
         caution!(retired.report.warnings, IgnoredOption, "dry_run and \"apply\" disagree, so this is only a preview");
     }

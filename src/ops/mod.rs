@@ -11,8 +11,6 @@ pub mod history;
 pub mod labels;
 pub mod look;
 pub mod merge;
-
-mod next_step;
 pub mod remember;
 pub mod repair;
 pub mod report;

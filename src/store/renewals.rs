@@ -30,9 +30,9 @@ impl Renewals {
         Ok(renewals)
     }
 
-    /// For one row, without reading the others.
+    /// What was noted of one row outside a batch.
     pub fn of_one(catalog: &Catalog, table: &str, key: &Record) -> Result<Option<Micros>> {
-        let sql = "SELECT max(at) FROM main.tidy_renewals WHERE table_name = ? AND key_digest = ?";
+        let sql = "SELECT at FROM main.tidy_renewals WHERE batch = 0 AND table_name = ? AND key_digest = ?";
         let digest = ValueRef::Integer(record::digest(key.values()));
         let row = if catalog.has_format(3)? { catalog.db.first(sql, [table.into(), digest])? } else { None };
         Ok(row.and_then(|row| row.integer(0)).filter(|at| *at != UNDATED))

@@ -14,13 +14,13 @@ from support.hosts import LIBRARY, PROGRAMS, ROOT, Db, run, shell, without_progr
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 # A program written against a release keeps working, so a name never leaves this list.
-FUNCTIONS = """dup_aliases dup_clusters dup_groups dup_labels dup_matches dup_pairs dup_review dup_rows event_bulk_retire
-    event_mark_noise event_restore event_retire event_supersede event_suppress_from_orient jaccard tidy_clean
-    tidy_compact tidy_decide tidy_dedupe tidy_doctor tidy_doctor_json tidy_erase tidy_forget tidy_history tidy_identity
-    tidy_last_error tidy_merge tidy_normalize tidy_policies tidy_policy tidy_preset tidy_profile tidy_prune tidy_purge
-    tidy_references tidy_regexp tidy_relabel tidy_repair tidy_replace tidy_restore tidy_retire tidy_run tidy_scan
-    tidy_scan_json tidy_setup tidy_signature tidy_similarity tidy_teardown tidy_template tidy_traces tidy_undo
-    tidy_mask tidy_time tidy_version triage_feed triage_poll"""
+FUNCTIONS = """dup_aliases dup_clusters dup_groups dup_labels dup_matches dup_pairs dup_review dup_rows
+    event_bulk_retire event_mark_noise event_restore event_retire event_supersede event_suppress_from_orient jaccard
+    tidy_clean tidy_compact tidy_decide tidy_dedupe tidy_doctor tidy_doctor_json tidy_erase tidy_forget tidy_history
+    tidy_identity tidy_last_error tidy_mask tidy_merge tidy_normalize tidy_policies tidy_policy tidy_preset tidy_profile
+    tidy_prune tidy_purge tidy_references tidy_regexp tidy_relabel tidy_remember tidy_repair tidy_replace tidy_restore
+    tidy_resume tidy_retire tidy_run tidy_scan tidy_scan_json tidy_setup tidy_signature tidy_similarity tidy_suspend
+    tidy_teardown tidy_template tidy_time tidy_traces tidy_undo tidy_version triage_feed triage_poll"""
 
 
 def blocks(page, language):

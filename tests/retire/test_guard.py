@@ -178,3 +178,12 @@ def test_the_first_part_of_a_key_counts_and_a_guard_that_can_do_nothing_says_so(
     assert '"roles":{"chat_id":"bookkeeping"}' in warned(db.call("tidy_setup", "notes", guard=True))
     db.call("tidy_setup", "notes", roles={"chat_id": "bookkeeping"})
     assert db.insert("notes", ["x", "x"]).column("SELECT chat_id FROM notes_active") == [1]
+
+
+def test_a_survivor_is_as_young_as_the_copy_that_the_guard_retired(db):
+    application = guarded(db)
+    write(application, "Owns a bicycle", "Likes tea", created_at="2020-01-01")
+    write(application, "Likes tea", created_at=db.one("SELECT date()"))
+    assert db.call("tidy_prune", "memories", {"older_than": "30 days"})["ids"] == [1]
+    db.apply("tidy_purge", "memories", {"retired": True})
+    assert db.call("tidy_prune", "memories", {"older_than": "30 days"})["ids"] == [1]
