@@ -97,7 +97,7 @@ def test_the_first_write_migrates_and_renews_the_set_up(stored, begin):
     assert all(migrated[name] != old[name] for name in ("notes_active", "notes_audit", "tidy_notes_guard"))
     stored.call("tidy_setup", "notes")
     assert dict(stored.schema()) == migrated
-    application = stored.another(load=False).script("INSERT INTO notes (id, text) VALUES (8, 'Likes tea')")
+    application = stored.another(load=False).script("INSERT INTO notes VALUES (8, 'Likes tea', 0.5, x'00ff', 0)")
     assert application.rows("SELECT id, tidy_state FROM notes_audit") == [
         (1, None),
         (3, "noise"),
