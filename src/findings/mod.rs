@@ -172,7 +172,9 @@ fn examine_table(
         proposals.into_iter().partition(|(rule, _)| rule.needs_facts);
     let prover = prove::Prover { survey, table: Some(table), standing: None, least: inquiry.least };
     let mut found = prover.prove(others)?;
-    found.extend(prove::Prover { survey: as_facts, standing: standing.as_ref(), ..prover }.prove(for_facts)?);
+    // Edges that differ in anything are two edges, which is no question for anyone.
+let least = if is_edges { inquiry.least.min(Certainty::Likely) } else { inquiry.least };
+found.extend(prove::Prover { survey: as_facts, standing: standing.as_ref(), least, ..prover }.prove(for_facts)?);
     findings.extend(found);
     let is_searched = profile.kind.value == Kind::Facts || (inquiry.stands_alone && has_facts);
     Ok(Some(if is_searched {

@@ -131,7 +131,9 @@ impl Prover<'_> {
         let plain = self.attempt(proposal, table, Vec::new())?;
         let likely = if self.least >= Certainty::Likely { self.widen(proposal, table, &plain, scales)? } else { None };
         let (base, mut questions) = (likely.as_ref().unwrap_or(&plain), Vec::new());
-        let mut asked = if self.least == Certainty::Possible {
+        // One question is not put on top of another.
+let is_open_question = self.standing.is_some_and(|(_, certainty)| *certainty == Certainty::Possible);
+let mut asked = if self.least == Certainty::Possible && !is_open_question {
             scales.called_for(&base.choices, &base.remedies)?
         } else {
             Vec::new()

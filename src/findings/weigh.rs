@@ -13,9 +13,10 @@ use crate::plan::{Assumption, Choice};
 use crate::profile::{Action, Kind, Role, infer};
 use crate::references::{self, Reference, dangling};
 use crate::rules::Certainty::{self, Likely, Possible};
+use crate::rules::copies;
 use crate::schema::Table;
 use crate::survey::Survey;
-use crate::text::identifier::{is_random_id, names_an_owner};
+use crate::text::identifier::{head, is_among, is_random_id, names_an_owner};
 use crate::time::{self, Micros, SECOND};
 use crate::verify::{Place, Remedy, leaves, names};
 
@@ -71,7 +72,8 @@ impl<'a> Scales<'a> {
                 (Some(known), _) => known,
                 (_, Remedy::Waive { table, places }) => self.weigh_place(table, &places[at])?,
                 (_, Remedy::Follow(reference)) => Some(self.weigh_guess(reference)?),
-                (_, Remedy::Join(reference) | Remedy::Delete { reference, .. }) => {
+                (_, Remedy::Join(reference)) if copies::as_edges(&*self.survey.profile(&reference.child)?).is_some() => Some(Likely),
+(_, Remedy::Join(reference) | Remedy::Delete { reference, .. }) => {
                     Some(self.weigh_children(reference)?)
                 }
                 (_, Remedy::StandAlone(_) | Remedy::Null(_)) => Some(Possible),
@@ -90,7 +92,7 @@ impl<'a> Scales<'a> {
         if infer::names_a_session(name) && !table.key.contains(&place.column) {
             return Ok(Some(Likely));
         }
-        if names_an_owner(name) || (place.path.is_none() && profile.role(place.column) == Role::Owner) {
+        if names_an_owner(name) || is_among(&head(name), "subject predicate relation object") || (place.path.is_none() && profile.role(place.column) == Role::Owner) {
             return Ok(None);
         }
         let time =
