@@ -238,22 +238,31 @@ impl<'a> Survey<'a> {
         for reference in self.likely(table)?.iter().filter(|it| it.basis == Basis::Proved && it.child.module.is_some())
         {
             mendable.extend(self.other_parents(&reference.child.name, table)?.is_empty().then(|| reference.clone()));
-}
+        }
         mendable.retain(|reference| !reference.is_ignored());
         Ok(mendable)
     }
 
     /// How it is known that a table points at others than `parent`.
-fn other_parents(&self, child: &str, parent: &Table) -> Result<Vec<Basis>> {
- let mut bases = Vec::new();
- for other in self.catalog.user_tables().filter(|other| !other.is_ours() && other.name != parent.name) {
-   let references = self.catalog.table(&other.name).and_then(|other| Ok([&self.known(&other)?.references[..], &self.likely(&other)?].concat()));
-   bases.extend(catch_permanent(references)?.unwrap_or_default().iter().filter(|it| it.child.name == child).map(|it| it.basis));
- }
- Ok(bases)
-}
+    fn other_parents(&self, child: &str, parent: &Table) -> Result<Vec<Basis>> {
+        let mut bases = Vec::new();
+        for other in self.catalog.user_tables().filter(|other| !other.is_ours() && other.name != parent.name) {
+            let references = self
+                .catalog
+                .table(&other.name)
+                .and_then(|other| Ok([&self.known(&other)?.references[..], &self.likely(&other)?].concat()));
+            bases.extend(
+                catch_permanent(references)?
+                    .unwrap_or_default()
+                    .iter()
+                    .filter(|it| it.child.name == child)
+                    .map(|it| it.basis),
+            );
+        }
+        Ok(bases)
+    }
 
-/// The likely references that a batch does not follow.
+    /// The likely references that a batch does not follow.
     pub fn guessed(&self, table: &Rc<Table>) -> Result<Vec<Rc<Reference>>> {
         Ok(self
             .likely(table)?
@@ -343,10 +352,10 @@ impl Declarations for Survey<'_> {
     }
 
     fn indexes_another(&self, index: &str, table: &Table) -> Result<bool> {
- Ok(self.other_parents(index, table)?.iter().any(|basis| *basis != Basis::Likely))
-}
+        Ok(self.other_parents(index, table)?.iter().any(|basis| *basis != Basis::Likely))
+    }
 
-fn exempt(&self, table: &Rc<Table>) -> Result<Vec<String>> {
+    fn exempt(&self, table: &Rc<Table>) -> Result<Vec<String>> {
         let profile = self.profile(table)?;
         let mut names = profile.ignored_tables(self.catalog);
         names.extend(profile.references.iter().filter(|(it, _)| it.is_whole_table()).map(|(it, _)| it.table.clone()));

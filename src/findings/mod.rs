@@ -2,6 +2,7 @@
 
 mod examples;
 mod prove;
+mod reading;
 pub mod take;
 mod weigh;
 
@@ -10,17 +11,17 @@ use std::rc::Rc;
 use serde::Serialize;
 
 pub use self::examples::Texts;
+use self::reading::Reading;
 use crate::copies::search::Search;
 use crate::error::{Error, Result, catch_permanent};
 use crate::plan::{Assumption, Choice, Treatment};
-use crate::profile::{Kind, Profile, infer};
+use crate::profile::{Kind, Profile};
 use crate::rules::copies::{self, PlainSearch};
 use crate::rules::sheet::Sheet;
 use crate::rules::{self, Certainty, Examine, Listed, Proposal, Rule, Subject};
 use crate::schema::Table;
 use crate::step::Step;
 use crate::survey::Survey;
-use crate::verify::Remedy;
 
 pub struct Finding {
     pub id: String,
@@ -112,7 +113,7 @@ pub fn examine(survey: &Survey, inquiry: &Inquiry) -> Result<Examination> {
         let proposals = propose(survey)?
             .into_iter()
             .filter(|it| it.table.as_ref().map_or(inquiry.table.is_none(), |name| is_asked(&name)));
-        let prover = prove::Prover { survey, table: None, standing: None, least: inquiry.least };
+        let prover = prove::Prover { survey, table: None, reading: &Reading::default(), least: inquiry.least };
         all.findings.extend(prover.prove(proposals.map(|proposal| (*rule, proposal)).collect())?);
     }
     all.findings.sort_by_key(|it| (it.certainty, it.choices.is_empty(), std::cmp::Reverse(it.bytes)));
@@ -129,9 +130,9 @@ fn examine_table(
         return Ok(None);
     }
     let profile = survey.profile(table)?;
-    let standing = standing(&profile, inquiry).filter(|(_, certainty)| *certainty <= inquiry.least);
-    let assuming =
-        standing.as_ref().map(|(assumed, _)| prove::assuming(survey, std::slice::from_ref(assumed))).transpose()?;
+    let reading = Reading::of(survey.catalog.db, &profile, inquiry)?;
+    let assumed = Vec::from_iter(reading.assumptions());
+    let assuming = (!assumed.is_empty()).then(|| prove::assuming(survey, &assumed)).transpose()?;
     let as_facts = assuming.as_ref().unwrap_or(survey);
     let subject = |survey| -> Result<Subject> {
         let Inquiry { search, named, .. } = *inquiry;
@@ -145,7 +146,7 @@ fn examine_table(
     };
     let (of_any_kind, of_facts) = (subject(survey)?, subject(as_facts)?);
     let has_facts = of_facts.profile.kind.value == Kind::Facts;
-    let is_edges = standing.is_some() && of_facts.profile.text != profile.text;
+    let is_edges = reading.is_edges;
 
     let (mut readers, mut proposals) = (Vec::new(), Vec::new());
     for &rule in inquiry
@@ -170,11 +171,11 @@ fn examine_table(
     }
     let (for_facts, others): (Vec<(&Rule, Proposal)>, _) =
         proposals.into_iter().partition(|(rule, _)| rule.needs_facts);
-    let prover = prove::Prover { survey, table: Some(table), standing: None, least: inquiry.least };
+    let prover = prove::Prover { survey, table: Some(table), reading: &Reading::default(), least: inquiry.least };
     let mut found = prover.prove(others)?;
     // Edges that differ in anything are two edges, which is no question for anyone.
-let least = if is_edges { inquiry.least.min(Certainty::Likely) } else { inquiry.least };
-found.extend(prove::Prover { survey: as_facts, standing: standing.as_ref(), least, ..prover }.prove(for_facts)?);
+    let least = if is_edges { inquiry.least.min(Certainty::Likely) } else { inquiry.least };
+    found.extend(prove::Prover { survey: as_facts, reading: &reading, least, ..prover }.prove(for_facts)?);
     findings.extend(found);
     let is_searched = profile.kind.value == Kind::Facts || (inquiry.stands_alone && has_facts);
     Ok(Some(if is_searched {
@@ -182,24 +183,6 @@ found.extend(prove::Prover { survey: as_facts, standing: standing.as_ref(), leas
     } else {
         Outcome::NotFacts(profile)
     }))
-}
-
-/// What has to be assumed before a table's rows count as facts, and how certain that leaves a finding.
-fn standing(profile: &Profile, inquiry: &Inquiry) -> Option<(Assumption, Certainty)> {
-    let stands_alone = Assumption::of(&Remedy::StandAlone(profile.table.clone())).remove(0);
-    let has_prose = !profile.text.is_empty()
-        && (infer::has_prose(&profile.table) || profile.table.names(&profile.text_columns()) != ["name"]);
-    match profile.kind.value {
-        Kind::Records if let Some(edges) = copies::as_edges(profile) => Some((edges, Certainty::Likely)),
-        Kind::Facts if !profile.holds_events() && !inquiry.stands_alone => None,
-        _ if inquiry.stands_alone => {
-            Some((stands_alone, Certainty::Safe)).filter(|_| !profile.chosen.kind || profile.kind.value != Kind::Facts)
-        }
-        Kind::Records | Kind::Transcript if has_prose && profile.known().is_none() && !profile.chosen.kind => {
-            Some((stands_alone, Certainty::Possible))
-        }
-        _ => None,
-    }
 }
 
 /// The rules that have these names.

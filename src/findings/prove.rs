@@ -9,11 +9,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::Finding;
 use super::examples::{self, Texts};
-use super::weigh::Scales;
+use super::reading::Reading;
+use super::weigh::{self, Scales};
 use crate::apply;
 use crate::db::Record;
 use crate::error::{Result, catch_permanent};
 use crate::plan::{self, Assumption, Choice, Treatment, assumption};
+use crate::profile::infer;
 use crate::rules::{self, Certainty, Listed, Proposal, Rule, Work};
 use crate::schema::Table;
 use crate::selection::{RowReader, Selected, Selection};
@@ -30,8 +32,8 @@ pub struct Prover<'a> {
     pub survey: &'a Survey<'a>,
     /// The table that was examined.
     pub table: Option<&'a Rc<Table>>,
-    /// What the survey assumes of that table, and how certain that leaves a finding.
-    pub standing: Option<&'a (Assumption, Certainty)>,
+    /// How the survey reads that table.
+    pub reading: &'a Reading,
     pub least: Certainty,
 }
 
@@ -80,7 +82,7 @@ impl Prover<'_> {
     }
 
     fn assumptions(&self, proposal: &Proposal, remedies: &[Remedy]) -> Vec<Assumption> {
-        let standing = self.standing.map(|(assumed, _)| assumed.clone());
+        let standing = self.reading.standing.as_ref().map(|(assumed, _)| assumed.clone());
         let mut all = Vec::new();
         for assumed in
             standing.into_iter().chain(proposal.assumes.iter().cloned()).chain(remedies.iter().flat_map(Assumption::of))
@@ -92,7 +94,8 @@ impl Prover<'_> {
 
     fn attempt(&self, proposal: &Proposal, table: &Rc<Table>, remedies: Vec<Remedy>) -> Result<Trial> {
         let adds_options = !remedies.is_empty() || proposal.assumes.iter().any(|assumed| assumed.option.is_some());
-        let own = adds_options.then(|| assuming(self.survey, &self.assumptions(proposal, &remedies))).transpose()?;
+        let assumed = || Vec::from_iter(self.reading.text.iter().cloned().chain(self.assumptions(proposal, &remedies)));
+        let own = adds_options.then(|| assuming(self.survey, &assumed())).transpose()?;
         let survey = own.as_ref().unwrap_or(self.survey);
         let mut choices = match &proposal.work {
             Work::Choose(choose) => choose(survey)?,
@@ -128,12 +131,19 @@ impl Prover<'_> {
         table: &Rc<Table>,
         scales: &Scales,
     ) -> Result<Vec<Finding>> {
-        let plain = self.attempt(proposal, table, Vec::new())?;
+        // No row goes without its other half. A safe copy has none, as the id that would lead to it is its survivor's too.
+        let partners = if proposal.certainty == Certainty::Safe || proposal.table.is_some() {
+            Vec::new()
+        } else {
+            scales.partners(table)?
+        };
+        let plain = self.attempt(proposal, table, partners)?;
         let likely = if self.least >= Certainty::Likely { self.widen(proposal, table, &plain, scales)? } else { None };
         let (base, mut questions) = (likely.as_ref().unwrap_or(&plain), Vec::new());
         // One question is not put on top of another.
-let is_open_question = self.standing.is_some_and(|(_, certainty)| *certainty == Certainty::Possible);
-let mut asked = if self.least == Certainty::Possible && !is_open_question {
+        let is_open_question =
+            self.reading.standing.as_ref().is_some_and(|(_, certainty)| *certainty == Certainty::Possible);
+        let mut asked = if self.least == Certainty::Possible && !is_open_question {
             scales.called_for(&base.choices, &base.remedies)?
         } else {
             Vec::new()
@@ -175,7 +185,12 @@ let mut asked = if self.least == Certainty::Possible && !is_open_question {
             if certainty < Certainty::Possible && certainty < self.least {
                 taken.extend(choices.iter().flat_map(|choice| choice.rows.iter().map(|it| place(choice, &it.row.key))));
             }
-            self.drop_idle(&mut remedies, &choices)?;
+            drop_idle(&mut remedies, &choices);
+            let seeming_owners = if remedies.is_empty() { Vec::new() } else { weigh::seeming_owners(&choices) };
+            if !seeming_owners.iter().all(|name| infer::names_a_session(name)) {
+                continue;
+            }
+            let certainty = if seeming_owners.is_empty() { certainty } else { Certainty::Possible };
             let finding = self.finding(
                 rule,
                 proposal,
@@ -195,17 +210,6 @@ let mut asked = if self.least == Certainty::Possible && !is_open_question {
         Ok(findings)
     }
 
-    /// Nobody is asked whether a column matters in which no row differs from its survivor.
-    fn drop_idle(&self, remedies: &mut [Remedy], choices: &[Choice]) -> Result<()> {
-        for remedy in remedies {
-            let Remedy::Waive { table, places } = remedy else { continue };
-            let Some(choice) = choices.iter().find(|choice| choice.table.name == table.name) else { continue };
-            let pairs = || choice.rows.iter().filter_map(|it| Some((&it.row.values, &choice.survivor_of(it)?.values)));
-            places.retain(|place| pairs().any(|(row, survivor)| row.get(place.column) != survivor.get(place.column)));
-        }
-        Ok(())
-    }
-
     fn finding(
         &self,
         rule: &'static Rule,
@@ -223,7 +227,9 @@ let mut asked = if self.least == Certainty::Possible && !is_open_question {
             id: rules::id(rule.name, table.map_or("", |table| &table.name), &format!("{}{variant}", proposal.cause)),
             rule: rule.name,
             table: table.cloned(),
-            certainty: proposal.certainty.max(self.standing.map_or(Certainty::Safe, |(_, certainty)| *certainty)),
+            certainty: proposal
+                .certainty
+                .max(self.reading.standing.as_ref().map_or(Certainty::Safe, |(_, certainty)| *certainty)),
             summary: proposal.summary.clone(),
             assumes,
             rows,
@@ -232,6 +238,16 @@ let mut asked = if self.least == Certainty::Possible && !is_open_question {
             choices: Vec::new(),
             step: None,
         })
+    }
+}
+
+/// Nobody is asked whether a column matters in which no row differs from its survivor.
+fn drop_idle(remedies: &mut [Remedy], choices: &[Choice]) {
+    for remedy in remedies {
+        let Remedy::Waive { table, places } = remedy else { continue };
+        let Some(choice) = choices.iter().find(|choice| choice.table.name == table.name) else { continue };
+        places
+            .retain(|place| choice.pairs().any(|(row, survivor)| row.get(place.column) != survivor.get(place.column)));
     }
 }
 

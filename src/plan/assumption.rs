@@ -113,7 +113,10 @@ pub fn options<'a>(assumptions: impl IntoIterator<Item = &'a Assumption>) -> Ind
 }
 
 pub fn layers<'a>(assumptions: impl IntoIterator<Item = &'a Assumption>) -> Result<HashMap<String, Layer>> {
-    options(assumptions).into_iter().map(|(table, option)| Ok((table, json::read("an assumption", &option)?))).collect()
+    options(assumptions)
+        .into_iter()
+        .map(|(table, option)| Ok((table, Layer { has_guessed_text: true, ..json::read("an assumption", &option)? })))
+        .collect()
 }
 
 /// A reason, followed by the way out if there is one.

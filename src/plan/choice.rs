@@ -140,6 +140,11 @@ impl Choice {
         Self { held, doubts, skipped, warnings, ..self }
     }
 
+    /// The values of each row that has a survivor, with that one's.
+    pub fn pairs(&self) -> impl Iterator<Item = (&Record, &Record)> {
+        self.rows.iter().filter_map(|chosen| Some((&chosen.row.values, &self.survivor_of(chosen)?.values)))
+    }
+
     pub fn keys(&self) -> Vec<Record> {
         self.rows.iter().map(|chosen| chosen.row.key.clone()).collect()
     }

@@ -30,6 +30,9 @@ pub struct Layer {
     /// The table that the caller named, where a prune works on another. The options are still about this one.
     #[serde(skip)]
     pub named_table: Option<String>,
+    /// True where a finding gave `text`, which then says what to look at, and not that the other columns can be lost.
+    #[serde(skip)]
+    pub has_guessed_text: bool,
 }
 
 holds_sql!(Layer: text, scope, exclude, protect, references, prefer);

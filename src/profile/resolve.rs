@@ -256,7 +256,7 @@ impl Profile {
         let mut new_columns = bring_up_to_date(catalog, table, &mut stored)?;
         let was_chosen = stored.chosen.unwrap_or_default();
         let chosen = Chosen {
-            text: was_chosen.text || call.text.is_some(),
+            text: was_chosen.text || (call.text.is_some() && !call.has_guessed_text),
             scope: was_chosen.scope || call.scope.is_some(),
             time: was_chosen.time || call.time.is_some(),
             kind: was_chosen.kind || call.kind.is_some(),

@@ -117,10 +117,8 @@ impl Sheet {
 fn owners(subject: &Subject) -> Result<Likeness> {
     let (profile, table) = (&subject.profile, &subject.profile.table);
     let mut declared = profile.declared(Waiver { other_columns: true, time: true, ..Waiver::default() });
-    for at in profile.text_columns().into_iter().chain(subject.sessions()).chain(table.key.last().copied()) {
-        if declared.columns[at] != Said::Owner || !table.key.contains(&at) {
-            declared.columns[at] = Said::DoesNotMatter;
-        }
+    for at in profile.text_columns().into_iter().chain(subject.sessions()) {
+        declared.columns[at] = Said::OnlyItsOwners;
     }
     Likeness::new(subject.survey.catalog, table, Rc::new(declared))
 }

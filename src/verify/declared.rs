@@ -76,8 +76,8 @@ pub trait Declarations {
     fn rules_out(&self, table: &Rc<Table>, column: usize, parent: &Table) -> Result<bool>;
 
     /// True where a virtual table is known to list the rows of some other table than this.
-fn indexes_another(&self, index: &str, table: &Table) -> Result<bool>;
+    fn indexes_another(&self, index: &str, table: &Table) -> Result<bool>;
 
-/// The tables in which this one's keys may be left, and its search indexes that a batch keeps in step.
+    /// The tables in which this one's keys may be left, and its search indexes that a batch keeps in step.
     fn exempt(&self, table: &Rc<Table>) -> Result<Vec<String>>;
 }

@@ -61,8 +61,10 @@ impl Proof<'_> {
                             entry.insert(self.counts(site, small, table, column)?);
                         }
                         // A row that only goes along is not held for a tally that happens to equal its key.
-let is_tally = small.is_some() && !matches!(step.cause, Cause::Chosen) && site.label().to_lowercase().ends_with("count");
-if counting[&known] && !is_tally && self.stays(site, hit, &id, step, &changed)? {
+                        let is_tally = small.is_some()
+                            && !matches!(step.cause, Cause::Chosen)
+                            && site.label().to_lowercase().ends_with("count");
+                        if counting[&known] && !is_tally && self.stays(site, hit, &id, step, &changed)? {
                             // A long id is a mention for sure, which only a log can do without.
                             let may_be_none = small.is_some()
                                 || site.column.is_none()
@@ -111,8 +113,12 @@ if counting[&known] && !is_tally && self.stays(site, hit, &id, step, &changed)? 
         if let Some(name) = &site.column {
             let table = catalog.table(&site.table)?;
             if self.declarations.rules_out(&table, table.column(name)?, parent)? {
-                return Ok(false); } } else if self.declarations.indexes_another(&site.table, parent)? { return Ok(false); }
-let sql = format!("SELECT max(CAST({} AS INTEGER)) FROM {}", parent.list(&[column]), parent.sql_name);
+                return Ok(false);
+            }
+        } else if self.declarations.indexes_another(&site.table, parent)? {
+            return Ok(false);
+        }
+        let sql = format!("SELECT max(CAST({} AS INTEGER)) FROM {}", parent.list(&[column]), parent.sql_name);
         let by_index = format!("SELECT max({}) FROM {}", parent.list(&[column]), parent.sql_name);
         let mut highest = catalog.db.number(if parent.rowid == Some(column) { &by_index } else { &sql }, NO_PARAMS)?;
         if parent.autoincrements {

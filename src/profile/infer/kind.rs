@@ -39,7 +39,7 @@ pub fn of(db: &Db, table: &Table, text: &[usize]) -> Result<Reasoned<Kind>> {
         return Ok(because(Kind::Derived, format!("{path} and {trace} say that it is read from files")));
     }
 
-    let is_activity = is_among(&noun, "log event") && has_word(&table.name, names::ACTIVITY_WORD);
+    let is_activity = is_among(&noun, "log event store") && has_word(&table.name, names::ACTIVITY_WORD);
     if is_among(&noun, names::TRANSCRIPT_TABLE) || has_word(&table.name, names::TRANSCRIPT_WORD) || is_activity {
         return Ok(because(Kind::Transcript, "its name says that order and number matter"));
     }

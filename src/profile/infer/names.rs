@@ -41,7 +41,7 @@ pub const MORE_TEXT: &str = "memory value text content body message msg fact not
 pub const PROSE: &str = "content text memory fact summary message body observation insight lesson narrative";
 pub const CREATION: &str =
     "created creation inserted added logged recorded occurred started stored written timestamp ts";
-pub const CONVERSATION: &str = "session thread conversation chat room channel dialog run";
+pub const CONVERSATION: &str = "session sess thread conversation conv convo chat room channel dialog run";
 pub const SPEAKER: &str = "role speaker sender author direction";
 pub const ORDINAL: &str = "seq sequence position turn step idx index ordinal";
 /// A column that makes a row somebody's business and not a note.

@@ -53,7 +53,8 @@ pub fn names_an_owner(name: &str) -> bool {
     const OWNER: &str = "account team collection user username userid owner tenant agent project workspace namespace \
         org organization organisation company customer client member person patient student employee author creator \
         sender recipient profile persona assistant bot character group guild repo repository app application order \
-        invoice device store bucket partition prefix notebook vault board list site entity contact actor";
+        invoice device store bucket partition prefix notebook vault board list site entity contact actor who peer principal \
+        identity login handle household player guest subscriber";
     let (words, head) = (stems(name), head(name));
     // `sort_order` is a position.
     let is_position = words.len() > 1 && words.last().is_some_and(|last| last == "order");
