@@ -14,9 +14,9 @@ use super::item::{Group, Item, ItemId};
 use super::settings::{Mode, Settings};
 use crate::conversations;
 use crate::db::Record;
-use crate::error::{Result, catch_permanent};
+use crate::error::{Error, Result, catch_permanent};
 use crate::ledger::decisions::Distinct;
-use crate::profile::Kind;
+use crate::profile::{Kind, infer};
 use crate::references::Reference;
 use crate::text::normalize::normalize;
 use crate::text::nuance;
@@ -136,6 +136,7 @@ impl<'a> Vetoes<'a> {
     fn split_one(&self, Group { keep, copies }: Group, held: &mut Vec<Held>) -> Result<Vec<Forming>> {
         let mut parts = vec![self.led_by(keep)];
         let mut by_values: HashMap<(Essence, Vec<u64>, Record), usize> = HashMap::default();
+        let mut by_owners: HashMap<Essence, usize> = HashMap::default();
         for (copy, score) in copies {
             self.source.db.tick()?;
             let Some(veto) = self.between(&parts[0], copy)? else {
@@ -148,11 +149,26 @@ impl<'a> Vetoes<'a> {
                 item.compared().filter(|_| self.settings.mode() == Mode::Similar || veto.kind == VetoKind::Wording);
             let children = self.broods.iter().map(|broods| broods.by_item[&copy].1).collect();
             let values = (self.source.likeness.essence(&self.source.row(item), None), children, text.collect());
-            let position = *by_values.entry(values).or_insert(parts.len());
+            let owners = Essence::from_iter(
+                values
+                    .0
+                    .iter()
+                    .filter(|(place, _)| self.source.likeness.is_owner(place))
+                    .map(|(a, b)| (a.clone(), b.clone())),
+            );
+            let (position, first_of_owner) =
+                (*by_values.entry(values).or_insert(parts.len()), *by_owners.entry(owners).or_insert(parts.len()));
             match parts.get_mut(position) {
                 Some(part) if self.between(part, copy)?.is_none() => self.join(part, copy, 1.0),
                 _ => {
-                    held.push(Held { item: copy, against: keep, score, veto });
+                    // How it differs from its own owner's row tells more than that another owner has the text too.
+                    let own =
+                        parts.get(first_of_owner).filter(|_| veto.kind == VetoKind::Other && veto.remedies.is_empty());
+                    let own = own
+                        .map(|part| Ok::<_, Error>(self.between(part, copy)?.map(|veto| (part.group.keep, veto))))
+                        .transpose()?;
+                    let (against, veto) = own.flatten().unwrap_or((keep, veto));
+                    held.push(Held { item: copy, against, score, veto });
                     parts.push(self.led_by(copy));
                 }
             }
@@ -229,7 +245,7 @@ impl<'a> Vetoes<'a> {
             let remedy = match places.filter(|places| !places.is_empty()) {
                 Some(places) => {
                     why += &format!(" in {}", places[0].describe(child));
-                    (!places.iter().any(|place| likeness.is_owner(place)))
+                    (!places.iter().any(|place| likeness.is_owner(place) && !infer::names_a_session(place.name(child))))
                         .then(|| Remedy::Waive { table: child.clone(), places })
                 }
                 None => self.proof.remedy_to_join(reference)?,
