@@ -52,6 +52,7 @@ pub struct Premises {
 
 /// The highest rowid of each table at a preview. A search that is given it passes over the rows that came since.
 #[derive(Clone, Deserialize, Serialize)]
+#[serde(transparent)]
 pub struct AsOf(IndexMap<String, i64>);
 
 impl AsOf {

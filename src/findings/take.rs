@@ -3,6 +3,8 @@
 //! Findings overlap. A row can be a copy of a second, which is a variant of a third that a fourth has replaced. Then it goes
 //! once, into the row at the end of that chain.
 
+use std::iter::successors;
+
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -159,29 +161,27 @@ pub fn combine(choices: Vec<Choice>) -> Vec<Choice> {
             }
         }
     }
-    // The first links are let go first, so where two findings each keep the row that the other takes, the wider one wins.
     let mut order = Vec::from_iter(links.values().copied());
     order.sort_unstable();
-    let mut ends: HashMap<Link, Option<&Row>> = HashMap::default();
-    for link in order {
-        let (table, mut end, mut seen) =
-            (choices[link.0].table.name.as_str(), survivor(link), HashSet::from_iter([link]));
-        let stays = loop {
-            let next = end.and_then(|row| links.get(&(table, &row.key))).copied();
-            let Some(next) = next.filter(|next| matches!(choices[next.0].treatment, Treatment::Remove { .. })) else {
-                // A survivor that is being retired cannot take in values as well.
-                break next.is_some() && !choices[link.0].combine.is_empty();
-            };
-            if !seen.insert(next) || survivor(next).is_none() {
-                break true;
-            }
-            end = survivor(next);
-        };
-        if stays {
-            links.remove(&(table, &chosen(link).row.key));
-        } else {
-            ends.insert(link, end);
+    let next = |links: &HashMap<(&str, &Record), Link>, link: Link| {
+        links.get(&(choices[link.0].table.name.as_str(), &survivor(link)?.key)).copied()
+    };
+    // Where two findings each keep the row that the other takes, the earlier gives way.
+    for &link in &order {
+        let mut seen = HashSet::default();
+        if successors(next(&links, link), |&at| next(&links, at)).take_while(|at| seen.insert(*at)).any(|at| at == link)
+        {
+            links.remove(&(choices[link.0].table.name.as_str(), &chosen(link).row.key));
         }
+    }
+    let mut ends: HashMap<Link, Option<&Row>> = HashMap::default();
+    for link in links.values().copied() {
+        let is_removal = |at: &Link| matches!(choices[at.0].treatment, Treatment::Remove { .. });
+        let last = successors(Some(link), |&at| next(&links, at).filter(is_removal)).last().unwrap_or(link);
+        // A row stays if its survivor goes with none of its own, or is being retired and so cannot take in values.
+        let stays = (last != link && survivor(last).is_none())
+            || (next(&links, last).is_some() && !choices[link.0].combine.is_empty());
+        ends.extend((!stays).then(|| (link, survivor(last))));
     }
 
     let mut combined = Vec::new();
