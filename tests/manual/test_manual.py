@@ -20,7 +20,8 @@ FUNCTIONS = """dup_aliases dup_clusters dup_groups dup_labels dup_matches dup_pa
     tidy_identity tidy_last_error tidy_mask tidy_merge tidy_normalize tidy_policies tidy_policy tidy_preset tidy_profile
     tidy_prune tidy_purge tidy_references tidy_regexp tidy_relabel tidy_remember tidy_repair tidy_replace tidy_restore
     tidy_resume tidy_retire tidy_run tidy_scan tidy_scan_json tidy_setup tidy_signature tidy_similarity tidy_suspend
-    tidy_teardown tidy_template tidy_time tidy_traces tidy_undo tidy_version triage_feed triage_poll"""
+    tidy_teardown tidy_template tidy_time tidy_traces tidy_undo tidy_version triage_feed triage_poll
+    tidy_batch_rows tidy_finding_rows tidy_findings tidy_findings_json"""
 
 
 def blocks(page, language):
