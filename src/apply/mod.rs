@@ -119,7 +119,7 @@ impl<'a> Writing<'a> {
                 [change.row(), change.after.as_ref().unwrap_or(change.row())].map(|row| row.pick(&change.table.key));
             ledger.follow_change(db, Some(batch), &old_key, &new_key)?;
         }
-        for part in plan.parts.iter().filter(|part| !part.keys.is_empty()) {
+        for part in plan.parts.iter().filter(|part| !part.keys.is_empty() || part.distinguishes()) {
             write_ledger(survey, part, batch, &at, heading)?;
         }
         let removed: Vec<&Change> = changes.iter().filter(|change| change.after.is_none()).collect();

@@ -28,6 +28,7 @@ pub mod timeline;
 pub mod vetoes;
 
 pub use self::item::{GROUPS_PER_WARMING, Group, Item, ItemId, show, shown, warm};
+pub use self::nearest::Joined;
 use self::runs::Splitter;
 use self::settings::{Mode, Settings};
 pub use self::source::Source;

@@ -1,29 +1,35 @@
-//! Carries out a reviewer's verdicts on pairs of rows, as one batch.
+//! Carries out a reviewer's verdicts on rows, as one batch.
 //!
-//! Verdicts can chain. Where 3 is the same as 2, and 2 is superseded by 5, both end up superseded by 5.
+//! Rows that are the same form a group, and what is decided of one holds for all. So where 1 and 3 are the same as 2, and 2
+//! is superseded by 5, all three end up superseded by 5.
 
 use foldhash::{HashMap, HashSet};
-use serde::Deserialize;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::batch::{Backup, BatchOptions};
 use super::dedupe;
-use super::report::Report;
+use super::report::With;
 use super::request::{Found, Request};
 use super::rows::RemovalOptions;
 use crate::db::value::key_name;
 use crate::db::{Db, Record};
 use crate::error::{Result, excerpt, fail};
+use crate::find::settings::Settings;
+use crate::find::timeline::Timeline;
+use crate::find::{Joined, Source};
 use crate::json::{self, Json};
 use crate::ledger::State;
 use crate::ledger::decisions::{Distinct, first_joined};
 use crate::plan::removal::chain_ends;
-use crate::plan::{Choice, Treatment};
-use crate::profile::Layer;
+use crate::plan::{Choice, Chosen, Treatment};
+use crate::profile::{Layer, Profile, infer};
 use crate::schema::Table;
 use crate::schema::predicate::holds_sql;
-use crate::selection::{RowReader, Selected};
+use crate::selection::{Row, RowReader, Selected, Skipped};
 use crate::survey::Survey;
-use crate::verify::Ground;
+use crate::text::normalize::normalize;
+use crate::verify::{Ground, Place};
 
 #[derive(Deserialize)]
 pub struct DecideOptions {
@@ -38,34 +44,43 @@ pub struct DecideOptions {
 
 holds_sql!(DecideOptions: profile);
 
+#[derive(Serialize)]
+pub struct Decided {
+    /// How many pairs were noted as distinct. They are not among the `rows`, which go.
+    distinct: usize,
+}
+
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Verdict {
     Same,
     Supersedes,
     Distinct,
+    Junk,
 }
 
-struct Decision {
+struct Decision<R> {
     /// The row that goes, unless they are distinct.
-    loser: Record,
-    winner: Record,
+    loser: R,
+    /// For junk, the same row.
+    winner: R,
     verdict: Verdict,
 }
 
-fn read(table: &Table, decisions: &Json) -> Result<Vec<Decision>> {
+fn read(table: &Table, decisions: &Json) -> Result<Vec<Decision<Record>>> {
     let decision = |item: &Json| {
-        let Some([a, b, verdict]) = item.as_array().map(Vec::as_slice) else {
-            fail!(
+        let parts = item.as_array().map_or(&[][..], Vec::as_slice);
+        let verdict = parts.last().filter(|it| parts.len() == 3 || it.is_string());
+        let (a, b, verdict) = match (parts, verdict.map(|it| json::read("the verdict", it)).transpose()?) {
+            ([a, _] | [a, Json::Null, _], Some(Verdict::Junk)) => (a, a, Verdict::Junk),
+            ([a, b, _], Some(verdict)) if verdict != Verdict::Junk => (a, b, verdict),
+            _ => fail!(
                 Invalid,
-                "{} is no decision; write a list like [[1, 2, \"same\"], [3, 4, \"distinct\"]]",
+                "{} is no decision; write a list like [[1, 2, \"same\"], [3, 4, \"distinct\"], [5, \"junk\"]]",
                 excerpt(&item.to_string())
-            )
+            ),
         };
-        let (a, b, verdict) = (table.key_from_json(a)?, table.key_from_json(b)?, json::read("the verdict", verdict)?);
-        if a == b {
-            fail!(Invalid, "a decision names {} twice; give two rows", key_name(&a));
-        }
+        let (a, b) = (table.key_from_json(a)?, table.key_from_json(b)?);
         let (loser, winner) = if verdict == Verdict::Supersedes { (a, b) } else { (b, a) };
         Ok(Decision { loser, winner, verdict })
     };
@@ -76,64 +91,121 @@ fn read(table: &Table, decisions: &Json) -> Result<Vec<Decision>> {
     }
 }
 
-pub fn decide(db: &Db, table: &str, decisions: &Json, options: &DecideOptions) -> Result<Report> {
+pub fn decide(db: &Db, table: &str, decisions: &Json, options: &DecideOptions) -> Result<With<Decided>> {
     let purges = options.purge == Some(true);
-    let duplicate = dedupe::treatment(purges, &options.removal)?;
-    let superseded = if purges { duplicate.clone() } else { Treatment::Retire { state: State::Superseded, by: None } };
+    let removal = dedupe::treatment(purges, &options.removal)?;
+    let treatment = |state| if purges { removal.clone() } else { Treatment::Retire { state, by: None } };
     let (backup, focus) = (Backup::new(options.removal.backup.as_ref()), Some((table, &options.profile)));
-    let search = |survey: &Survey| {
-        let choices = choose(survey, decisions, [duplicate.clone(), superseded.clone(), Treatment::Distinguish])?;
-        Ok(Found::new(choices, ()))
-    };
-    Ok(Request { db, operation: "decide", options: &options.batch, backup: &backup, focus }.run(search)?.0)
+    let search = |survey: &Survey| Ok(Found::new(choose(survey, decisions, &treatment)?, ()));
+    let (report, found) =
+        Request { db, operation: "decide", options: &options.batch, backup: &backup, focus }.run(search)?;
+    let told_apart = found.choices.iter().filter(|choice| matches!(choice.treatment, Treatment::Distinguish));
+    Ok(report.with(Decided { distinct: told_apart.map(|choice| choice.rows.len()).sum() }))
 }
 
-/// One choice for each verdict, in their order.
-fn choose(survey: &Survey, decisions: &Json, treatments: [Treatment; 3]) -> Result<Vec<Choice>> {
-    let profile = survey.focus_profile()?;
-    let (table, reader) = (&profile.table, RowReader::new(survey, &profile)?);
-    let [mut same, mut superseded, mut distinguished] = treatments.map(|treatment| Choice {
-        pins_survivors: true,
-        ..Choice::new(table, treatment, Ground::Decided, Selected::default())
-    });
-    let (decided, mut standing) = (Distinct::read(survey.catalog, table)?, Vec::new());
-    let (mut losers, mut apart) = (HashSet::default(), HashSet::default());
-    for Decision { loser, winner, verdict } in read(table, decisions)? {
-        survey.catalog.db.tick()?;
-        let (loser, winner) = match (reader.by_key(&loser)?, reader.by_key(&winner)?) {
+/// The decisions that can be carried out, by positions among the rows that they name.
+#[derive(Default)]
+struct Standing {
+    rows: IndexMap<Record, Row>,
+    decisions: Vec<Decision<usize>>,
+    /// Each pair with its lower key first.
+    apart: HashSet<(Record, Record)>,
+    skipped: Skipped,
+}
+
+impl Standing {
+    fn add(&mut self, reader: &RowReader, decided: &Distinct, given: Decision<Record>) -> Result<()> {
+        let (loser, winner) = match (reader.by_key(&given.loser)?, reader.by_key(&given.winner)?) {
             (Some(loser), Some(winner)) => (loser, winner),
             (found, _) => {
-                same.skipped.push(if found.is_none() { &loser } else { &winner }, "missing");
-                continue;
+                self.skipped.push(if found.is_none() { &given.loser } else { &given.winner }, "missing");
+                return Ok(());
             }
         };
-        let pair = (loser.key.clone().min(winner.key.clone()), loser.key.clone().max(winner.key.clone()));
+        let (verdict, pair) =
+            (given.verdict, (loser.key.clone().min(winner.key.clone()), loser.key.clone().max(winner.key.clone())));
         let why = match verdict {
-            Verdict::Distinct => {
-                (decided.separates(&pair.0, &pair.1) || !apart.insert(pair)).then_some("already decided to be distinct")
-            }
+            Verdict::Junk => loser.is_protected.then_some("protected"),
+            _ if pair.0 == pair.1 => fail!(Invalid, "a decision names {} twice; give two rows", key_name(&pair.0)),
+            Verdict::Distinct => (decided.separates(&pair.0, &pair.1) || !self.apart.insert(pair))
+                .then_some("already decided to be distinct"),
             _ if loser.is_protected => Some("protected"),
-            _ if !State::is_live(winner.state) => Some("the row that would replace it is retired"),
-            _ => (!losers.insert(loser.key.clone())).then_some("an earlier decision takes it"),
+            _ => (!State::is_live(winner.state)).then_some("the row that would replace it is retired"),
         };
-        match why {
-            Some(why) => same.skipped.push(&loser.key, why),
-            None => standing.push(Decision { loser: loser.key, winner: winner.key, verdict }),
+        if let Some(why) = why {
+            self.skipped.push(&loser.key, why);
+        } else if verdict != Verdict::Distinct {
+            let [winner, loser] = [winner, loser].map(|row| self.rows.insert_full(row.key.clone(), row).0);
+            self.decisions.push(Decision { loser, winner, verdict });
         }
+        Ok(())
     }
 
-    let links = |is_wanted: fn(Verdict) -> bool| -> HashMap<&Record, &Record> {
-        standing.iter().filter(|it| is_wanted(it.verdict)).map(|it| (&it.loser, &it.winner)).collect()
+    fn of(&self, verdict: Verdict) -> impl Iterator<Item = (usize, usize)> {
+        self.decisions.iter().filter(move |it| it.verdict == verdict).map(|it| (it.loser, it.winner))
+    }
+
+    /// For each row, the one that stands for its group: a protected one, or else the first that lost to no other.
+    fn leaders(&self) -> Result<Vec<&Record>> {
+        let (mut groups, mut losers) = (Joined::new(self.rows.len()), HashSet::default());
+        for (loser, winner) in self.of(Verdict::Same) {
+            groups.join(loser, winner, usize::MAX);
+            losers.insert(loser);
+        }
+        let mut candidates = Vec::from_iter((0..self.rows.len()).filter(|at| !losers.contains(at)));
+        candidates.sort_by_key(|&at| !self.rows[at].is_protected);
+        let leaders = HashMap::from_iter(candidates.into_iter().rev().map(|at| (groups.root(at), &self.rows[at].key)));
+        let leader = |(at, key)| leaders.get(&groups.root(at)).map_or_else(|| circular(key), |leader| Ok(*leader));
+        self.rows.keys().enumerate().map(leader).collect()
+    }
+}
+
+fn circular<T>(key: &Record) -> Result<T> {
+    fail!(Invalid, "the decisions lead from {} back to itself, so no row would stay; drop one of them", key_name(key))
+}
+
+fn choose(survey: &Survey, decisions: &Json, treatment: &dyn Fn(State) -> Treatment) -> Result<Vec<Choice>> {
+    let profile = survey.focus_profile()?;
+    let (table, reader) = (&profile.table, RowReader::new(survey, &profile)?);
+    let (decided, mut standing) = (Distinct::read(survey.catalog, table)?, Standing::default());
+    for decision in read(table, decisions)? {
+        survey.catalog.db.tick()?;
+        standing.add(&reader, &decided, decision)?;
+    }
+    let choice = |treatment| Choice {
+        pins_survivors: true,
+        ..Choice::new(table, treatment, Ground::Decided, Selected::default())
     };
-    let ends = match chain_ends(&links(|verdict| verdict != Verdict::Distinct), |_| false) {
-        Ok(ends) => ends,
-        Err(key) => fail!(
-            Invalid,
-            "the decisions lead from {} back to itself, so no row would stay; drop one of them",
-            key_name(key)
-        ),
-    };
-    if let Some((a, b)) = first_joined(decided.pairs().chain(apart.iter().map(|(a, b)| (a, b))), &ends) {
+    let [mut same, mut superseded, mut junk] =
+        [State::Duplicate, State::Superseded, State::Noise].map(|state| choice(treatment(state)));
+    (same.combine, same.skipped) = (profile.combine.clone(), std::mem::take(&mut standing.skipped));
+
+    let leaders = standing.leaders()?;
+    let worthless = HashSet::from_iter(standing.of(Verdict::Junk).map(|(row, _)| leaders[row]));
+    let mut next = HashMap::default();
+    for (loser, winner) in standing.of(Verdict::Supersedes).filter(|(loser, _)| !worthless.contains(leaders[*loser])) {
+        if worthless.contains(leaders[winner]) {
+            same.skipped.push(&standing.rows[loser].key, "the row that would replace it is junk");
+        } else {
+            next.entry(leaders[loser]).or_insert(leaders[winner]);
+        }
+    }
+    let successors = chain_ends(&next, |_| false).or_else(circular)?;
+    let (mut copies, mut outdated, mut stale) = (Vec::new(), Vec::new(), Vec::new());
+    for ((key, row), &leader) in standing.rows.iter().zip(&leaders) {
+        if worthless.contains(leader) {
+            junk.rows.push(Chosen { row: row.clone(), survivor: None });
+        } else if let Some(&end) = successors.get(leader) {
+            outdated.push((key, end));
+            stale.push(Stale { row, by: next[leader], end });
+        } else if key != leader {
+            copies.push((key, leader));
+        }
+    }
+    junk.rows.sort_by(|a, b| a.row.key.cmp(&b.row.key));
+    let apart = || standing.apart.iter().map(|(a, b)| (a, b));
+    let ends = HashMap::from_iter(copies.iter().chain(&outdated).copied());
+    if let Some((a, b)) = first_joined(decided.pairs().chain(apart()), &ends) {
         fail!(
             Refused,
             "{} and {} are decided to be distinct, and this would join them; drop or undo that decision first",
@@ -141,15 +213,61 @@ fn choose(survey: &Survey, decisions: &Json, treatments: [Treatment; 3]) -> Resu
             key_name(b)
         );
     }
-    let same_ends = chain_ends(&links(|verdict| verdict == Verdict::Same), |_| false).unwrap_or_default();
-    let (copies, outdated) =
-        ends.iter().map(|(loser, end)| (*loser, *end)).partition(|(loser, end)| same_ends.get(loser) == Some(end));
-    same.combine = profile.combine.clone();
+
+    // Nobody named these, so one that fails the proof is held, and the call goes on.
+    let mut unnamed = Choice { ground: Ground::Judged, ..superseded.clone() };
+    let told_apart = HashSet::from_iter(apart().flat_map(|(a, b)| [a, b]));
+    let mut others = stale_copies(survey, &profile, &stale, &decided)?;
+    others.retain(|(key, _)| !standing.rows.contains_key(key) && !told_apart.contains(key));
+    unnamed.add_pairs(&reader, others.iter().map(|(key, end)| (key, *end)).collect())?;
     same.add_pairs(&reader, copies)?;
     superseded.add_pairs(&reader, outdated)?;
-    distinguished.add_pairs(&reader, apart.iter().map(|(a, b)| (b, a)).collect())?;
-    Ok([same, superseded, distinguished]
-        .into_iter()
-        .filter(|choice| !choice.rows.is_empty() || choice.skipped.count > 0)
-        .collect())
+    let mut distinguished = choice(Treatment::Distinguish);
+    distinguished.add_pairs(&reader, apart().map(|(a, b)| (b, a)).collect())?;
+    let all = [same, superseded, unnamed, junk, distinguished];
+    Ok(all.into_iter().filter(|choice| !choice.rows.is_empty() || choice.skipped.count > 0).collect())
+}
+
+/// A superseded row, the row that replaces it, and the one that stays at the end of that chain.
+struct Stale<'a> {
+    row: &'a Row,
+    by: &'a Record,
+    end: &'a Record,
+}
+
+/// The rows that repeat a stale one, each with its survivor. One that came after the successor has come true again.
+fn stale_copies<'a>(
+    survey: &Survey,
+    profile: &Profile,
+    stale: &[Stale<'a>],
+    decided: &Distinct,
+) -> Result<Vec<(Record, &'a Record)>> {
+    if stale.is_empty() || profile.text.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (source, reader) = (Source::new(survey, profile, &Settings::unasked())?, RowReader::new(survey, profile)?);
+    let (timeline, text_columns) = (Timeline::read(&source)?, profile.text_columns());
+    let places = HashMap::from_iter(timeline.items.iter().map(|item| &item.key).zip(0..));
+    let said = |at: usize| (timeline.scopes[at], normalize(&timeline.text(at)));
+    let mut by_text: HashMap<_, Vec<(&Stale, usize)>> = HashMap::default();
+    for (it, (&own, &by)) in stale.iter().filter_map(|it| Some((it, places.get(&it.row.key).zip(places.get(it.by))?))) {
+        by_text.entry(said(own)).or_default().push((it, by));
+    }
+    let is_idle = |place: &Place| {
+        !source.likeness.is_owner(place)
+            && (text_columns.contains(&place.column) || infer::names_a_session(place.name(&profile.table)))
+    };
+    let mut copies = Vec::new();
+    for (at, item) in timeline.items.iter().enumerate() {
+        survey.catalog.db.tick()?;
+        let Some(alike) = by_text.get(&said(at)) else { continue };
+        let Some(Row { key, values, .. }) = reader.by_key(&item.key)? else { continue };
+        let original = alike.iter().find(|(it, by)| {
+            timeline.is_before(at, *by)
+                && [&it.row.key, it.by, it.end].iter().all(|other| !decided.separates(&key, other))
+                && source.likeness.between(&values, &it.row.values).iter().all(is_idle)
+        });
+        copies.extend(original.map(|(it, _)| (key, it.end)));
+    }
+    Ok(copies)
 }

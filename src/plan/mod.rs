@@ -60,6 +60,11 @@ pub struct Part {
 }
 
 impl Part {
+    /// True where it notes that rows are distinct, which makes a batch though it takes no row.
+    pub fn distinguishes(&self) -> bool {
+        matches!(&self.ledger, LedgerWork::Distinguish(pairs) if !pairs.is_empty())
+    }
+
     fn of(choice: &Choice, ledger: LedgerWork) -> Self {
         let survivors = choice.rows.iter().map(|chosen| Some(choice.survivor_of(chosen)?.key.clone())).collect();
         let summed = combine::summed(&choice.combine).collect();
@@ -87,6 +92,10 @@ pub struct Plan {
 impl Plan {
     pub fn rows(&self) -> usize {
         self.parts.iter().map(|part| part.keys.len()).sum::<usize>() + self.repairs
+    }
+
+    pub fn distinguishes(&self) -> bool {
+        self.parts.iter().any(Part::distinguishes)
     }
 
     /// The table that all of its parts are about.
@@ -136,7 +145,7 @@ fn plan(survey: &Survey, proof: &Proof, choices: &mut [Choice], is_digest_needed
                 let pair =
                     |chosen: &Chosen| Some((choice.survivor_of(chosen)?.values.clone(), chosen.row.values.clone()));
                 let ledger = LedgerWork::Distinguish(choice.rows.iter().filter_map(pair).collect());
-                plan.parts.push(Part::of(choice, ledger));
+                plan.parts.push(Part { keys: Vec::new(), survivors: Vec::new(), ..Part::of(choice, ledger) });
             }
             Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Mend => {}
         }

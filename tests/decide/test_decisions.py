@@ -50,7 +50,7 @@ def test_floods_do_not_swamp_the_queue(facts):
 def test_verdicts_are_one_batch_that_undo_takes_back(facts, purge):
     before = facts.snapshot()
     report = facts.apply("tidy_decide", "m", [[1, 2, "supersedes"], [3, 4, "same"], [5, 6, "distinct"]], purge=purge)
-    assert (report["rows"], queue(facts)) == (3, [])
+    assert (report["rows"], sorted(report["ids"]), report["distinct"], queue(facts)) == (2, [1, 4], 1, [])
     assert facts.ids("m") == ([2, 3, 5, 6, 7] if purge else [1, 2, 3, 4, 5, 6, 7])
     assert states(facts) == ([] if purge else [(1, "superseded", 2), (4, "duplicate", 3)])
     facts.call("tidy_undo")
@@ -65,6 +65,63 @@ def test_verdicts_chain_and_never_remove_every_row(facts):
     assert report["skipped"] == [{"id": 99, "why": "missing"}]
     assert states(facts) == [(2, "superseded", 5), (3, "superseded", 5)]
     assert facts.apply("tidy_decide", "m", [[2, 1, "same"]])["rows"] == 0
+
+
+@pytest.mark.parametrize("purge", [False, True])
+@pytest.mark.parametrize(
+    ("decisions", "left"),
+    [
+        ([[1, 3, "same"], [2, 3, "same"]], [1, 4]),
+        ([[1, 2, "same"], [3, 4, "same"], [2, 4, "same"]], [1]),
+        ([[2, 3, "supersedes"], [1, 2, "same"]], [3, 4]),
+        ([[1, 2, "supersedes"], [1, 3, "supersedes"]], [2, 3, 4]),
+        ([[4, "junk"], [3, None, "junk"]], [1, 2]),
+        ([[1, 2, "same"], [2, "junk"]], [3, 4]),
+        ([[1, 2, "supersedes"], [2, "junk"]], [1, 3, 4]),
+    ],
+)
+def test_verdicts_that_overlap_join_in_any_order(db, decisions, left, purge):
+    before = db.texts(*FACTS[:4]).snapshot()
+    for order in (decisions, decisions[::-1]):
+        report = db.apply("tidy_decide", "m", order, purge=purge)
+        assert report["rows"] == 4 - len(left)
+        assert order != decisions or sorted({1, 2, 3, 4} - set(report["ids"])) == left
+        db.call("tidy_undo")
+        assert (db.snapshot(), states(db)) == (before, [])
+
+
+def test_junk_takes_one_row_and_a_protected_row_leads_its_group(db):
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, pinned)")
+    db.insert("m", [(n, text, n == 2) for n, text in enumerate(FACTS[:4], 1)])
+    db.refuses("no decision", "tidy_decide", "m", [[1, 2, "junk"]])
+    db.refuses("no decision", "tidy_decide", "m", [[1, "same"]])
+    report = db.apply("tidy_decide", "m", [[1, 3, "same"], [2, 3, "same"], [2, "junk"], [4, "junk"]])
+    assert report["skipped"] == [{"id": 2, "why": "protected"}]
+    assert states(db) == [(1, "duplicate", 2), (3, "duplicate", 2), (4, "noise", None)]
+
+
+def test_distinct_alone_makes_a_batch_of_no_rows(facts):
+    report = facts.apply("tidy_decide", "m", [[1, 2, "distinct"]], expect=0)
+    assert (report["rows"], report["ids"], report["distinct"], len(queue(facts))) == (0, [], 1, 2)
+    facts.call("tidy_undo")
+    assert len(queue(facts)) == 3
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_the_copies_of_a_stale_fact_go_with_it(db, purge):
+    old, new = "Bo lives in Oslo", "Bo lives in Lima"
+    db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, user_id, mask, text)")
+    rows = [
+        ("a", "x", old),
+        ("a", "x", old),
+        ("a", "x", old.lower()),
+        ("b", "x", old),
+        ("a", "y", old),
+        ("a", "x", new),
+        ("a", "x", old),
+    ]
+    db.insert("m", [(None, *row) for row in rows])
+    assert db.apply("tidy_decide", "m", [[1, 6, "supersedes"]], purge=purge)["ids"] == [1, 2, 3]
 
 
 def test_every_finder_and_policy_honours_distinct(facts):

@@ -192,7 +192,7 @@ impl<T, F: Fn(&Survey) -> Result<Found<T>>> Walk<'_, F> {
         let version = Version::of(&catalog)?;
         let (survey, mut found) = self.find(&catalog)?;
         let plan = self.plan(&survey, &mut found)?;
-        if rows(&plan, &found) == 0 {
+        if rows(&plan, &found) == 0 && !plan.distinguishes() {
             return self.conclude(&survey, found, &plan);
         }
         drop(snapshot);
@@ -223,7 +223,7 @@ impl<T, F: Fn(&Survey) -> Result<Found<T>>> Walk<'_, F> {
         if !options.applies() {
             apply::check(survey, plan)?;
             report.plan = Some(digest(plan, &found));
-        } else if report.rows > 0 {
+        } else if report.rows > 0 || plan.distinguishes() {
             if plan.removes_rows() {
                 backup.ensure(db)?;
             }
