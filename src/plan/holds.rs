@@ -62,7 +62,9 @@ impl Graph<'_> {
             let Ok(profile) = catch_permanent(self.survey.profile(&reference.child))? else { continue };
             let is_orphaned =
                 |&&(by, parent): &&(usize, NodeId)| by == link && matches!(self.outcome(by, parent), Outcome::Act(_));
-            if reference.columns.iter().any(|&at| profile.role(at) == Role::Owner)
+            let is_emptied_owner =
+                |&at: &usize| reference.child.columns[at].is_nullable && profile.role(at) == Role::Owner;
+            if reference.columns.iter().any(is_emptied_owner)
                 && let Some(&(_, parent)) = self.nodes[id].parents.iter().find(is_orphaned)
             {
                 let why = format!("{row} would be nobody's, as {} says whose it is", reference.label());
