@@ -39,6 +39,7 @@ def peak_memory() -> None:
     rows = scaled(ROWS)
     source, keep = cached(f"large-rows-{rows}.db", partial(build, rows=rows)), {"keep_last": 10}
     show("scan", source, "SELECT sum(copies) FROM tidy_scan")
+    show("findings", source, "SELECT sum(rows) FROM tidy_findings")
     show("prune, preview", source, "SELECT tidy_prune('memories', ?)", keep)
     with copy_of(source) as path:
         show("clean", path, "SELECT tidy_clean(?)", APPLY)
@@ -47,6 +48,9 @@ def peak_memory() -> None:
         show("prune", path, "SELECT tidy_prune('memories', ?, ?)", keep, APPLY)
         show("search of the history", path, "SELECT count(*) FROM tidy_batch_rows(NULL, ?)", {"contains": "abc"})
         show("undo of the prune", path, "SELECT tidy_undo()")
+    with copy_of(source) as path:
+        size = {"max_bytes": rows * ROW_BYTES // 100}
+        show("prune to a size, in steps", path, "SELECT tidy_prune('memories', ?, ?)", size, {**APPLY, "undo": False})
     with copy_of(source) as path:
         policy = {"table": "memories", "do": "prune", "select": keep, "max_fraction": 1}
         show("policy", path, "SELECT tidy_policy('last', ?)", policy)

@@ -93,10 +93,11 @@ def test_a_survivor_is_as_young_as_its_newest_copy(db):
     assert taken[-1] == 1999
 
 
-def test_later_rows_go_in_the_place_of_those_that_are_held(db):
+@pytest.mark.parametrize("undo", [True, False])
+def test_later_rows_go_in_the_place_of_those_that_are_held(db, undo):
     db.script(UNEVEN + "CREATE TABLE bookmarks (id INTEGER PRIMARY KEY, log_id, title)")
     db.script("INSERT INTO bookmarks SELECT NULL, id, 'Look at this' FROM log WHERE id > 1700 AND id % 10 = 0")
-    db.apply("tidy_prune", "log", {"max_bytes": "2MB"})
+    db.apply("tidy_prune", "log", {"max_bytes": "2MB"}, undo=undo)
     assert db.one("SELECT count(*) FROM bookmarks JOIN log ON log.id = log_id") == 30
     assert 1_800_000 < compacted_size(db) <= 2_000_000
 

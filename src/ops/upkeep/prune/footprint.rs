@@ -73,7 +73,7 @@ impl<'a> Footprint<'a> {
             // A batch's list of keys goes with its journal.
             other_bytes -= catalog.db.number("SELECT sum(length(ids)) FROM main.tidy_batches", NO_PARAMS)? as f64;
         } else {
-            other_bytes += store::CORE.bytes_when_empty(page_size as usize) as f64;
+            tables.insert("our own tables".to_owned(), store::CORE.bytes_when_empty(page_size as usize) as f64);
         }
         for (name, module) in catalog.modules() {
             let bytes = shadow::of(name, module).iter().filter_map(|shadow| tables.remove(shadow)).sum();

@@ -109,7 +109,7 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PruneOptions) -> 
         if keeps_undo && room.lacking() == 0 {
             return Ok((pruned, None));
         }
-        let outline = Outline::of(&survey, &excess, &treatment)?;
+        let outline = Outline::of(&survey, &excess, &treatment, &Default::default())?;
         let room = room.for_rows(outline.bytes());
         pruned.room = Some(room);
         // Our journal can reuse the rows' own pages, so half of their room is worth a try.
@@ -127,7 +127,7 @@ pub fn prune(db: &Db, table: &str, selection: &Json, options: &PruneOptions) -> 
     })?;
 
     let mut report = if let Some(outline) = outline {
-        outline.take(&request, &excess.filter, &mut pruned)?
+        outline.take(&request, &excess, &mut pruned)?
     } else {
         let (report, found) = request.run(|survey| {
             let profile = survey.focus_profile()?;

@@ -24,7 +24,7 @@ use crate::verify::Ground;
 use crate::warning::{Warnings, caution};
 
 /// How often later rows are chosen in the place of those that the proof holds.
-const ROUNDS: usize = 8;
+pub const ROUNDS: usize = 8;
 /// What a cut aims below the size by, since rows do not fill pages evenly: a share of it, and some pages' worth.
 const MARGIN: (f64, f64) = (0.02, 16_384.0);
 const TABLES_NAMED: usize = 3;
@@ -94,6 +94,9 @@ impl MaxBytes {
                 staying.extend(trial[0].held.drain(..).map(|hold| hold.key));
             }
             if staying.len() == known || rounds.next().is_none() {
+                if staying.len() > known {
+                    caution!(allowed.warnings, RowsKept, "so many rows are held that the file may stay over its size");
+                }
                 return Ok(Selected { rows, cutoff, ..allowed });
             }
         }

@@ -7,12 +7,14 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::footprint::Footprint;
+use super::size::ROUNDS;
 use super::{Excess, Pruned, surplus};
 use crate::apply;
 use crate::db::{Db, NO_PARAMS, Record, record, system};
 use crate::error::{Result, counted};
 use crate::limits::REPORTED_IDS;
-use crate::ops::batch::{BatchOptions, check_plan};
+use crate::ops::batch::BatchOptions;
+use crate::ops::on_main;
 use crate::ops::report::Report;
 use crate::ops::request::{Chores, Found, Request};
 use crate::ops::rows::selected_choice;
@@ -91,8 +93,9 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn of(survey: &Survey, excess: &Excess, treatment: &Treatment) -> Result<Self> {
-        let (profile, selected) = (survey.focus_profile()?, excess.select(survey, treatment, Depth::Keys, |_| false)?);
+    pub fn of(survey: &Survey, excess: &Excess, treatment: &Treatment, held: &HashSet<Record>) -> Result<Self> {
+        let selected = excess.select(survey, treatment, Depth::Keys, |key| held.contains(key))?;
+        let profile = survey.focus_profile()?;
         let mut choice = selected_choice(&profile, treatment, Ground::Described, selected);
         let (mut sizes, mut rows) = (bytes_of(survey, &choice)?.into_iter(), Vec::new());
         let keys = std::mem::take(&mut choice.rows);
@@ -109,21 +112,39 @@ impl Outline {
     }
 
     /// Previews the steps, or takes them. `request` is the call as one batch.
-    pub fn take(&self, request: &Request, filter: &Filter, pruned: &mut Pruned) -> Result<Report> {
+    pub fn take(mut self, request: &Request, excess: &Excess, pruned: &mut Pruned) -> Result<Report> {
+        let (options, mut held, mut preview) = (request.options, HashSet::default(), None);
+        // Only a preview tells which rows the proof holds, and a size needs others in their place.
+        let needs_preview = !options.applies() || options.expect.is_some();
+        let rounds = if excess.max_bytes.is_some() { ROUNDS } else { needs_preview.into() };
+        for rounds_left in (0..rounds).rev() {
+            let known = held.len();
+            preview = Some(self.in_steps(request, false, &excess.filter, pruned, &mut held)?);
+            if held.len() == known || rounds_left == 0 {
+                break;
+            }
+            self = on_main(request.db, false, |catalog| {
+                let focus = request.focus.map(|(_, layer)| (self.choice.table.clone(), layer));
+                Self::of(&Survey::new(catalog, focus), excess, &self.choice.treatment, &held)
+            })?;
+        }
         let mut digest = Digest::default();
         self.rows.iter().for_each(|row| digest.add(&[&row.digest.to_string()], &[Some(&row.key)]));
-        check_plan(request.options.plan.as_deref(), &digest.to_string())?;
-        if !request.options.applies() || request.options.expect.is_some() {
-            let preview = self.in_steps(request, false, filter, pruned)?;
-            request.options.check_rows(preview.rows)?;
-            if !request.options.applies() {
-                return Ok(Report { plan: Some(digest.to_string()), ..preview });
-            }
+        options.check(preview.as_ref().map_or(0, |preview| preview.rows), &digest.to_string())?;
+        match preview.filter(|_| !options.applies()) {
+            Some(preview) => Ok(Report { plan: Some(digest.to_string()), ..preview }),
+            None => self.in_steps(request, true, &excess.filter, pruned, &mut held),
         }
-        self.in_steps(request, true, filter, pruned)
     }
 
-    fn in_steps(&self, request: &Request, applies: bool, filter: &Filter, pruned: &mut Pruned) -> Result<Report> {
+    fn in_steps(
+        &self,
+        request: &Request,
+        applies: bool,
+        filter: &Filter,
+        pruned: &mut Pruned,
+        held: &mut HashSet<Record>,
+    ) -> Result<Report> {
         let options = BatchOptions { apply: Some(applies), expect: None, plan: None, ..request.options.clone() };
         let (db, request) = (request.db, Request { options: &options, ..*request });
         let most_rows = BATCH_ROWS.max(self.rows.len() / USUAL_MOST_STEPS);
@@ -139,10 +160,11 @@ impl Outline {
             let these;
             (these, rest) = rest.split_at(sums.take_while(|sum| *sum <= most_bytes).count().max(1));
             let outcome = request.run(|survey| self.step(survey, these, filter, pruned.conversations));
-            let (step, _) = outcome.map_err(|error| match total.rows {
+            let (step, found) = outcome.map_err(|error| match total.rows {
                 rows if applies && rows > 0 => error.within(format!("after purging {} for good", counted(rows, "row"))),
                 _ => error,
             })?;
+            held.extend(found.choices.into_iter().flat_map(|choice| choice.held).map(|hold| hold.key));
             pruned.batches.extend(step.batch);
             add(&mut total, step);
             if applies && !db.is_in_transaction() && !rest.is_empty() {
