@@ -13,7 +13,7 @@ from mcp.types import Implementation
 
 from support.hosts import PROGRAMS, Db
 
-READERS = {"clusters", "scan", "duplicates", "matches", "review", "history"}
+READERS = {"findings", "finding_rows", "clusters", "scan", "duplicates", "matches", "review", "history"}
 WRITERS = {"clean", "retire", "restore", "decide", "undo"}
 FLOOD = "SELECT count(*) FROM events WHERE summary = 'Disk almost full'"
 
@@ -200,3 +200,34 @@ def test_an_agent_judges_a_cluster_and_finds_out_later_why_a_row_went(blank, con
     assert (row["batch"], row["keep_id"]) == (batch, newest["id"])
     pages = [agent.call("history", batch=batch, offset=offset, limit=2) for offset in (0, 2)]
     assert (pages[0]["next_offset"], len({row["id"] for page in pages for row in page["rows"]})) == (2, 4)
+
+
+def test_findings_are_read_a_page_at_a_time_and_taken_during_a_flood(blank, connect):
+    blank.rows("CREATE TABLE memories (id INTEGER PRIMARY KEY, content TEXT, session_id TEXT)")
+    blank.insert("memories", [(None, "Ada takes her tea black", "s0")] * 31)
+    blank.insert("memories", [(None, "Bo cycles to work", f"s{n}") for n in range(4)])
+    agent = connect(blank, "--allow-writes")
+    listed = agent.call("findings")
+    safe, likely = sorted(listed["findings"], key=lambda finding: -finding["rows"])
+    assert [(found["certainty"], found["rows"]) for found in (safe, likely)] == [("safe", 30), ("likely", 3)]
+    assert ("session_id" in likely["assumes"][0], "untrusted" in listed, len(json.dumps(listed)) < 1000) == (True,) * 3
+    pages = [agent.call("finding_rows", finding=safe["id"], offset=offset) for offset in (0, 20)]
+    assert [page["next_offset"] for page in pages] == [20, None]
+    assert sorted(row["id"] for page in pages for row in page["rows"]) == [*range(2, 32)]
+    assert agent.call("clean", take=[likely["id"]], only=True)["rows"] == 3
+    assert agent.call("clean", take=["likely"], leave=[safe["id"]])["rows"] == 3
+
+    asked = {"take": ["likely"], "leave": [{"table": "memories", "ids": [2, 3]}]}
+    preview = agent.call("clean", **asked)
+    blank.insert("memories", [(None, "Ada takes her tea black", "s0")])
+    assert "stale_plan" in agent.refusal("clean", **asked, plan=preview["plan"])
+    report = agent.call("clean", **asked, plan=preview["plan"], as_of=preview["as_of"])
+    assert (report["rows"], blank.ids("memories")) == (31, [1, 2, 3, 32, 36])
+    assert {row["rule"] for row in agent.call("history", contains="cycles")["rows"]} == {"copies"}
+
+
+def test_an_agent_can_call_a_row_junk(blank, connect):
+    agent = connect(blank.texts("Sounds good", "Ada takes her tea black"), "--allow-writes")
+    assert "invalid" in agent.refusal("decide", table="m", decisions=[{"a": 1, "verdict": "same"}])
+    agent.apply("decide", table="m", decisions=[{"a": 1, "verdict": "junk"}], purge=True)
+    assert blank.ids("m") == [2]

@@ -1,174 +1,241 @@
-"""Overview, Copies and History, in Chromium."""
+"""The Findings screen, and what all screens share, in Chromium."""
 
+import re
 import time
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
-from pathlib import Path
-from threading import Event
 
 import pytest
 from playwright.sync_api import expect
 
 from support.hosts import STRESS, quoted
-from support.review import button, fits, preview, region
-
-DISK = "SELECT count(*) FROM events WHERE summary LIKE 'Disk%'"
-ANOTHER_COPY = (
-    "INSERT INTO events (agent_id, event_type, summary, created_at) "
-    "VALUES ('ada', 'warning', 'Disk almost full on build-02', '2026-03-20T00:00:00')"
-)
+from support.review import apply, button, fits, go, preview, region
 
 
-def test_from_the_overview_to_a_purge_and_its_undo(store, serve, page):
-    before = store.snapshot()
-    page.goto(serve(store).url)
-    expect(region(page, "Next step")).to_contain_text("387 rows of events are exact copies")
-    expect(page.get_by_role("img", name="Worst flood: 144 copies in 160 rows, from 2026-03-04 12:00")).to_be_visible()
-    expect(page.get_by_role("row", name="messages transcript")).to_contain_text("600")
-    expect(region(page, "Doctor")).to_contain_text("no faults")
+@pytest.fixture
+def notes(blank):
+    """Three texts have 29, 9 and 1 copies."""
+    blank.rows("CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT)")
+    return blank.insert(
+        "notes", ["Ada takes her tea black"] * 30 + ["Bo cycles to work"] * 10 + ["Cy has two cats"] * 2
+    )
 
-    page.get_by_role("link", name="See the copies").click()
-    expect(region(page, "Groups").locator(".times")).to_have_text(["×240", "×90", "×60"])
-    expect(region(page, "1 held row")).to_contain_text("differs in source")
-    expect(region(page, "To purge")).to_contain_text("memories.event_id in 1 row will point at the row that stays")
-    page.get_by_label("Include the 89 copies of row 1641").uncheck()
+
+def counts(db):
+    return dict(db.rows("SELECT substr(text, 1, 2), count(*) FROM notes GROUP BY 1"))
+
+
+def finding(page, rule):
+    return page.locator(".finding", has=page.locator(f"[data-tag={rule}]"))
+
+
+def leave(page, text):
+    page.get_by_text("Rows", exact=True).click()
+    page.locator(".lines li", has_text=text).get_by_role("checkbox").uncheck()
+
+
+def test_from_the_findings_to_a_purge_and_its_undo(notes, serve, page):
+    before = notes.snapshot()
+    page.goto(serve(notes).url)
+    expect(finding(page, "copies")).to_contain_text("Ada takes her tea black")
+    expect(region(page, "Chosen")).to_contain_text("39 rows chosen")
+    leave(page, "Bo cycles")
     dialog = preview(page)
-    expect(dialog).to_contain_text("The application will stop seeing these rows")
-    assert store.snapshot() == before
+    expect(dialog.locator(".lines li")).to_contain_text(["×29Ada takes her tea black", "×1Cy has two cats"])
+    expect(dialog).not_to_contain_text("Bo cycles")
+    assert notes.snapshot() == before
     dialog.get_by_label("Reason").fill("a tool looped")
-    button(dialog, "Purge 298 rows").click()
-    expect(page.locator("#notice")).to_contain_text("Purged 298 rows of events. This is batch 1")
-    expect(region(page, "Groups").locator(".times")).to_have_text(["×90"])
-    assert (store.one(DISK), store.one("SELECT max(event_id) FROM memories")) == (1, 1401)
-    assert len(list(Path().glob("memory.db.bak-*"))) == 1
+    assert "Purged 30 rows" in apply(page)
+    assert counts(notes) == {"Ad": 1, "Bo": 10, "Cy": 1}
 
-    page.get_by_role("navigation").get_by_role("link", name="History").click()
-    expect(page.get_by_role("listitem")).to_contain_text("a tool looped")
-    expect(page.get_by_role("listitem")).to_contain_text("by review page")
-    button(page, "Undo batch 1").click()
-    button(page.get_by_role("dialog"), "Undo").click()
-    expect(page.get_by_role("listitem")).to_contain_text("Undone")
-    assert store.snapshot() == before
+    go(page, "History")
+    for fact in ("a tool looped", "by review page", "rules: copies"):
+        expect(page.get_by_role("listitem")).to_contain_text(fact)
+    preview(page, "Undo batch 1")
+    apply(page)
+    expect(page.get_by_text("Undone", exact=True)).to_be_focused()
+    assert notes.snapshot() == before
 
 
-def test_retiring_in_another_mode_by_keyboard(store, serve, page):
-    page.goto(serve(store).url + "#copies?table=events")
-    page.get_by_label("Mode").select_option("normalized")
-    page.get_by_label("Action").select_option("retire")
-    expect(region(page, "To retire")).to_contain_text("The application will still see these rows")
-    expect(page.locator(".example")).to_have_text(["no new mail."])
-    page.get_by_label("Hold rows").press("Space")
-    expect(region(page, "To retire")).to_contain_text("389 rows")
-    button(page, "Preview").press("Enter")
-    expect(page.get_by_role("heading", name="Retire 389 rows of events")).to_be_focused()
-    button(page, "Retire 389 rows").press("Enter")
-    expect(page.locator("#notice")).to_be_focused()
-    assert (store.one(DISK), store.one("SELECT count(*) FROM tidy_ledger")) == (240, 389)
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM notes WHERE id = 31",
+        "UPDATE notes SET text = 'Zoe walks' WHERE id = 31",
+        "INSERT INTO notes (text) VALUES ('Bo cycles to work')",
+    ],
+)
+def test_a_text_that_was_left_stays_whatever_becomes_of_its_survivor(notes, serve, page, change):
+    page.goto(serve(notes).url)
+    leave(page, "Bo cycles")
+    notes.rows(change)
+    left = counts(notes)["Bo"]
+    preview(page)
+    apply(page)
+    assert (counts(notes)["Ad"], counts(notes)["Bo"]) == (1, left)
 
 
-def test_a_stale_preview_and_a_lock_change_nothing(store, serve, page):
-    served = serve(store)
-    page.goto(served.url + "#copies")
+def test_rows_that_came_after_the_list_are_shown_and_those_after_the_preview_stay(notes, serve, page):
+    page.goto(serve(notes).url)
+    expect(region(page, "Chosen")).to_be_visible()
+    notes.insert("notes", ["Di plays the oboe"] * 3)
     dialog = preview(page)
-    store.rows(ANOTHER_COPY)
-    button(dialog, "Purge 387 rows").click()
+    expect(dialog).to_contain_text("2 rows more than the list showed")
+    expect(dialog).to_contain_text("Di plays the oboe")
+    notes.insert("notes", ["Ada takes her tea black"] * 4 + ["Ed keeps bees"] * 2)
+    assert "Purged 41 rows" in apply(page)
+    assert counts(notes) == {"Ad": 5, "Bo": 1, "Cy": 1, "Di": 1, "Ed": 2}
+
+
+def test_a_flood_does_not_hide_the_row_that_differs(blank, serve, page):
+    blank.rows("CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT)")
+    blank.insert("notes", ["Fetched the feed: status 200"] * 39 + ["Fetched the feed: status 500"] * 2)
+    page.goto(serve(blank).url)
+    expect(preview(page)).to_contain_text("status 500")
+
+
+def test_choices_last_and_stay_in_sight(notes, serve, page):
+    page.goto(serve(notes).url)
+    leave(page, "Bo cycles")
+    page.get_by_label("Action").select_option("retire")
+    go(page, "History")
+    go(page, "Findings")
+    page.reload()
+    expect(region(page, "Chosen")).to_contain_text("30 rows chosenYou left 1 text out")
+    expect(preview(page)).to_contain_text("The application still sees them")
+    assert "Retired 30 rows" in apply(page)
+    assert len(notes.ids("notes")) == 42
+
+    preview(page, "Purge them…")
+    apply(page)
+    assert counts(notes) == {"Ad": 1, "Bo": 10, "Cy": 1}
+    finding(page, "copies").get_by_role("checkbox").first.uncheck()
+    page.reload()
+    expect(button(page, "Preview")).to_be_disabled()
+
+
+def test_a_likely_finding_is_taken_only_when_ticked_and_can_be_repeated_nightly(blank, serve, page):
+    blank.rows("CREATE TABLE memories (id INTEGER PRIMARY KEY, content TEXT, session_id TEXT)")
+    blank.insert("memories", [(None, "Ada takes her tea black", f"s{n}") for n in range(5)])
+    page.goto(serve(blank).url)
+    expect(finding(page, "likely")).to_contain_text(re.compile("Assumes: .*session_id"))
+    expect(button(page, "Preview")).to_be_disabled()
+    finding(page, "likely").get_by_role("checkbox").check()
+    page.get_by_label("Repeat nightly").check()
+    expect(preview(page)).to_contain_text("session_id")
+    assert f"sqlite-tidy run {blank.path} --apply" in apply(page)
+    blank.insert("memories", [(None, "Ada takes her tea black", "s9"), (None, "Bo cycles to work", "s9")])
+    blank.call("tidy_run", apply=True)
+    assert len(blank.ids("memories")) == 2
+
+
+def test_a_fault_is_the_first_step_where_nothing_is_found(blank, serve, page):
+    blank.texts("A note").script("CREATE TABLE pins (note REFERENCES m); INSERT INTO pins VALUES (99)")
+    page.goto(serve(blank).url)
+    expect(region(page, "Faults")).to_contain_text(re.compile(f"pins.*sqlite-tidy doctor {blank.path}"))
+
+
+def test_a_damaged_file_is_not_cleaned(notes, serve, page):
+    served = serve(notes)
+    with open(notes.path, "r+b") as file:
+        file.seek(4096)
+        file.write(b"\xff" * 64)
+    page.goto(served.url)
+    expect(page.get_by_role("alert")).to_contain_text("The file is damaged")
+    expect(button(page, "Preview")).to_have_count(0)
+
+
+def test_a_stale_preview_a_lock_and_a_cancelled_wait_change_nothing(notes, serve, page):
+    page.goto(serve(notes).url)
+    dialog = preview(page)
+    notes.rows("UPDATE notes SET text = 'Cy has three cats' WHERE id = 42")
+    button(dialog, "Purge 39 rows").click()
     expect(dialog.get_by_role("alert")).to_contain_text("The rows have changed since this preview")
-    assert store.one(DISK) == 241
-
     button(dialog, "Preview again").click()
-    expect(dialog).to_contain_text("The list came to 387 rows")
-    store.rows("BEGIN IMMEDIATE")
-    button(dialog, "Purge 388 rows").click()
-    expect(dialog.get_by_role("alert")).to_contain_text("The database is locked")
-    expect(dialog).to_contain_text("Nothing was changed")
-    store.rows("ROLLBACK")
-    assert store.one(DISK) == 241
-    button(dialog, "Try again").click()
-    expect(page.locator("#notice")).to_contain_text("Purged 388 rows")
+    notes.rows("BEGIN IMMEDIATE")
+    button(dialog, "Purge 38 rows").click()
+    expect(dialog).to_contain_text(re.compile("The database is locked.*Nothing was changed"))
+
+    page.goto(serve(notes, "--timeout", "60").url)
+    button(preview(page), "Purge 38 rows").click()
+    expect(dialog.get_by_role("status")).to_contain_text(re.compile(r"Applying…\d s"))
+    button(dialog, "Cancel").click()
+    expect(dialog).to_contain_text(re.compile("Cancelled.*Nothing was changed"))
+    notes.rows("ROLLBACK")
+    assert (len(notes.ids("notes")), notes.rows("SELECT * FROM tidy_history")) == (42, [])
 
 
-def test_loading_locked_empty_and_stopped(blank, serve, page):
+def test_locked_cancelled_empty_and_stopped(blank, serve, page):
     blank.rows("BEGIN EXCLUSIVE")
-    served = serve(blank)
-    waiting = []
-    page.route("**/api/info", lambda route: waiting.append(route), times=1)
-    with page.expect_request("**/api/info"):
-        page.goto(served.url)
-    expect(page.get_by_text("Scanning every table")).to_be_visible()
-    waiting[0].continue_()
+    page.goto(serve(blank).url)
     expect(page.get_by_role("alert")).to_contain_text("another program has held a lock on memory.db")
+    served = serve(blank, "--timeout", "60")
+    page.goto(served.url)
+    button(page, "Cancel").click()
+    expect(page.get_by_role("alert")).to_contain_text("Cancelled")
     blank.rows("ROLLBACK")
     button(page, "Try again").click()
-    expect(page.get_by_role("heading", name="This database has no rows")).to_be_visible()
-    page.goto(served.url + "#history")
-    expect(page.get_by_role("heading", name="No batches yet")).to_be_visible()
-    blank.script("CREATE TABLE versions (id INTEGER PRIMARY KEY); INSERT INTO versions VALUES (1)")
-    page.goto(served.url + "#copies")
-    page.reload()
-    expect(page.get_by_role("heading", name="versions has no text to compare")).to_be_visible()
-    page.goto(served.url + "#copies?table=nowhere")
-    expect(page.get_by_role("alert")).to_contain_text("nowhere")
+    expect(page.get_by_role("heading", name="Nothing to clean")).to_be_visible()
+    for screen, heading in {"Clusters": "has no rows", "Space": "on disk", "History": "No batches yet"}.items():
+        go(page, screen)
+        expect(page.get_by_role("heading", name=heading)).to_be_visible()
     served.stop()
-    button(page, "Try again").click()
+    go(page, "Findings")
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
 
 
 def test_read_only_offers_no_writes(store, serve, page):
     store.apply("tidy_retire", "events", 1)
     served = serve(store, "--read-only")
-    page.goto(served.url + "#copies")
+    page.goto(served.url)
     expect(preview(page).get_by_role("button")).to_have_text(["Close"])
-    page.goto(served.url + "#history")
-    expect(page.get_by_role("listitem")).to_contain_text("Retire: 1 row of events")
+    page.goto(served.url + "#review?table=memories")
+    region(page, "Cluster 1").press("s")
     expect(page.get_by_role("button")).to_have_count(0)
-    assert [served.ask(action, batch=1)["code"] for action in ("clean", "decide", "undo")] == ["read_only"] * 3
+    go(page, "History")
+    expect(page.get_by_role("listitem")).to_contain_text("Retired 1 row of events")
+    expect(page.get_by_role("button")).to_have_text(["Search"])
+    assert [served.ask(action, batch=1, plan="")["code"] for action in ("erase", "undo")] == ["read_only"] * 2
     assert store.rows("SELECT undone_at FROM tidy_history") == [(None,)]
 
 
-def test_odd_names_texts_and_keys_in_a_narrow_dark_window(blank, serve, page):
-    table, markup, large = 'notes <b>"&?', "<img src=x onerror=alert(1)>" + "w" * 1_000_000, 2**62
+def test_the_words_are_plain_and_the_place_is_kept_on_a_phone(store, serve, page):
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.goto(serve(store).url)
+    page.get_by_text("What the tags mean").click()
+    for tag in page.locator("[data-tag]").all_inner_texts():
+        expect(page.locator("details .points")).to_contain_text(f"{tag}: ")
+    preview(page)
+    assert not re.search(r'\((e?s)\)|tidy_|dup_|SELECT|"\w+":', page.inner_text("body"))
+    page.keyboard.press("Escape")
+    expect(button(page, "Preview")).to_be_focused()
+    scrolled = page.evaluate("scrollY")
+    assert (scrolled > 0, fits(page)) == (True, True)
+    for screen in ("review?table=memories", "space", "findings"):
+        page.evaluate("screen => location.hash = screen", screen)
+        expect(page.locator(f"nav [href='#{screen.split('?')[0]}']")).to_have_attribute("aria-current", "page")
+        expect(page.locator(".loading")).to_have_count(0)
+        assert fits(page)
+    assert page.evaluate("scrollY") > 0
+
+
+def test_odd_names_and_texts_in_a_narrow_dark_window(blank, serve, page):
+    table, markup = '<b>"&? notes', "<img src=x onerror=alert(1)>" + "w" * 1_000_000
     blank.rows(f"CREATE TABLE {quoted(table)} (id INTEGER PRIMARY KEY, text TEXT)")
-    blank.insert(quoted(table), [(large + 1, markup), (large + 2, markup), (large + 3, "other"), (large + 4, "other")])
+    blank.insert(quoted(table), [(n, markup if n < 3 else "Another fact") for n in range(1, 5)])
     page.set_viewport_size({"width": 340, "height": 700})
     page.emulate_media(color_scheme="dark")
     page.goto(serve(blank).url)
-    expect(region(page, "Rows over time")).to_contain_text("no time column")
-    assert fits(page)
-    page.get_by_role("link", name=table).click()
-    expect(region(page, "Groups")).to_contain_text("<img src=x onerror=alert(1)>www")
+    leave(page, "Another fact")
+    expect(page.locator(".lines")).to_contain_text("<img src=x onerror=alert(1)>www")
     expect(page.locator("main img, main b")).to_have_count(0)
     assert fits(page)
     assert page.evaluate("getComputedStyle(document.documentElement).backgroundColor") == "rgb(17, 21, 24)"
-    page.get_by_label(f"of row {large + 3}").uncheck()
-    button(preview(page), "Purge 1 row").click()
-    expect(page.locator("#notice")).to_contain_text("Purged 1 row")
-    assert blank.ids(quoted(table)) == [large + 1, large + 3, large + 4]
-
-
-def test_a_purge_while_the_application_writes(store, serve, page):
-    store.rows("PRAGMA journal_mode = WAL")
-    application, done = store.another(load=False), Event()
-    application.rows("PRAGMA busy_timeout = 30000")
-
-    def write():
-        for n in count(1):
-            application.rows("INSERT INTO events VALUES (NULL, 'cy', 'result', ?, NULL, '2026-03-20')", f"Job {n}")
-            if done.wait(0.02):
-                return n
-
-    with ThreadPoolExecutor(1) as pool:
-        written = pool.submit(write)
-        try:
-            page.goto(serve(store, "--timeout", "30").url + "#copies")
-            button(preview(page), "Purge 387 rows").click()
-            expect(page.locator("#notice")).to_contain_text("Purged 387 rows")
-        finally:
-            done.set()
-    assert (store.one(DISK), store.one("SELECT count(*) FROM events WHERE agent_id = 'cy'")) == (1, written.result())
+    preview(page)
+    apply(page)
+    assert blank.ids(quoted(table)) == [1, 3, 4]
 
 
 @pytest.mark.parametrize("rows", [3_000, 1_000_000] if STRESS else [3_000])
-def test_a_large_table_is_listed_in_part_and_cleaned_whole(blank, serve, page, rows):
+def test_a_large_finding_is_listed_in_part_and_cleaned_whole(blank, serve, page, rows):
     """A fifth of the rows are one flood, and another fifth come in twos."""
     blank.rows("CREATE TABLE events (id INTEGER PRIMARY KEY, summary TEXT, created_at INTEGER)")
     blank.rows(
@@ -184,15 +251,15 @@ def test_a_large_table_is_listed_in_part_and_cleaned_whole(blank, serve, page, r
         print(f"{rows:,} rows: {step} after {time.monotonic() - start:.1f} s")
 
     page.goto(serve(blank, "--timeout", "60").url)
-    wait_for("overview", region(page, "Next step"), f"{copies:,} rows of events")
-    wait_for("timeline", region(page, "Rows over time"), "Worst flood")
-    page.get_by_role("link", name="See the copies").click()
-    wait_for("groups", region(page, "Groups"), f"{rows // 10 - 49:,} smaller groups not listed")
-    expect(page.get_by_role("listitem")).to_have_count(50)
+    wait_for("findings", region(page, "Chosen"), f"{copies:,} rows chosen")
+    copied = finding(page, "safe")
+    copied.get_by_text("Rows", exact=True).click()
+    wait_for("rows", copied, f"Texts 1 to 50 of {rows // 10 + 1:,}")
+    button(copied, "Next").click()
+    wait_for("next rows", copied, "Texts 51 to 100")
+    expect(button(copied, "Next")).to_be_focused()
     button(page, "Preview").click()
-    wait_for("preview", page.get_by_role("dialog"), "that the list does not show")
+    wait_for("preview", page.get_by_role("dialog"), "more rows, which the finding lists")
     button(page, f"Purge {copies:,} rows").click()
     wait_for("purge", page.locator("#notice"), "Purged")
     assert blank.one("SELECT count(*) FROM events") == rows - copies
-    page.get_by_role("navigation").get_by_role("link", name="Review").click()
-    wait_for("review", region(page, "Pair"), "Pair 1 of")

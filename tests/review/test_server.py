@@ -4,13 +4,15 @@ import json
 import signal
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+from sqlite_tidy.page.texts import marked
 from support.hosts import PROGRAMS
 
-SEARCH = {"table": "events", "mode": "exact", "strict": True, "purge": True, "except": [], "limit": 5}
+PRUNE = {"table": "events", "last": 1700}
 
 
 def test_only_the_page_itself_is_let_in(store, serve):
@@ -25,43 +27,43 @@ def test_only_the_page_itself_is_let_in(store, serve):
         served.send("GET", "/wrong/"),
         served.send("GET", "/%C3%A9/main.mjs"),
         served.send("GET", home, Host="other.invalid"),
-        served.send("POST", "/wrong/api/scan", "{}", Origin=f"http://{host}"),
-        served.send("POST", f"{home}api/scan", "{}"),
-        served.send("POST", f"{home}api/scan", "{}", Origin="http://127.0.0.1:1"),
-        served.send("POST", f"{home}api/scan", "{}", Origin="http://other.invalid", Host="other.invalid"),
+        served.send("POST", "/wrong/api/tables", "{}", Origin=f"http://{host}"),
+        served.send("POST", f"{home}api/tables", "{}"),
+        served.send("POST", f"{home}api/tables", "{}", Origin="http://127.0.0.1:1"),
+        served.send("POST", f"{home}api/tables", "{}", Origin="http://other.invalid", Host="other.invalid"),
     ]
     assert [response.status for response in refused] == [403] * len(refused)
-    assert [served.send("GET", home + name).status for name in ("../app.py", "%2e%2e/app.py", "api/scan")] == [404] * 3
+    assert [served.send("GET", home + name).status for name in ("../app.py", "%2e%2e/app.py", "api/tables")] == [
+        404
+    ] * 3
 
 
 def test_a_request_cannot_become_sql_or_a_path(store, serve):
     served, before = serve(store), store.snapshot()
-    plan = served.ask("copies", **SEARCH)["plan"]
-    assert served.ask("copies", **SEARCH, where="0", protect="1", apply=True)["plan"] == plan
-    bad = [
-        {"table": {"sql": "1"}},
-        {"mode": {"sql": "1"}},
-        {"mode": "fuzzy"},
-        {"except": ['{"where": "1"}']},
-        {"except": [7]},
-        {"plan": None},
-    ]
-    for change in bad:
-        assert served.ask("clean", **SEARCH | {"plan": plan, "reason": ""} | change)["code"] == "invalid", change
+    plan = served.ask("prune", **PRUNE)["plan"]
+    assert served.ask("prune", **PRUNE, where="0", protect="1", apply=True)["plan"] == plan
+    for change in ({"table": {"sql": "1"}}, {"last": {"where": "1"}}, {"last": None}, {"days": "1"}, {"plan": True}):
+        assert served.ask("prune", **PRUNE | {"plan": plan} | change)["code"] == "invalid", change
+    assert served.ask("restore", table="events", key='{"where": "1"}')["code"] == "invalid"
+    clean = {"take": [], "leave": [{"table": "events", "ids": {"where": "1"}}], "left": [], "purge": True, "save": True}
+    assert served.ask("clean", **clean)["code"] == "invalid"
+    assert served.ask("timeline", table="event")["error"].startswith("no table")
     assert served.ask("timeline", table='events"; DELETE FROM events; --')["code"] == "not_found"
     assert served.ask("forget")["code"] == "not_found"
     origin = f"http://{served.address.netloc}"
     for body in ("[]", "{", b"\xff"):
-        assert served.send("POST", f"{served.address.path}api/copies", body, Origin=origin).status == 400
+        assert served.send("POST", f"{served.address.path}api/prune", body, Origin=origin).status == 400
     assert store.snapshot() == before
-    report = served.ask("clean", **SEARCH, plan=plan, reason="", backup="elsewhere.db")
-    assert (report["rows"], Path("elsewhere.db").exists()) == (387, False)
+    report = served.ask("prune", **PRUNE, plan=plan, reason="", backup="elsewhere.db")
+    assert (report["rows"], Path("elsewhere.db").exists()) == (93, False)
 
 
 def test_the_timeline_reads_each_kind_of_time_and_key(blank, serve):
     noon = 1_772_366_400
     times = {
         "iso": ("'2026-03-01T13:00:00+01:00'", None),
+        "mail": ("'Sun, 1 Mar 2026 12:00:00 +0000'", None),
+        "go": ("'2026-03-01 12:00:00 +0000 UTC'", None),
         "milliseconds": (noon * 1000, None),
         "nanoseconds": (noon * 10**9, None),
         "digits": (f"'{noon}'", None),
@@ -80,8 +82,19 @@ def test_the_timeline_reads_each_kind_of_time_and_key(blank, serve):
         blank.call("tidy_setup", table, kind="facts", time="created_at", time_format=time_format)
         timeline = served.ask("timeline", table=table)
         at = noon - 12 * 3600 if name == "yyyymmdd" else noon
-        assert (timeline["bins"], timeline["undated"]) == ([{"at": at, "rows": 2, "copies": 1}], 1), name
+        assert (timeline["bins"], timeline["undated"]) == ([{"at": at, "end": at + 60, "rows": 2, "copies": 1}], 1), (
+            name
+        )
         blank.rows(f"DROP TABLE {table}")
+
+
+def test_the_marks_lose_nothing():
+    texts = ["".join(parts) for n in range(5) for parts in product(["一", "ab ", "é."], repeat=n)]
+    for text, other in product(texts, texts):
+        runs = marked(text, other)
+        unmarked = iter(other)
+        assert "".join(piece for piece, _ in runs) == text
+        assert all(char in unmarked for piece, is_changed in runs if not is_changed for char in piece)
 
 
 def test_ctrl_c_stops_it(store, serve):

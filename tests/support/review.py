@@ -51,12 +51,23 @@ def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
-def preview(page):
-    """Opens the preview, and returns its dialog once it is worked out."""
-    button(page, "Preview").click()
+def go(page, screen):
+    page.get_by_role("navigation").get_by_role("link", name=screen).click()
+
+
+def preview(page, opener="Preview"):
+    """Opens a preview, and returns its dialog once it is worked out."""
+    button(page, opener).click()
     dialog = page.get_by_role("dialog")
     expect(dialog.get_by_role("status")).to_have_count(0)
     return dialog
+
+
+def apply(page):
+    """Applies the open preview, waits for the screen to be read again, and returns what the page says of it."""
+    page.locator("dialog .danger").click()
+    expect(page.locator("dialog, .loading")).to_have_count(0)
+    return page.inner_text("#notice")
 
 
 def fits(page):

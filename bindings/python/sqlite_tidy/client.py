@@ -265,7 +265,7 @@ class Tidy:
 
     def findings(self, **options: Any) -> list[Row]:
         """What could go, by rule, the most useful first."""
-        return _decoded(self.listing("tidy_findings", _options(options)), "assumes", "examples", "step")
+        return list(self.report("tidy_findings_json", _options(options)))
 
     def finding_rows(self, finding: str, /, *, limit: int | None = None, offset: int = 0, **options: Any) -> list[Row]:
         """The rows that a finding would take, each with its survivor."""

@@ -1,6 +1,5 @@
 """What the review page and the MCP server have in common."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,13 +65,3 @@ def clusters(tidy: Tidy, table: str, limit: int) -> list[list[Row]]:
                 later[-1]["earlier_copies"] = later[-1].get("earlier_copies", 0) + 1
         found.append(shown[::-1])
     return found
-
-
-def pairs_to_review(tidy: Tidy, profile: Row, limit: int) -> list[Row]:
-    """`dup_review`, with keys as `tidy_decide` takes them."""
-    pairs = tidy.review(profile["table"], limit=limit)
-    for pair in pairs:
-        pair["scope"] = json.loads(pair["scope"] or "{}")
-        if len(profile["key"]) > 1:
-            pair["a"], pair["b"] = json.loads(pair["a"]), json.loads(pair["b"])
-    return pairs

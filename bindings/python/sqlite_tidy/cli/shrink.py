@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.status import Exit, Failure
 from sqlite_tidy.cli.terminal import complain, size
+from sqlite_tidy.client import Tidy
 
 
 @dataclass
@@ -38,7 +39,7 @@ def temporary_folder() -> Path:
     return Path(next(usable, None) or tempfile.gettempdir())
 
 
-def lack_of_room(db: Database, vacuum: Row) -> str | None:
+def lack_of_room(db: Tidy, vacuum: Row) -> str | None:
     """A vacuum writes one copy to the temporary folder, and one beside the database."""
     own, temporary = db.path.resolve().parent, temporary_folder()
     if temporary.stat().st_dev == own.stat().st_dev:
@@ -77,7 +78,7 @@ def shrink(
     return shrinking
 
 
-def run_vacuum(db: Database, vacuum: Row) -> None:
+def run_vacuum(db: Tidy, vacuum: Row) -> None:
     try:
         for statement in vacuum.get("before", []):
             db.rows(statement)

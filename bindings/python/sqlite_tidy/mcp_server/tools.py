@@ -51,6 +51,13 @@ class Decision(BaseModel):
     )
 
 
+class Spared(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    table: Table
+    ids: Keys
+
+
 def is_cancelled() -> bool:
     """A tool runs in a thread, which the client's cancelling does not stop by itself."""
     try:
@@ -80,6 +87,39 @@ class Tools:
                 yield tidy
         except TidyError as error:
             raise ToolError(f"{error.code}: {error}") from error
+
+    def findings(
+        self,
+        table: Annotated[str | None, Field(description="Leave it out for the whole database.")] = None,
+        offset: Offset = 0,
+        limit: Limit = 20,
+    ) -> Row:
+        """Lists what could go, the most useful first: copies, junk, outdated facts and so on.
+
+        certainty is safe (proved), likely, or possible (read its rows first). Taking a finding agrees to what it
+        assumes. One without an action is for the database's owner, who can give its step to the sqlite-tidy command.
+        """
+        with self._open() as tidy:
+            found = tidy.findings(table=table)
+            for finding in found:
+                finding["assumes"] = [assumed["sentence"] for assumed in finding["assumes"]] or None
+                finding["step"] = finding["step"] and finding["step"]["command"]
+            return {"total": len(found)} | results.page(tidy, "findings", found, offset, limit)
+
+    def finding_rows(
+        self,
+        finding: Annotated[str, Field(description="A finding's id.")],
+        table: Annotated[str | None, Field(description="The table that findings was given, if any.")] = None,
+        offset: Offset = 0,
+        limit: Limit = 20,
+    ) -> Row:
+        """Lists the rows that a finding would take, each with the row that stays (keep_id) and why."""
+        with self._open() as tidy:
+            rows = tidy.finding_rows(finding, table=table, limit=limit + 1, offset=offset)
+            for row in rows:
+                row["keep_text"] = None if row["keep_text"] == row["text"] else row["keep_text"]
+                row["finding"] = row["table_name"] = None
+            return results.page(tidy, "rows", rows, offset, limit, skipped=offset)
 
     def clusters(self, table: Table, offset: Offset = 0, limit: Limit = 5) -> Row:
         """Lists undecided sets of rows about one thing, each in time order. Judge them, and give decide the verdicts.
@@ -152,23 +192,34 @@ class Tools:
     def clean(
         self,
         context: Context[Any, Any],
-        table: Annotated[str | None, Field(description="Leave it out for every table of facts, strictly.")] = None,
+        table: Annotated[str | None, Field(description="Leave it out for the whole database.")] = None,
+        take: Annotated[list[str] | None, Field(description="Further findings: ids, rules, or likely.")] = None,
+        leave: Annotated[list[str | Spared] | None, Field(description="Ids, rules, or rows to spare.")] = None,
+        only: Annotated[bool, Field(description="Take just what take names, without the safe findings.")] = False,
         mode: Matching = "exact",
         strict: Strict = True,
         purge: Purge = True,
         except_groups: Annotated[list[Key] | None, Field(description="The keep_id of groups to leave alone.")] = None,
         reason: Reason = None,
         plan: Plan = None,
+        as_of: Annotated[Any, Field(description="The preview's as_of. Rows added since then do not void plan.")] = None,
     ) -> Row:
-        """Removes copies, and keeps one row of each group. It only previews until it is given the preview's plan."""
-        options = batch_options(context, plan, reason) | {"mode": mode, "purge": purge}
+        """Takes the safe findings and those in take. It only previews until it is given the preview's plan.
+
+        With a table and no take, leave or only, it takes what duplicates lists. strict and except_groups are for that.
+        """
+        options = batch_options(context, plan, reason)
+        options |= {"mode": None if mode == "exact" else mode, "purge": purge, "as_of": as_of}
         with self._open(writes=plan is not None) as tidy:
-            if table is not None:
-                effect = results.effect(tidy.profile(table), purge=purge)
+            effect = results.effect(None if table is None else tidy.profile(table), purge=purge)
+            if table is not None and take is None and leave is None and not only:
                 return results.batch(tidy, tidy.dedupe(table, strict=strict, except_=except_groups, **options), effect)
             if except_groups or not strict:
-                raise TidyError("except_groups and strict=false need a table; name one", "invalid")
-            return results.batch(tidy, tidy.clean(**options), results.effect(None, purge=purge))
+                message = "except_groups and strict=false need a table; name one, and drop take, leave and only"
+                raise TidyError(message, "invalid")
+            spared = [item if isinstance(item, str) else item.model_dump() for item in leave or []]
+            report = tidy.clean(table=table, take=take, leave=spared or None, only=only or None, **options)
+            return results.batch(tidy, report, effect)
 
     def retire(
         self,

@@ -1,1 +1,1 @@
-"""The page of `sqlite-tidy review`. `app` serves the files in static/, whose scripts call `actions`."""
+"""The page of `sqlite-tidy review`. `app` serves static/, whose scripts call `screens` and `batches`."""

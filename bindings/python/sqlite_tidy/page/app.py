@@ -11,6 +11,7 @@ import socket
 import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
 
 import uvicorn
 from starlette.applications import Starlette
@@ -19,11 +20,13 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from sqlite_tidy.cli.advice import shell_word
 from sqlite_tidy.client import Row, TidyError
-from sqlite_tidy.page.actions import READS, WRITES
-from sqlite_tidy.page.request import Fields, invalid
+from sqlite_tidy.page import batches, screens
+from sqlite_tidy.page.texts import plain
 from sqlite_tidy.serving import Source
 
+ACTIONS: dict[str, Callable[..., Row]] = {action.__name__: action for action in (*screens.ALL, *batches.ALL)}
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".mjs": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {
@@ -47,6 +50,7 @@ class Page:
         self.hosts = {f"{host}:{port}", f"localhost:{port}"}
         self.url = f"http://{host}:{port}/{self.token}/"
         self.files = {path.name: path for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
+        self.cancelled: set[str] = set()
         routes = [
             Route("/{token}/api/{action}", self.guarded(self.answer), methods=["POST"]),
             Route("/{token}/{name:path}", self.guarded(self.file)),
@@ -74,7 +78,7 @@ class Page:
             except TidyError as error:
                 status = STATUSES.get(error.code, OTHER_STATUS)
                 if request.method == "POST":
-                    response = reply({"error": str(error), "code": error.code}, status)
+                    response = reply({"error": plain(str(error)), "code": error.code}, status)
                 else:
                     response = PlainTextResponse(f"{error}.", status)
             response.headers.update(HEADERS)
@@ -90,27 +94,28 @@ class Page:
 
     async def answer(self, request: Request) -> Response:
         name = request.path_params["action"]
+        job = request.query_params.get("job", "")
         if name == "info":
             path = self.source.path.resolve()
-            return reply({"name": path.name, "path": str(path), "read_only": self.read_only})
-        action, writes = (READS | WRITES).get(name), name in WRITES
-        if action is None:
+            return reply({"name": path.name, "path": shell_word(str(path)), "read_only": self.read_only})
+        if name == "cancel":
+            self.cancelled.add(job)
+            return reply({})
+        if (action := ACTIONS.get(name)) is None:
             raise TidyError("the page has no such action", "not_found")
+        given = arguments(action, await request.body())
+        writes = action is batches.undo or given.get("plan") is not None
         if writes and self.read_only:
             raise TidyError("this page is read-only; start it without --read-only to make changes", "read_only")
-        try:
-            fields = Fields.of(await request.json())
-        except ValueError:
-            raise invalid("the request is not JSON; reload the page") from None
         has_left = threading.Event()
 
-        # A search ends when nobody waits for it. A write that was asked for runs to its end.
+        # A search ends when nobody waits for it. A write ends only when it is cancelled, and then still answers.
         def should_stop() -> bool:
-            return not writes and (has_left.is_set() or self.server.should_exit)
+            return job in self.cancelled if writes else has_left.is_set() or self.server.should_exit
 
         def work() -> Row:
             with self.source.open(writes=writes, should_stop=should_stop) as tidy:
-                return action(tidy, fields)
+                return action(tidy, **given)
 
         departure = asyncio.ensure_future(request.receive())
         departure.add_done_callback(lambda _: has_left.set())
@@ -118,6 +123,27 @@ class Page:
             return reply(await run_in_threadpool(work))
         finally:
             departure.cancel()
+
+
+def arguments(action: Callable[..., Row], body: bytes) -> Row:
+    """Only values of the annotated types get through, and never an option's name."""
+    kinds = {name: kind for name, kind in get_type_hints(action).items() if name not in ("tidy", "return")}
+    try:
+        fields = dict(json.loads(body).items())
+    except (ValueError, AttributeError):
+        raise TidyError("the request is not a JSON object; reload the page", "invalid") from None
+    for name, kind in kinds.items():
+        if not fits(fields.get(name), kind):
+            raise TidyError(f"the request's {name} is missing or malformed; reload the page", "invalid")
+    return {name: fields.get(name) for name in kinds}
+
+
+def fits(value: Any, kind: Any) -> bool:
+    if (container := get_origin(kind)) not in (list, dict):
+        return isinstance(value, kind)
+    return isinstance(value, container) and all(
+        fits(item, get_args(kind)[-1]) for item in (value.values() if isinstance(value, dict) else value)
+    )
 
 
 def reply(content: Row, status: int = 200) -> Response:

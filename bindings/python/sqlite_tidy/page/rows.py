@@ -1,42 +1,55 @@
-"""Reads single rows of the application's tables. Names come from the table's profile, and keys are bound."""
+"""Reads rows for the page to show. Names come from the table's profile, and keys are bound."""
 
-import hashlib
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from sqlite_tidy.client import Row, Tidy, quote
+from sqlite_tidy.page.texts import key_text, marked, plain
+
+# Names a text of a table, so that leaving it also leaves its later copies, whichever of them is the survivor by then.
+MARK = "tidy_signature(table_name, coalesce(nullif(text, ''), id))"
 
 
-def _values(tidy: Tidy, profile: Row, key: Any, columns: Sequence[str]) -> list[bytes] | None:
-    """As bytes, since stored text need not be valid UTF-8. None if there is no such row."""
-    parts = key if isinstance(key, list) else [key]
-    if len(parts) != len(profile["key"]):
-        return None
-    selected = ", ".join(f"CAST({quote(name)} AS BLOB) AS c{at}" for at, name in enumerate(columns))
-    condition = " AND ".join(f"{quote(name)} IS ?" for name in profile["key"])
-    rows = tidy.rows(f"SELECT {selected} FROM {quote(profile['table'])} WHERE {condition}", *map(_bound, parts))
-    return [bytes.fromhex(value["hex"]) if value else b"" for value in rows[0].values()] if rows else None
+def cells(tidy: Tidy, profile: Row, key: Any) -> Row:
+    """A row's values as masked text, less its key and bookkeeping. It is empty if the row has gone."""
+    names = [name for name, role in profile["roles"].items() if role not in ("key", "bookkeeping")]
+    parts = json.loads(key) if len(profile["key"]) > 1 else [key]
+    shown = "iif(typeof({0}) = 'blob', length({0}) || ' bytes, ' || substr(tidy_signature({0}), 1, 8), tidy_mask({0}))"
+    found = tidy.rows(
+        f"SELECT {', '.join(f'{shown.format(quote(name))} AS {quote(name)}' for name in names) or 1} "
+        f"FROM {quote(profile['table'])} WHERE {' AND '.join(f'{quote(name)} IS ?' for name in profile['key'])}",
+        *(bytes.fromhex(part["hex"]) if isinstance(part, dict) else part for part in parts),
+    )
+    return found[0] if found else {}
 
 
-def _bound(part: Any) -> Any:
-    try:
-        return bytes.fromhex(part["hex"])
-    except (TypeError, KeyError, ValueError):
-        return part
+def seen(tidy: Tidy, profile: Row, keys: list[Any]) -> str:
+    """Changes when one of these rows goes, or no longer reads as it did."""
+    shown = [[key, cells(tidy, profile, key)] for key in keys]
+    return str(tidy.rows("SELECT tidy_signature(?) AS seen", shown)[0]["seen"])
 
 
-def text(tidy: Tidy, profile: Row, key: Any) -> str:
-    """The columns that the row is compared on."""
-    columns = [name for name, role in profile["roles"].items() if role == "text"]
-    values = _values(tidy, profile, key, columns) if columns else None
-    (encoding,) = tidy.rows("PRAGMA encoding")[0].values()
-    return " ".join(value.decode(encoding, errors="replace") for value in values or [])
+def texts(tidy: Tidy, findings: list[str], left: list[str], contains: str, offset: int, limit: int) -> list[Row]:
+    """Some lines of each finding, one for each text, so that a flood cannot hide the row that differs."""
+    lines = tidy.rows(
+        f"SELECT * FROM (SELECT finding, {MARK} AS mark, count(*) AS rows, min(id) AS id, text, keep_id, keep_text, "
+        "why, count(DISTINCT keep_id) AS survivors, count(*) OVER (PARTITION BY finding) AS total, "
+        "row_number() OVER (PARTITION BY finding ORDER BY count(*) DESC, min(id)) AS place FROM tidy_finding_rows(?1) "
+        "WHERE ?3 = '' OR instr(tidy_normalize(text), tidy_normalize(?3)) GROUP BY finding, mark "
+        "HAVING mark NOT IN (SELECT value FROM json_each(?2))) WHERE place - ?4 BETWEEN 1 AND ?5 ORDER BY place",
+        *(findings, left, contains, offset, limit),
+    )
+    for line in lines:
+        text, kept = line["text"] or "", line["keep_text"]
+        line.update(id=key_text(line["id"]), keep_id=key_text(line["keep_id"]), why=plain(line["why"] or ""))
+        line.update(text=marked(text, kept), keep_text=marked(kept, text) if kept not in (None, text) else None)
+    return lines
 
 
-def digest(tidy: Tidy, profile: Row, keys: Sequence[Any]) -> str:
-    """Changes when one of these rows goes, or changes in more than its bookkeeping."""
-    columns = profile["key"] + [name for name, role in profile["roles"].items() if role != "bookkeeping"]
-    rows = [_values(tidy, profile, key, columns) or [] for key in keys]
-    hashes = [[hashlib.sha256(value).hexdigest() for value in row] for row in rows]
-    return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:32]
+def spared(tidy: Tidy, findings: list[str], left: list[str]) -> list[Row]:
+    """The rows of these findings that have a text which was left, as the option `leave` takes them."""
+    keys: dict[str, list[Any]] = {}
+    sql = f"SELECT table_name, id FROM tidy_finding_rows(?) WHERE {MARK} IN (SELECT value FROM json_each(?))"
+    for row in tidy.rows(sql, findings, left) if left else []:
+        keys.setdefault(row["table_name"], []).append(row["id"])
+    return [{"table": table, "ids": ids} for table, ids in keys.items()]

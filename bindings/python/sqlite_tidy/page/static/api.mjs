@@ -1,8 +1,7 @@
-// Calls the server. Addresses are relative, so each carries the token in the page's own.
+// Calls the server, and keeps the user's choices. Addresses are relative, so each carries the token in the page's own.
 
 export class Failure extends Error {
-  /** @param {string} code @param {string} message */
-  constructor(code, message) {
+  constructor(code = "", message = "") {
     super(message);
     this.code = code;
   }
@@ -10,36 +9,36 @@ export class Failure extends Error {
 
 /** @param {string} action @param {object} request @param {AbortSignal} [signal] @returns {Promise<any>} */
 export async function ask(action, request = {}, signal) {
-  const headers = { "Content-Type": "application/json" };
   let response;
   try {
-    response = await fetch(`api/${action}`, { method: "POST", headers, body: JSON.stringify(request), signal });
+    response = await fetch(`api/${action}`, { method: "POST", body: JSON.stringify(request), signal });
   } catch {
-    throw new Failure("offline", "Start sqlite-tidy review again, and open the address that it prints.");
+    throw new Failure(signal?.aborted ? "interrupted" : "offline");
   }
   const reply = await response.json();
   if (!response.ok) throw new Failure(reply.code, reply.error);
   return reply;
 }
 
-/** @type {Scanned[] | null} */
-let lastScan = null;
-
-/** @param {AbortSignal} signal @returns {Promise<Scanned[]>} */
-export async function scan(signal) {
-  const { tables } = await ask("scan", {}, signal);
-  lastScan = tables;
-  return tables;
+/**
+ * A write that is cancelled is still waited for, since it may have finished first.
+ * @param {string} action @param {object} request @param {AbortSignal} signal
+ */
+export function write(action, request, signal) {
+  const job = crypto.randomUUID();
+  signal.addEventListener("abort", () => ask(`cancel?job=${job}`).catch(() => {}));
+  return ask(`${action}?job=${job}`, request);
 }
 
+/** @type {Info} */
+export const info = await ask("info");
+
 /**
- * The application's tables that have rows, the likeliest to need work first. A scan is slow on a large file, so the
- * last one serves.
- * @param {AbortSignal} signal
+ * Choices that outlast a reload, for this database. They hold no text of a row.
+ * @template {object} T @param {string} name @param {T} defaults @returns {[T, (changes?: Partial<T>) => void]}
  */
-export async function workableTables(signal) {
-  const tables = (lastScan ?? (await scan(signal))).filter((table) => table.kind !== "overhead" && table.rows);
-  /** @param {Scanned} table */
-  const promise = (table) => (table.kind === "facts" ? 1 + (table.copies ?? 0) + (table.variants ?? 0) : 0);
-  return tables.sort((a, b) => promise(b) - promise(a)).map((table) => table.table_name);
+export function remembered(name, defaults) {
+  const place = `${info.path} ${name}`;
+  const value = { ...defaults, ...JSON.parse(localStorage.getItem(place) ?? "{}") };
+  return [value, (changes) => localStorage.setItem(place, JSON.stringify(Object.assign(value, changes)))];
 }

@@ -1,10 +1,8 @@
-// What the screens that write have in common: the choice to retire or purge, and the last look before applying.
+// The last look before any change: a dialog that previews, and applies just what it shows.
 
-import { Failure } from "./api.mjs";
-import { announce, byId, choice, el, fill, problem } from "./dom.mjs";
+import { ask, Failure, info, write } from "./api.mjs";
+import { button, byId, caution, choice, div, el, fill, note, points, problem, progress, refresh } from "./dom.mjs";
 import { count, key, number, sentence } from "./format.mjs";
-
-const SKIPS_SHOWN = 5;
 
 /** @type {Record<string, string>} */
 const FATES = {
@@ -14,133 +12,101 @@ const FATES = {
   merge: "will merge with an equal row",
   ignore: "will be left pointing at nothing",
 };
-
-/** @param {boolean} purge @param {(purge: boolean) => void} onChange */
-export function actionChoice(purge, onChange) {
-  /** @type {[string, string][]} */
-  const actions = [
-    ["retire", "Retire: keep in the table"],
-    ["purge", "Purge: delete from the table"],
-  ];
-  return choice("Action", actions, purge ? "purge" : "retire", (action) => onChange(action === "purge"));
-}
-
-/** Says whether the application will stop seeing the rows. @param {Profile} profile @param {boolean} purge */
-export function effect({ table, mark }, purge) {
-  /** @param {string} title @param {string} text */
-  const say = (title, text) =>
-    el(purge || mark ? "p.effect" : "p.effect.caution", {}, el("strong", {}, title), " ", text);
-  if (purge) {
-    return say("The application will stop seeing these rows.", `Purging deletes them from ${table}, after a backup.`);
-  }
-  if (mark) {
-    return say(
-      `The application will stop seeing these rows wherever it honours ${mark}.`,
-      `Retiring sets that column, and leaves them in ${table}.`,
-    );
-  }
-  return say(
-    "The application will still see these rows.",
-    `Retiring leaves them in ${table}, and hides them only from sqlite-tidy and its views.`,
-  );
-}
-
-/** What else a batch would do, and what it would leave out. @param {Outcome} report */
-export function consequences({ references = [], skipped = [], skipped_total, warnings = [], warning_kinds = [] }) {
-  /** @param {Child[]} items */
-  const points = (items) => el("ul.points", {}, items.map((item) => el("li", {}, item)));
-  /** @param {string} title @param {Child[]} items */
-  const list = (title, items) => items.length > 0 && [el("h3", {}, title), points(items)];
-  // That a row stays is no risk, and `effect` says whether one is still visible.
-  const kept = warnings.filter((_, at) => warning_kinds[at] === "rows_kept");
-  const risks = warnings.filter((_, at) => !["rows_kept", "still_visible"].includes(warning_kinds[at]));
-  const skips = skipped.slice(0, SKIPS_SHOWN).map(({ id, why }) => `Row ${key(id)}: ${why}`);
-  const unlisted = (skipped_total ?? skipped.length) - skips.length;
-  const moves = references.map(({ table, column, action, rows }) => [
-    el("code", {}, `${table}.${column}`),
-    ` in ${count(rows, "row")} ${FATES[action] ?? action}.`,
-  ]);
-  return [
-    list("References", moves),
-    list("Skipped", unlisted > 0 ? [...skips, `and ${number(unlisted)} more`] : skips),
-    list("Warnings", risks.map(sentence)),
-    kept.length > 0 && el("details", {}, el("summary", {}, "Why some repeats stay"), points(kept.map(sentence))),
-  ];
-}
-
-/** @param {string} done @param {Outcome} report */
-export function announceBatch(done, { batch, backup }) {
-  announce(
-    el("strong", {}, done),
-    batch !== null && [` This is batch ${batch}, which you can undo in `, el("a", { href: "#history" }, "History"), "."],
-    backup && el("p.note", {}, `Backup: ${backup}`),
-  );
-}
+const ACTIONS = [["purge", "Purge: delete them"], ["retire", "Retire: only mark them"]];
 
 /**
- * @typedef {object} Proposal
- * @property {string} title
- * @property {Child} content
- * @property {string | null} verb The button's label, or null when there is nothing that can be applied.
- * @property {boolean} [isDestructive]
- * @property {boolean} [takesReason]
- * @property {(reason: string) => Promise<void>} apply
+ * The end of a screen's bar.
+ * @param {boolean} purge @param {(changes: {purge: boolean}) => void} keep @param {(() => void) | false} preview
  */
+export const toPreview = (purge, keep, preview) => [
+  choice("Action", ACTIONS, purge ? "purge" : "retire", (action) => keep({ purge: action === "purge" })),
+  el("button.primary", { id: "preview", disabled: !preview, click: preview }, "Preview"),
+];
 
-/** A dialog that previews, and applies just what it shows. @param {(signal: AbortSignal) => Promise<Proposal>} propose */
-export function confirm(propose) {
-  const closed = new AbortController();
+export const effect = (purge = true) =>
+  purge
+    ? el("p.effect", "The rows are deleted after a backup, so the application stops seeing them. History can undo it.")
+    : caution("The rows stay. The application still sees them, unless their table has a column for deleted rows.");
+
+/** @param {Change[] | null | undefined} changes */
+export const triggered = (changes) =>
+  changes?.map(({ table, action, rows }) => note(`Triggers changed ${count(rows)} of ${table} (${action}).`));
+
+/** @param {Outcome["listed"]} lines @param {number} total */
+const some = (lines, total) =>
+  lines.map(({ id, text }) => `Row ${key(id)}${text && ": "}${text}`)
+    .concat(lines.length && total > lines.length ? `and ${number(total - lines.length)} more` : []);
+
+/** @param {Outcome} report */
+const consequences = ({ rows, listed, references = [], skipped, skipped_total, warnings }) => [
+  points("Rows", some(listed, rows)),
+  points("References", references.map((it) => `${it.table}.${it.column} in ${count(it.rows)} ${FATES[it.action]}.`)),
+  points("Skipped", some(skipped, skipped_total)),
+  points("Warnings", warnings.map(sentence)),
+];
+
+/** @param {string} action @param {object} request @param {(preview: any) => Proposal} propose */
+export function confirm(action, request, propose) {
   const dialog = /** @type {HTMLDialogElement} */ (el("dialog", { "aria-labelledby": "dialog-title" }));
   const reason = /** @type {HTMLInputElement} */ (el("input", { type: "text", maxlength: 500 }));
-  let isApplying = false;
+  let [work, isApplying] = [new AbortController(), false];
   dialog.addEventListener("cancel", (event) => isApplying && event.preventDefault());
+  dialog.addEventListener("leave", () => isApplying || dialog.close());
   dialog.addEventListener("close", () => {
-    closed.abort();
+    if (!isApplying) work.abort();
     dialog.remove();
   });
 
-  /** @param {string} title @param {Child} content @param {Child} action */
-  function show(title, content, action) {
+  /** @param {string} title @param {Child} content @param {Child[]} buttons */
+  function show(title, content, ...buttons) {
     const heading = el("h2", { id: "dialog-title", tabindex: -1 }, title);
-    const cancel = !isApplying && el("button", { click: () => dialog.close() }, action ? "Cancel" : "Close");
-    fill(dialog, heading, el("div.content", {}, content), el("div.buttons", {}, cancel, action));
+    fill(dialog, heading, el("div.content", content), el("div.buttons", buttons));
     heading.focus();
   }
-  /** @param {string} doing */
-  const spinner = (doing) => el("div.loading", { role: "status" }, el("span.spinner"), doing);
-  /** @param {string} label @param {() => void} click */
-  const retry = (label, click) => el("button.primary", { click }, label);
+  const close = button("Close", () => dialog.close());
+  const again = button("Preview again", preview, { class: "primary" });
+  function finish() {
+    dialog.close();
+    refresh();
+  }
 
   async function preview() {
-    show("Preview", spinner("Working out what would change…"), null);
+    show("Preview", progress("Working out what would change…", (work = new AbortController())));
     try {
-      const proposal = await propose(closed.signal);
-      const { title, content, verb, isDestructive, takesReason } = proposal;
-      const field = verb && takesReason && el("label.field", {}, el("span", {}, "Reason, for the history"), reason);
-      const click = () => apply(proposal);
-      show(title, [content, field], verb && el(isDestructive ? "button.danger" : "button.primary", { click }, verb));
+      // An undo has no preview.
+      const report = action === "undo" ? null : await ask(action, request, work.signal);
+      const proposal = propose(report);
+      const { title, content, isEmpty, isFinal } = proposal;
+      const canApply = !isEmpty && !info.read_only;
+      const field = canApply && !isFinal && el("label.field", note("Reason, for the history"), reason);
+      // The second half of a double click was aimed at whatever opened this.
+      const go = button(title, (event) => event.detail < 2 && apply(proposal, report ?? {}), { class: "danger" });
+      const heading = isEmpty ? "Nothing would change" : title;
+      show(heading, [content, report && consequences(report), field], close, canApply && go);
     } catch (error) {
-      show("Preview", problem(error), retry("Try again", preview));
+      const isStale = error instanceof Failure && ["stale_list", "not_found"].includes(error.code);
+      show("Preview", problem(error), close, isStale ? button("List them again", finish) : again);
     }
   }
 
-  /** @param {Proposal} proposal */
-  async function apply(proposal) {
+  /** @param {Proposal} proposal @param {Outcome} preview */
+  async function apply({ title, isFinal, done }, { plan, as_of }) {
     isApplying = true;
-    show(proposal.title, spinner("Applying…"), null);
+    show(title, progress("Applying…", (work = new AbortController())));
     try {
-      await proposal.apply(reason.value);
-      dialog.close();
-      byId("notice").focus();
-      window.scrollTo(0, 0);
+      const report = await write(action, { ...request, plan, as_of, reason: reason.value }, work.signal);
+      const undo = !isFinal && report.batch && note(`This is batch ${report.batch}, which History can undo.`);
+      const dismiss = button("Dismiss", () => fill(byId("notice")), { class: "quiet" });
+      fill(byId("notice"), el("div.banner.good", div(done(report), undo, triggered(report.side_effects)), dismiss));
+      finish();
     } catch (error) {
-      isApplying = false;
-      const code = error instanceof Failure ? error.code : "offline";
-      const isUnknown = code === "offline" || code === "internal";
-      const outcome = isUnknown ? "History will show whether it was applied." : "Nothing was changed.";
-      const again = code === "stale_plan" ? retry("Preview again", preview) : retry("Try again", () => apply(proposal));
-      show(proposal.title, [problem(error), el("p", {}, outcome)], again);
+      const code = error instanceof Failure ? error.code : "internal";
+      // Compacting and erasing commit in several steps.
+      const isUnsure = ["offline", "internal"].includes(code) || ["compact", "erase"].includes(action);
+      const outcome = isUnsure && code !== "stale_plan" ? "It may be done in part." : "Nothing was changed.";
+      show(title, [problem(work.signal.aborted ? new Failure("interrupted") : error), el("p", outcome)], close, again);
     }
+    isApplying = false;
   }
 
   document.body.append(dialog);

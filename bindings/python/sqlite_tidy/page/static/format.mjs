@@ -1,10 +1,8 @@
 // Numbers, sizes, times and keys as people read them.
 
-/** @param {number} value */
-export const number = (value) => value.toLocaleString("en");
+export const number = (value = 0) => value.toLocaleString("en");
 
-/** @param {number} value @param {string} one @param {string} many */
-export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+export const count = (value = 0, one = "row", many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 
 /** @param {number} bytes */
 export function size(bytes) {
@@ -17,17 +15,12 @@ export function size(bytes) {
 /** Unix seconds in UTC, to the minute. @param {number} seconds */
 export const moment = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 16).replace("T", " ");
 
-/** A row's time. What is neither ISO 8601 nor a likely Unix time stays as stored. @param {string | number | null} value */
-export function time(value) {
-  if (typeof value === "number") {
-    const seconds = [1, 1e3, 1e6, 1e9].map((unit) => value / unit).find((guess) => guess >= 1e9 && guess < 4e9);
-    return seconds ? `${moment(seconds)} UTC` : String(value);
-  }
-  return (value ?? "").replace(/^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.\d+)?/, "$1 $2").replace(/(?<=\d)Z$/, " UTC");
-}
-
 /** @param {Key} json */
 export const key = (json) => (json.startsWith('"') ? String(JSON.parse(json)) : json);
 
-/** @param {string} text */
-export const sentence = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);
+export const sentence = (text = "") => (/[.?!]$/.test(text) ? text : `${text}.`);
+
+export const capital = (text = "") => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** The parts that there are, in a line. @param {unknown[]} parts */
+export const facts = (...parts) => parts.filter(Boolean).join(" · ");

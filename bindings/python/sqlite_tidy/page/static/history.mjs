@@ -1,70 +1,92 @@
-// The batches, newest first, each with its undo.
+// The batches, newest first, and the rows that they took, which can be searched and brought back.
 
-import { ask } from "./api.mjs";
-import { confirm } from "./batch.mjs";
-import { announce, card, el, empty, load } from "./dom.mjs";
-import { count, sentence, time } from "./format.mjs";
+import { ask, info } from "./api.mjs";
+import { confirm, triggered } from "./batch.mjs";
+import { button, card, caution, div, el, empty, load, note, redraw, search, strong, text } from "./dom.mjs";
+import { capital, count, facts, key, moment, sentence } from "./format.mjs";
 
-/** @param {Visit} visit */
-export async function history({ info, signal }) {
-  const place = el("div");
-  let limit = 100;
-  const refresh = () => load(place, "Reading the history…", signal, listing);
+let [sought, limit] = ["", 100];
 
-  /** @param {AbortSignal} inner */
-  async function listing(inner) {
-    /** @type {{batches: Batch[], has_more: boolean}} */
-    const { batches, has_more } = await ask("history", { limit }, inner);
-    if (!batches.length) {
-      return empty("No batches yet", "Whatever you apply is listed here, with its reason and a way to undo it.");
-    }
-    const click = () => {
-      limit *= 4;
-      refresh();
-    };
-    const more = has_more && el("button", { click }, "List older batches");
-    return card("Batches, newest first", el("ul.batches", {}, batches.map(entry)), more);
+/** @param {Batch} batch */
+const summary = ({ action, operation, rows, table_name }) =>
+  `${capital(action || `${operation}:`)} ${count(rows)}${table_name ? ` of ${table_name}` : ""}`;
+
+/** @param {Batch} batch @param {Child} [why] */
+const undo = (batch, why) =>
+  confirm("undo", { batch: batch.batch }, () => ({
+    title: `Undo batch ${batch.batch}`,
+    isFinal: true,
+    content: [why, el("p", `${summary(batch)}. All of it goes back to what it was. An undo cannot itself be undone.`)],
+    done: (/** @type {Outcome} */ { batch: undone, warnings }) => [
+      strong(undone === null ? "Nothing was changed." : `Undid batch ${undone}.`),
+      warnings.map((warning) => note(sentence(warning))),
+    ],
+  }));
+
+/** @param {Taken} row @param {Batch} batch */
+function bringBack({ action, table_name, id }, batch) {
+  const others = batch.rows > 1 && caution("This row comes back with the rest of its batch.");
+  if (!["retired", "suppressed"].includes(action)) return undo(batch, others);
+  confirm("restore", { table: table_name, key: id }, ({ rows }) => ({
+    title: `Restore row ${key(id)}`,
+    isEmpty: !rows,
+    content: el("p", `It becomes a live row of ${table_name} again.`),
+    done: () => strong(`Restored row ${key(id)}.`),
+  }));
+}
+
+/** @param {AbortSignal} signal */
+export async function history(signal) {
+  /** @type {{batches: Batch[]}} */
+  const { batches } = await ask("history", {}, signal);
+  if (!batches.length) return empty("No batches yet", "Whatever you apply is listed here, with a way to undo it.");
+
+  /** @param {Taken} row */
+  function item(row) {
+    const { id, table_name, action, rule, keep_id } = row;
+    const batch = batches.find(({ batch }) => batch === row.batch);
+    const done = facts(`Row ${key(id)} of ${table_name}`, `${action} in batch ${row.batch}`, rule && `rule: ${rule}`);
+    const kept = keep_id && el("div.kept", note(`Row ${key(keep_id)} stayed`), row.keep_text && text(row.keep_text));
+    const canReturn = batch && !info.read_only && !["restored", "distinguished"].includes(action);
+    const back = canReturn && button("Bring back…", () => bringBack(row, batch));
+    return el("li", div(text(row.text), note(done), kept), back);
+  }
+
+  /** @param {HTMLElement} place @param {number | null} batch @param {string} contains @param {Taken[]} before */
+  function list(place, batch, contains, before = []) {
+    load(place, "Reading the rows…", async (inner) => {
+      const found = await ask("taken", { batch, contains, offset: before.length }, inner);
+      const rows = [...before, ...found.rows];
+      const more = button("List more", () => list(place, batch, contains, rows), { id: `more ${batch}` });
+      return [el("ul.lines", rows.map(item)), found.has_more && more, !rows.length && note("No such rows.")];
+    });
   }
 
   /** @param {Batch} batch */
   function entry(batch) {
-    const facts = [time(batch.at), batch.actor && `by ${batch.actor}`].filter(Boolean).join(" · ");
-    const reason = batch.reason && el("p.text", { dir: "auto" }, batch.reason);
-    const words = el("div", {}, el("strong", {}, summary(batch)), reason, el("p.note", {}, facts));
-    return el(batch.undone_at ? "li.undone" : "li", {}, el("span.times", {}, `#${batch.batch}`), words, state(batch));
+    const { at, actor, reason, rules, backup, undone_at, forgotten_at } = batch;
+    const [place, id, isInForce] = [el("div.stack"), `batch ${batch.batch}`, !undone_at && !forgotten_at];
+    const toggle = () => place.firstChild ?? list(place, batch.batch, "");
+    const words = div(
+      strong(summary(batch)),
+      reason && text([[reason, false]]),
+      note(facts(capital(id), `${moment(at)} UTC`, actor && `by ${actor}`, rules && `rules: ${rules.join(", ")}`)),
+      backup && note(`Backup: ${backup}`),
+      triggered(batch.side_effects),
+      isInForce && el("details", { toggle }, el("summary", "Rows"), place),
+    );
+    const state = el("span.tag", { id, tabindex: -1 }, undone_at ? "Undone" : "Cannot be undone");
+    const action = !info.read_only && button("Undo…", () => undo(batch), { id, "aria-label": `Undo ${id}` });
+    return el("li", words, isInForce ? action : state);
   }
 
-  /** @param {Batch} batch */
-  function state(batch) {
-    if (batch.undone_at) return el("span.tag", { title: time(batch.undone_at) }, "Undone");
-    if (batch.forgotten_at) return el("span.tag", { title: time(batch.forgotten_at) }, "Final");
-    const click = () => confirm(async () => undoing(batch));
-    return !info.read_only && el("button", { click, "aria-label": `Undo batch ${batch.batch}` }, "Undo…");
+  const results = el("div.stack");
+  function show(contains = "", most = limit) {
+    [sought, limit] = [contains, most];
+    if (contains) return list(results, null, contains);
+    const more = batches.length > limit && button("List older batches", () => show("", limit * 4), { id: "older" });
+    redraw(results, [el("ul.lines", batches.slice(0, limit).map(entry)), more]);
   }
-
-  /** @param {Batch} batch */
-  const undoing = (batch) => ({
-    title: `Undo batch ${batch.batch}`,
-    content: [
-      el("p", {}, el("strong", {}, summary(batch))),
-      el("p", {}, "Every row that it changed goes back to what it was. An undo cannot itself be undone."),
-    ],
-    verb: "Undo",
-    apply: async () => {
-      /** @type {Outcome} */
-      const { batch: undone, warnings = [] } = await ask("undo", { batch: batch.batch });
-      const done = undone === null ? "Nothing was changed." : `Undid batch ${undone}.`;
-      announce(el("strong", {}, done), warnings.map((warning) => el("p", {}, sentence(warning))));
-      refresh();
-    },
-  });
-
-  refresh();
-  return place;
-}
-
-/** @param {Batch} batch */
-function summary({ operation, rows, table_name }) {
-  const name = operation.charAt(0).toUpperCase() + operation.slice(1);
-  return `${name}: ${count(rows, "row")}${table_name ? ` of ${table_name}` : ""}`;
+  show(sought);
+  return card("What was done", search(sought, show), results);
 }

@@ -1,49 +1,46 @@
-// Shows the screen that the address names, as in #copies?table=events.
+// Shows the screen that the address names, as in #review?table=notes.
 
-import { ask } from "./api.mjs";
-import { copies } from "./copies.mjs";
-import { byId, el, fill, load } from "./dom.mjs";
+import { info } from "./api.mjs";
+import { clusters } from "./clusters.mjs";
+import { byId, fill, load, loading } from "./dom.mjs";
+import { findings } from "./findings.mjs";
 import { history } from "./history.mjs";
-import { overview } from "./overview.mjs";
-import { review } from "./review.mjs";
+import { space } from "./space.mjs";
 
-/** @type {Map<string, [title: string, doing: string, build: (visit: Visit) => Promise<Child>]>} */
-const SCREENS = new Map([
-  ["overview", ["Overview", "Scanning every table…", overview]],
-  ["copies", ["Copies", "Reading the tables…", copies]],
-  ["review", ["Review", "Reading the tables…", review]],
-  ["history", ["History", "Reading the history…", history]],
-]);
+/** @type {Record<string, [doing: string, build: (signal: AbortSignal) => Promise<Child>]>} */
+const SCREENS = {
+  "#findings": ["Examining every table…", findings],
+  "#review": ["Looking for rows about one thing…", clusters],
+  "#space": ["Measuring the tables…", space],
+  "#history": ["Reading the history…", history],
+};
 
-let visit = new AbortController();
+/** How far each screen was scrolled when the user left it. @type {Record<string, number>} */
+const scrolled = {};
+let shown = "";
 
-function show() {
-  visit.abort();
-  visit = new AbortController();
-  const [wanted, query] = location.hash.slice(1).split("?");
-  const name = SCREENS.has(wanted) ? wanted : "overview";
-  const [title, doing, build] = /** @type {NonNullable<ReturnType<typeof SCREENS.get>>} */ (SCREENS.get(name));
-  const settings = new URLSearchParams(query);
-  for (const link of document.querySelectorAll("nav a")) {
-    link.setAttribute("aria-current", link.getAttribute("href") === `#${name}` ? "page" : "false");
+async function show() {
+  const [wanted] = location.hash.split("?");
+  const name = wanted in SCREENS ? wanted : "#findings";
+  const isNew = name !== shown;
+  for (const work of loading.values()) work.abort();
+  loading.clear();
+  if (isNew) {
+    scrolled[shown] = scrollY;
+    shown = name;
+    document.querySelector("dialog")?.dispatchEvent(new Event("leave"));
+    fill(byId("notice"));
+    fill(byId("screen")).focus({ preventScroll: true });
   }
-  document.querySelector("dialog")?.close();
-  fill(byId("notice"));
-  const place = el("div.stack");
-  fill(byId("screen"), el("h1.unseen", {}, title), place);
-  load(place, doing, visit.signal, async (signal) => {
-    /** @type {Info} */
-    const info = await ask("info", {}, signal);
-    document.title = `${title} · ${info.name} · sqlite-tidy`;
-    fill(byId("database"), info.name).title = info.path;
-    byId("read-only").hidden = !info.read_only;
-    return build({ info, signal, table: settings.get("table"), mode: settings.get("mode") });
-  });
+  for (const link of document.querySelectorAll("nav a")) {
+    link.setAttribute("aria-current", link.getAttribute("href") === name ? "page" : "false");
+    if (link.ariaCurrent === "page") document.title = `${link.textContent} · ${info.name} · sqlite-tidy`;
+  }
+  await load(byId("screen"), ...SCREENS[name]);
+  if (isNew && name === shown) scrollTo(0, scrolled[name] ?? 0);
 }
 
-window.addEventListener("hashchange", () => {
-  show();
-  byId("screen").focus({ preventScroll: true });
-  window.scrollTo(0, 0);
-});
+fill(byId("database"), info.name).title = info.path;
+byId("read-only").hidden = !info.read_only;
+addEventListener("hashchange", show);
 show();

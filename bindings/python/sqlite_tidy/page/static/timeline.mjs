@@ -1,64 +1,32 @@
 // A table's rows over time, with the copies among them in another colour.
 
-import { ask } from "./api.mjs";
-import { choice, el, load } from "./dom.mjs";
-import { count, moment, number } from "./format.mjs";
+import { div, el, note } from "./dom.mjs";
+import { count, moment } from "./format.mjs";
 
-const HOUR = 3600;
-const DAY = 86400;
-
-/** @param {Scanned[]} tables @param {AbortSignal} signal */
-export function timeline(tables, signal) {
-  const place = el("div.timeline");
-  /** @param {string} table */
-  const show = (table) =>
-    load(place, "Counting rows over time…", signal, async (inner) => chart(await ask("timeline", { table }, inner)));
-  const names = tables.map((table) => table.table_name);
-  show(names[0]);
-  const picker = choice("Table", names.map((name) => [name, name]), names[0], show);
-  const heading = el("div.heading", {}, el("h2", {}, "Rows over time"), picker);
-  return el("section.card", { "aria-label": "Rows over time" }, heading, place);
-}
-
-/** @param {number} seconds */
-function span(seconds) {
-  if (seconds >= DAY) return count(seconds / DAY, "day");
-  return seconds >= HOUR ? count(seconds / HOUR, "hour") : count(seconds / 60, "minute");
-}
-
-/** @param {Timeline} timeline */
-function chart({ column, step, bins, undated }) {
-  if (!bins.length) {
-    return el("p.note", {}, column ? `No value of ${column} can be read as a time.` : "This table has no time column.");
-  }
-  /** @param {number} at */
-  const label = (at) => moment(at).slice(0, step < DAY ? 16 : 10);
-  /** @param {Timeline["bins"][0]} bin */
-  const describe = (bin) => `${count(bin.copies, "copy", "copies")} in ${count(bin.rows, "row")}, from ${label(bin.at)}`;
+/** @param {{bins: Bin[], undated: number}} timeline */
+export function timeline({ bins, undated }) {
+  if (!bins.length) return note("No row has a time that can be read.");
+  const describe = (bin = bins[0]) =>
+    `${count(bin.copies, "copy", "copies")} in ${count(bin.rows)}, from ${moment(bin.at)} to ${moment(bin.end)}`;
   const tallest = bins.reduce((best, bin) => (bin.rows > best.rows ? bin : best));
-  const flood = bins.reduce((best, bin) => (bin.copies > best.copies ? bin : best));
-  const summary = flood.copies ? `Worst flood: ${describe(flood)}` : `No copies. Busiest from ${label(tallest.at)}`;
-  const caption = el("span", {}, summary);
+  const worst = bins.reduce((best, bin) => (bin.copies > best.copies ? bin : best), tallest);
+  const caption = el("p.legend", `${worst.copies ? "Worst flood" : "Busiest"}: ${describe(worst)}`);
   const bars = bins.map((bin) => {
     const parts = [bin.copies, bin.rows - bin.copies].map((rows, at) => {
       const part = el(at === 0 ? "div.copied" : "div.other", { hidden: rows === 0 });
       part.style.height = `${(100 * rows) / tallest.rows}%`;
       return part;
     });
-    return el("div", { pointerenter: () => (caption.textContent = describe(bin)) }, parts);
+    const [focus, tabindex] = [() => (caption.textContent = describe(bin)), bin === worst ? 0 : -1];
+    return el("div", { role: "img", "aria-label": describe(bin), tabindex, pointerenter: focus, focus }, parts);
   });
-  const pointerleave = () => (caption.textContent = summary);
-  return [
-    el("div.scale", { "aria-hidden": "true" }, `${count(tallest.rows, "row")} in ${span(step)}`),
-    el("div.bins", { role: "img", "aria-label": summary, pointerleave }, bars),
-    el("div.axis", {}, el("span", {}, label(bins[0].at)), el("span", {}, `${label(bins[bins.length - 1].at + step)} UTC`)),
-    el(
-      "div.legend",
-      {},
-      caption,
-      el("span.swatch.copied", {}, "Exact copies"),
-      el("span.swatch.other", {}, "Other rows"),
-      undated > 0 && el("span", {}, `${number(undated)} without a readable time`),
-    ),
-  ];
+  /** @param {KeyboardEvent & {target: HTMLElement}} event */
+  const keydown = ({ key, target }) =>
+    bars[bars.indexOf(target) + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? 0)]?.focus();
+  return div(
+    el("div.bins", { keydown }, bars),
+    el("div.axis", note(moment(bins[0].at)), note(`${moment(bins[bins.length - 1].end)} UTC`)),
+    caption,
+    note("Exact copies are orange.", undated > 0 && ` Left out: ${count(undated)} without a readable time.`),
+  );
 }
