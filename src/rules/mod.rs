@@ -3,6 +3,8 @@
 //! A rule only guesses. `findings` puts each [`Proposal`] to the proof, and says what it has to assume.
 
 pub mod copies;
+mod expired;
+mod junk;
 pub mod sheet;
 
 use std::cell::RefCell;
@@ -21,7 +23,7 @@ use crate::survey::Survey;
 use crate::verify::{Place, Remedy};
 
 /// Where two findings take one row and both give it a survivor, the earlier rule names it.
-pub static ALL: &[Rule] = &[copies::COPIES, copies::VARIANTS];
+pub static ALL: &[Rule] = &[copies::COPIES, copies::VARIANTS, junk::JUNK, expired::EXPIRED];
 
 pub struct Rule {
     pub name: &'static str,

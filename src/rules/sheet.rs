@@ -99,6 +99,10 @@ impl Sheet {
         Ok(sheet)
     }
 
+    pub fn rows(&self) -> usize {
+        self.keys.len()
+    }
+
     pub fn key(&self, line: LineId) -> &Record {
         &self.keys[line]
     }
