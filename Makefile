@@ -47,7 +47,7 @@ meaning:
 demo: library
 	$(call need,sqlite3,apt install sqlite3 or brew install sqlite)
 	@rm -f dist/demo.db dist/demo.db.bak-*
-	@sqlite3 -bail dist/demo.db < examples/data/flood.sql
+	@sqlite3 -bail dist/demo.db < examples/data/sample.sql
 	@sqlite3 -bail dist/demo.db < examples/demo.sql
 
 .venv/ready: tests/requirements.txt

@@ -17,6 +17,7 @@ use crate::plan::{Choice, Hold, Treatment, assumption};
 use crate::profile::infer::CONVENTIONS;
 use crate::profile::shown::Compared;
 use crate::profile::{Kind, Layer, Profile};
+use crate::text::secrets;
 use crate::warning::{Warnings, caution};
 
 /// A search has found little when it would take less than one row in this many.
@@ -29,6 +30,13 @@ pub struct Showing {
     /// With `details`: how many groups and held rows to list.
     limit: Option<usize>,
     suggest: Option<bool>,
+}
+
+impl Showing {
+    /// How many entries a list may have. `None` where none is wanted.
+    pub fn entries(self) -> Option<usize> {
+        (self.details == Some(true)).then(|| self.limit.unwrap_or(usize::MAX))
+    }
 }
 
 #[derive(Serialize)]
@@ -166,7 +174,6 @@ impl Searched {
         copies.amend(holds);
         copies.found.held.retain(|held| !is_taken(&copies.items[held.item].key));
         let Copies { items, found: find::Found { groups, held } } = copies;
-        let (has_details, limit) = (showing.details == Some(true), showing.limit.unwrap_or(usize::MAX));
         Summary {
             compared: profile.compared(),
             mode,
@@ -174,9 +181,12 @@ impl Searched {
             held: held.len(),
             kept_apart,
             already_retired,
-            duplicates: has_details
-                .then(|| groups.iter().take(limit).map(|group| show_group(&profile, &items, group)).collect()),
-            holds: has_details.then(|| held.iter().take(limit).map(|held| show_hold(&profile, &items, held)).collect()),
+            duplicates: showing
+                .entries()
+                .map(|limit| groups.iter().take(limit).map(|group| show_group(&profile, &items, group)).collect()),
+            holds: showing
+                .entries()
+                .map(|limit| held.iter().take(limit).map(|held| show_hold(&profile, &items, held)).collect()),
             wider,
         }
     }
@@ -189,7 +199,7 @@ fn show_group(profile: &Profile, items: &[Item], group: &find::Group) -> ShownGr
         n: group.copies.len() + 1,
         dup_ids: group.copies.iter().map(|(copy, _)| key_json(&items[*copy].key)).collect(),
         min_score: group.min_score(),
-        text: keep.text(profile.scope.len()),
+        text: secrets::masked(&keep.text(profile.scope.len())).into_owned(),
         scope: profile.scope.iter().map(|term| term.name(&profile.table)).zip(keep.compared().map(to_json)).collect(),
         first_at: to_json(group.first_time(items)),
         last_at: to_json(group.last_time(items)),
@@ -199,7 +209,13 @@ fn show_group(profile: &Profile, items: &[Item], group: &find::Group) -> ShownGr
 fn show_hold(profile: &Profile, items: &[Item], held: &Held) -> ShownHold {
     let item = &items[held.item];
     let (id, keep_id) = (key_json(&item.key), key_json(&items[held.against].key));
-    ShownHold { id, keep_id, score: held.score, why: held.veto.why.clone(), text: item.text(profile.scope.len()) }
+    ShownHold {
+        id,
+        keep_id,
+        score: held.score,
+        why: secrets::masked(&held.veto.why).into_owned(),
+        text: secrets::masked(&item.text(profile.scope.len())).into_owned(),
+    }
 }
 
 /// Says how many rows stay, and why. No option is offered that would join two owners.

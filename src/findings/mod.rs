@@ -1,6 +1,7 @@
 //! Findings: what the rules propose, as far as the proof lets it go, each with what it has to assume.
 
 mod examples;
+pub mod listing;
 mod prove;
 mod reading;
 pub mod take;

@@ -39,6 +39,12 @@ pub struct LeftRows {
 }
 
 impl Leave {
+    /// The word, if this is one that names no table. It is more likely a slip for a rule than a row's key.
+    pub fn bare_word(&self) -> Option<&str> {
+        let Self::Rows(LeftRows { table: None, ids: Json::String(word) }) = self else { return None };
+        word.chars().all(|c| c.is_alphabetic() || ":, ".contains(c)).then_some(word)
+    }
+
     pub fn has_conditions(&self) -> bool {
         let is_filter =
             |ids: &Json| ids.is_object() || ids.as_str().is_some_and(|text| text.trim_start().starts_with('{'));

@@ -1,22 +1,25 @@
 //! Takes the safe findings and those that are named, as one batch.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Backup, BatchOptions};
 use super::dedupe;
 use super::findings::Looking;
-use super::report::With;
+use super::report::{Report, With};
 use super::request::{Found, Request};
 use super::rows::RemovalOptions;
-use super::upkeep::cleaning;
+use super::upkeep::cleaning::{self, Answer};
 use crate::copies::search::{Search, Searched, Showing, Summary};
 use crate::db::{Db, Record};
-use crate::error::{Result, fail};
+use crate::error::{Result, excerpt, fail};
 use crate::find::settings::{Keep, Settings};
+use crate::findings::listing::{self, Entry};
 use crate::findings::take::{self, Leave, LeftRows, Wishes};
-use crate::findings::{Examination, Finding, Outcome};
+use crate::findings::{Action, Examination, Finding, Outcome};
+use crate::json::{self, Json};
 use crate::ledger::State;
+use crate::limits::REPORTED_IDS;
 use crate::plan::{Assumption, Choice, Hold, Treatment, assumption};
 use crate::profile::Kind;
 use crate::rules::{Certainty, copies};
@@ -37,6 +40,8 @@ pub struct CleanOptions {
     #[serde(rename = "+taking")]
     taking: Taking,
     save: Option<bool>,
+    /// The `findings` of an earlier clean's report, to be saved now that its result has been checked. Nothing is taken.
+    save_findings: Option<Vec<Json>>,
     #[serde(rename = "+showing")]
     showing: Showing,
 }
@@ -70,9 +75,6 @@ pub struct Cleaned {
     saved: Option<String>,
     #[serde(skip)]
     searches: Vec<(String, Searched, Vec<Hold>)>,
-    /// What the findings assume, whether or not a row is left to take.
-    #[serde(skip)]
-    assumed: Vec<Assumption>,
 }
 
 #[derive(Serialize)]
@@ -97,6 +99,10 @@ struct TakenFinding {
     table: String,
     certainty: Certainty,
     rows: usize,
+    action: Option<Action>,
+    assumes: Vec<Assumption>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    listed: Vec<Entry>,
     /// Its choices' positions among all that were taken.
     #[serde(skip)]
     choices: std::ops::Range<usize>,
@@ -106,6 +112,12 @@ pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Cleaned>> {
     let (taking, is_preview) = (&options.taking, !options.batch.applies());
     if options.settings.condition.is_some() || matches!(options.settings.keep, Some(Keep::OrderBy(_))) {
         fail!(Invalid, "\"where\" and \"order_by\" name the columns of one table; give them to tidy_dedupe");
+    }
+    if let Some(findings) = &options.save_findings {
+        let answers: Vec<Answer> = json::stored("\"save_findings\"", &json::write(findings))?;
+        taking.wishes()?;
+        let saved = (!is_preview).then(|| cleaning::save(db, taking, &answers)).transpose()?;
+        return Ok(Report { applied: !is_preview, ..Report::default() }.with(Cleaned { saved, ..Cleaned::default() }));
     }
     let settings =
         Settings { is_unasked: true, strict: options.settings.strict.or(Some(true)), ..options.settings.clone() };
@@ -122,6 +134,13 @@ pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Cleaned>> {
         if mends.is_empty() {
             finding.rows = takes.iter().map(|choice| choice.rows.len()).sum();
         }
+        if !finding.listed.is_empty() {
+            let rows = takes.iter().flat_map(|choice| {
+                choice.rows.iter().map(|it| (&it.row.key, choice.survivor_of(it).map(|it| &it.key)))
+            });
+            let taken = HashMap::from_iter(rows);
+            listing::settle(&mut finding.listed, |key| taken.get(key).copied().or((!mends.is_empty()).then_some(None)));
+        }
     }
     for (table, searched, mut holds) in std::mem::take(&mut cleaned.searches) {
         let of_table = || {
@@ -134,10 +153,12 @@ pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Cleaned>> {
         cleaned.tables.extend((rows > 0 || summary.has_news()).then_some(CleanedTable { table, rows, summary }));
     }
     if options.save == Some(true) && !is_preview {
-        let ids = Vec::from_iter(
-            cleaned.findings.iter().filter(|it| it.certainty != Certainty::Safe).map(|it| it.id.clone()),
-        );
-        cleaned.saved = Some(cleaning::save(db, taking, &ids, &cleaned.assumed)?);
+        let findings = cleaned.findings.iter().map(|it| Answer {
+            id: it.id.clone(),
+            certainty: it.certainty,
+            assumes: it.assumes.clone(),
+        });
+        cleaned.saved = Some(cleaning::save(db, taking, &Vec::from_iter(findings))?);
     }
     Ok(report.with(cleaned))
 }
@@ -151,6 +172,16 @@ pub enum Caller {
 
 impl Taking {
     pub fn wishes(&self) -> Result<Wishes> {
+        if let Some(word) =
+            self.leave.iter().flatten().find_map(Leave::bare_word).filter(|_| self.looking.table.is_none())
+        {
+            let rules = Vec::from_iter(crate::rules::ALL.iter().map(|rule| rule.name)).join(", ");
+            fail!(
+                NotFound,
+                "there is no rule \"{}\" to leave; the rules are {rules}; a row with such a key needs its table",
+                excerpt(word)
+            );
+        }
         let left = self
             .leave
             .iter()
@@ -189,6 +220,9 @@ impl Taking {
         let mut choices = Vec::new();
         for finding in findings {
             let (table, first) = (finding.table_name().to_owned(), choices.len());
+            let action = finding.action();
+            let entries =
+                search.showing.entries().map(|limit| listing::entries(survey, &finding, limit.min(REPORTED_IDS)));
             for mut choice in finding.choices {
                 self.spare(survey, &mut choice, caller)?;
                 self.treat(&mut choice);
@@ -205,11 +239,13 @@ impl Taking {
                 table,
                 certainty,
                 rows: rows.len(),
+                action,
+                assumes,
+                listed: entries.transpose()?.unwrap_or_default(),
                 choices: first..choices.len(),
             });
-            found.summary.assumed.extend(assumes);
         }
-        found.premises.layers = assumption::layers(&found.summary.assumed)?;
+        found.premises.layers = assumption::layers(found.summary.findings.iter().flat_map(|it| &it.assumes))?;
         found.choices.extend(take::combine(choices));
         Ok(found)
     }

@@ -18,6 +18,7 @@ use crate::profile::{Layer, Profile, term};
 use crate::schema::predicate::holds_sql;
 use crate::selection::{Selected, Selection};
 use crate::survey::Survey;
+use crate::text::secrets;
 use crate::verify::Ground;
 use crate::warning::{Warnings, caution};
 
@@ -179,7 +180,10 @@ fn list(survey: &Survey, profile: &Profile, choice: &Choice) -> Result<Vec<Liste
     let mut listed = Vec::new();
     for key in choice.rows.iter().take(2 * REPORTED_IDS).map(|chosen| &chosen.row.key) {
         let texts = if profile.text.is_empty() { None } else { survey.catalog.db.first(&sql, key.values())? };
-        listed.push(ListedRow { id: key_json(key), text: texts.map(|texts| find::shown(texts.values())) });
+        listed.push(ListedRow {
+            id: key_json(key),
+            text: texts.map(|texts| secrets::masked(&find::shown(texts.values())).into_owned()),
+        });
     }
     Ok(listed)
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::{Result, counted};
@@ -17,7 +17,7 @@ use crate::warning::{Warnings, caution};
 /// Of the reasons for which a table's rows are held, so many get a warning each.
 const WARNED_REASONS: usize = 8;
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Assumption {
     pub table: String,
     pub sentence: String,

@@ -1,7 +1,6 @@
 """The command on a database whose schema its user does not know: scan, and clean with no table."""
 
 import json
-import os
 import shlex
 import signal
 import subprocess
@@ -9,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from support.hosts import Db, quoted, wait_for_line
+from support.hosts import Db, quoted
+from support.terminal import Terminal
 
 
 def test_scan_shows_each_table_and_changes_nothing(tidy, store):
     content = Path("store.db").read_bytes()
-    printed = tidy("scan", "store.db").stdout
+    printed = tidy("scan", "store.db", "--tables").stdout
     lines = [line.split() for line in printed.splitlines()]
     assert printed.startswith("store.db: 16.4 kB, 11 rows in 3 tables\n")
     assert ["memories", "facts", "3", "4.1", "kB", "███·········", "2"] in lines
@@ -26,20 +26,20 @@ def test_scan_shows_each_table_and_changes_nothing(tidy, store):
 
 def test_scan_of_an_empty_database(tidy):
     Path("empty.db").touch()
-    assert tidy("scan", "empty.db").stdout == "empty.db: 0 bytes, 0 rows in 0 tables\n"
+    assert tidy("scan", "empty.db").stdout.startswith("Nothing to tidy in 0 bytes.")
     assert tidy("clean", "empty.db", "--apply", "--json")["rows"] == 0
 
 
 def test_scan_folds_small_tables_but_none_with_copies(tidy, store):
     for number in range(30):
         store.script(f"CREATE TABLE t{number} (x); INSERT INTO t{number} VALUES (zeroblob(9000))")
-    printed = tidy("scan", "store.db").stdout
+    printed = tidy("scan", "store.db", "--tables").stdout
     assert "… and 15 smaller tables" in printed
     assert any(line.startswith("memories ") for line in printed.splitlines())
 
 
 def test_the_next_step_of_scan_runs(tidy, store, follow):
-    assert "Would purge 3 rows of notes, memories." in follow(tidy("scan", "store.db").stdout)[0]
+    assert "Would purge 3 rows of memories, notes." in follow(tidy("scan", "store.db").stdout)[0]
 
 
 @pytest.mark.parametrize("name", ["-notes", "my  notes", "it's $(touch x) notes", "é\x1b[2J\nnotes"])
@@ -57,8 +57,7 @@ def test_advice_runs_whatever_the_names(tidy, follow, name):
 def test_clean_takes_every_table_of_facts_as_one_batch(tidy, store, tmp_path):
     before = store.snapshot()
     preview = tidy("clean", "store.db").stdout
-    assert "Duplicates in notes:" in preview and "Duplicates in memories:" in preview
-    assert "messages (transcript)" in preview
+    assert ("Deploys go out" in preview, "Prefers dark mode" in preview, "continue" in preview) == (True, True, False)
     assert store.snapshot() == before
 
     report = tidy("clean", "store.db", "--apply", "--json")
@@ -68,9 +67,11 @@ def test_clean_takes_every_table_of_facts_as_one_batch(tidy, store, tmp_path):
     assert store.snapshot() == before
 
 
-def test_all_looks_past_the_events_table(tidy, store):
-    store.script("CREATE TABLE Events (id INTEGER PRIMARY KEY, summary)").insert("Events", ["Disk full"] * 5)
-    assert tidy("clean", "store.db", "--json")["rows"] == 4
+def test_clean_looks_past_the_events_table(tidy, store):
+    store.script("CREATE TABLE Events (id INTEGER PRIMARY KEY, summary, created_at)")
+    store.insert("Events", [(number, "Disk full", "2026-03-02 09:00:00") for number in range(5)])
+    assert tidy("clean", "store.db", "--json")["rows"] == 7
+    assert tidy("clean", "store.db", "--text", "summary", "--json")["rows"] == 4
     assert tidy("clean", "store.db", "--all", "--soft", "--apply", "--json")["rows"] == 7
     assert len(store.ids("memories")) == 3
 
@@ -81,7 +82,7 @@ def test_all_looks_past_the_events_table(tidy, store):
         ("", [2]),
         ("--scope project", [2, 3]),
         ("--scope ''", [2, 3]),
-        ("--text user_id --scope ''", [2, 4]),
+        ("--text user_id --scope '' --keep last", [1, 2]),
         ("--text '*' --scope ''", [2]),
     ],
 )
@@ -91,9 +92,10 @@ def test_text_and_scope(tidy, store, flags, ids):
 
 def test_strict_holds_a_copy_with_another_label(tidy, store):
     store.script("ALTER TABLE memories ADD source; UPDATE memories SET source = iif(id = 3, 'import', 'chat')")
-    assert tidy("clean", "store.db", "--table", "memories", "--json")["ids"] == [2, 3]
-    assert tidy("clean", "store.db", "--table", "memories", "--strict", "--json")["ids"] == [2]
-    assert "Held in memories:" in tidy("clean", "store.db").stdout
+    assert tidy("clean", "store.db", "--table", "memories", "--json")["ids"] == [2]
+    command = ["clean", "store.db", "--table", "memories", "--text", "content", "--json"]
+    assert (tidy(*command)["ids"], tidy(*command, "--strict")["ids"]) == ([2, 3], [2])
+    assert "1 row of memories: differs in source" in tidy("clean", "store.db").stdout
 
 
 @pytest.mark.parametrize(
@@ -129,23 +131,17 @@ def test_a_plan_pins_a_preview(tidy, store, flags):
 
 
 def test_a_terminal_is_told_the_plan(tidy, store):
-    ours, theirs = os.openpty()
-    subprocess.run(["sqlite-tidy", "clean", "store.db"], stdout=theirs, check=True)
-    printed = b""
-    while b"--plan" not in printed or not printed.endswith(b"\n"):
-        printed += os.read(ours, 4096)
-    os.close(ours)
-    os.close(theirs)
-    assert tidy("clean", "store.db", *printed.decode().split()[-3:], "--json")["rows"] == 3
+    with Terminal("sqlite-tidy", "clean", "store.db") as terminal:
+        terminal.read("nothing else, add:")
+        flags = terminal.read("\n").split()
+    assert tidy("clean", "store.db", *flags, "--json")["rows"] == 3
 
 
-def test_events_that_match_on_the_summary_alone(tidy, brain, tmp_path, follow):
+def test_events_that_match_on_the_summary_alone(tidy, brain, tmp_path):
     ids = [brain.log("Disk almost full") for _ in range(3)]
-    db = Db("apsw", tmp_path / "brain.db")
-    db.rows("UPDATE events SET detail = 'attempt ' || id")
-    printed = tidy("clean", "brain.db").stdout
-    assert "match on summary alone:\n    sqlite-tidy clean brain.db --table events --text summary\n" in printed
-    assert json.loads(follow(printed, "--json")[0])["ids"] == ids[1:]
+    Db("apsw", tmp_path / "brain.db").rows("UPDATE events SET detail = 'attempt ' || id")
+    assert "--text" not in tidy("clean", "brain.db", "--table", "events").stdout
+    assert tidy("clean", "brain.db", "--text", "summary", "--json")["ids"] == ids[1:]
 
 
 def test_wider_advice_keeps_the_limits_that_were_given(tidy, memory, follow):
@@ -163,14 +159,10 @@ def test_with_nothing_to_do_no_write_lock_is_needed(tidy, store):
 
 def test_ctrl_c_ends_the_wait_for_a_lock(store):
     store.rows("BEGIN IMMEDIATE")
-    command = ["sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "3600"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            wait_for_line(process.stderr, "Finding duplicates… ")
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 130
-        finally:
-            process.kill()
+    with Terminal("sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "3600") as terminal:
+        terminal.read("Cleaning… ")
+        terminal.process.send_signal(signal.SIGINT)
+        assert terminal.wait() == 130
     assert (store.ids("memories"), list(Path().glob("*.bak-*"))) == ([1, 2, 3], [])
 
 
@@ -179,8 +171,7 @@ def test_a_path_that_starts_with_two_slashes(tidy, store, tmp_path):
     assert tidy("clean", f"/{tmp_path}/store.db", "--json")["rows"] == 3
 
 
-def test_advice_on_one_table_says_to_name_it(tidy, store):
-    store.script("CREATE TABLE facts (id INTEGER PRIMARY KEY, content, source)")
-    store.insert("facts", [(1, "Likes tea", "chat"), (2, "Likes tea", "mail")])
-    assert "is given as --table NAME --options" in tidy("clean", "store.db").stderr
-    assert "is given as --options" in tidy("clean", "store.db", "--table", "facts", "--strict").stderr
+def test_a_pipe_gets_no_progress(store):
+    store.rows("BEGIN IMMEDIATE")
+    command = ["sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "1.5"]
+    assert subprocess.run(command, capture_output=True, text=True).stderr.startswith("sqlite-tidy: store.db is locked")

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import sqlite_vec
 
-from support.hosts import Db, wait_for_line, without_progress
+from support.hosts import Db
+from support.terminal import Terminal
 
 PREVIEW = """\
-Duplicates:
-rows  keep  copies  text
-  31    78  79-108  Disk almost full
+safe  copies  30 rows  events  copies-ebdb39
+  79-108 into 78: "Disk almost full"
 
 References:
 table      column    action   rows
@@ -34,10 +34,10 @@ def test_preview_apply_and_undo(tidy, memory, tmp_path):
     assert summary == "Purged 30 rows of events, as batch 1."
     assert Db("sqlite3", backup.removeprefix("Backup: ")).snapshot() == before
     assert memory.ids("events") == [*range(72, 79)]
-    assert tidy("clean", "memory.db", "--apply").stdout == "Nothing to purge in events.\n"
-    assert tidy("history", "memory.db").stdout.splitlines()[1].endswith("dedupe     events        30  tool loop")
+    assert tidy("clean", "memory.db", "--apply").stdout.startswith("Nothing can be removed safely.")
+    assert " ".join(tidy("history", "memory.db").stdout.split()).endswith("purged copies clean events 30 tool loop")
 
-    assert tidy(*shlex.split(undo)[3:]).stdout == "Undid batch 1: dedupe, 30 rows of events.\n"
+    assert tidy(*shlex.split(undo)[3:]).stdout == "Undid batch 1: clean, 30 rows of events.\n"
     assert memory.snapshot() == before
     assert tidy("history", "memory.db", "--json")[0]["undone_at"]
     assert "Nothing was undone" in tidy("undo", "memory.db").stdout
@@ -74,14 +74,14 @@ def test_listed_rows_show_their_text_whatever_their_key(tidy, memory):
 def test_a_threshold_shows_what_is_held(tidy, memory):
     memory.texts(*(f"The nightly job {verb} write to the billing database" for verb in ("may", "May", "may not")))
     printed = tidy("clean", "memory.db", "--table", "m", "--threshold", 0.8).stdout
-    assert " 3        1  negation: not  The nightly job may not" in printed
+    assert "row 3, beside 1: negation: not: The nightly job may not" in printed
     assert "Would purge 1 row of m." in printed
 
 
 def test_tables_stay_aligned_and_inert(tidy, memory):
     memory.script("CREATE TABLE m (id TEXT PRIMARY KEY, text)")
     memory.insert("m", [("测试", "a\x1b[2J\nb"), ("测试二", "a\x1b[2J\nb"), ("a", "x" * 99), ("b", "x" * 99)])
-    assert tidy("clean", "memory.db", "--table", "m").stdout.splitlines()[1:4] == [
+    assert tidy("clean", "memory.db", "--table", "m", "--text", "text").stdout.splitlines()[1:4] == [
         "rows  keep  copies  text",
         "   2  a     b       " + "x" * 71 + "…",
         "   2  测试  测试二  a?[2J b",
@@ -138,11 +138,11 @@ def test_output_that_cannot_be_written(memory):
     os.close(reader)
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (done.returncode, without_progress(done.stderr), len(memory.ids("events"))) == (0, "", 7)
+    assert (done.returncode(done.stderr), len(memory.ids("events"))) == (0, "", 7)
     if os.path.exists("/dev/full"):
         with open("/dev/full", "w") as full:
             done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-        assert (done.returncode, without_progress(done.stderr).count("\n"), "the work is done" in done.stderr) == (
+        assert (done.returncode(done.stderr).count("\n"), "the work is done" in done.stderr) == (
             1,
             1,
             True,
@@ -179,11 +179,11 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c(memory):
         '{"where":"id IN (WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT n FROM n WHERE n = 0)"}'
     )
     command = ["sqlite-tidy", "clean", "memory.db", "--apply", "--options", endless]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_for_line(process.stderr, "Finding duplicates… ")
-        process.send_signal(signal.SIGINT)
-        assert without_progress(process.stderr.read()) == "sqlite-tidy: interrupted; nothing was changed\n"
-    assert (process.returncode, len(memory.ids("events"))) == (130, 37)
+    with Terminal(*command) as terminal:
+        terminal.read("Finding duplicates… ")
+        terminal.process.send_signal(signal.SIGINT)
+        terminal.read("\rsqlite-tidy: interrupted; nothing was changed")
+        assert (terminal.wait(), len(memory.ids("events"))) == (130, 37)
 
 
 # Sends itself Ctrl-C at the moment when the extension has written its batch, and SQLite has yet to return the report.

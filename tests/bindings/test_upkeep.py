@@ -97,7 +97,7 @@ def test_the_advice_of_scan_and_compact_runs(tidy, log, follow):
     tidy("prune", "store.db", "--table", "log", "--keep-last", 5, "--apply")
     log.rows("DELETE FROM log WHERE id < 10")
     before = Path("store.db").read_bytes(), backups()
-    assert len(follow(tidy("scan", "store.db").stdout)) >= 3
+    assert len(follow(tidy("scan", "store.db", "--tables").stdout)) >= 3
     assert "Would forget batch 1" in follow(tidy("compact", "store.db").stdout)[0]
     assert (Path("store.db").read_bytes(), backups()) == before
 
@@ -341,7 +341,7 @@ def test_copies_that_the_doctor_retired_are_still_pointed_out(tidy, store):
     assert "The fix only retires them" in printed
     fix = next(line for line in printed.splitlines() if "tidy_dedupe('notes'" in line)
     run(*shlex.split(printed.splitlines()[-1]), fix)
-    for command in (["scan"], ["clean", "--all"], ["clean", "--table", "notes"]):
+    for command in (["scan", "--tables"], ["clean", "--all"], ["clean", "--table", "notes"]):
         done = tidy(command[0], "store.db", *command[1:])
         advice = next(line for line in done.stdout.splitlines() if "--ids" in line)
         assert "--options" not in done.stderr

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support.hosts import LIBRARY, PROGRAMS, ROOT, Db, run, shell, without_progress
+from support.hosts import LIBRARY, PROGRAMS, ROOT, Db, run, shell
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 # A program written against a release keeps working, so a name never leaves this list.
@@ -56,10 +56,11 @@ def test_sql(page, tmp_path):
 def test_commands(page, tmp_path):
     shell(tmp_path / "memory.db", ".read examples/data/flood.sql")
     shutil.copy(ROOT / "examples/data/agents.txt", tmp_path)
-    environment = {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = {**os.environ, "COLUMNS": "80", "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
     for example in re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))[1:]:
         command, shown = example.split("\n", 1)
-        check_shows(without_progress(merged_output(command, shell=True, cwd=tmp_path, env=environment)), shown)
+        check_shows(merged_output(command, shell=True, cwd=tmp_path, env=environment), shown)
 
 
 def test_the_functions_are_these_and_each_has_an_example():
@@ -104,4 +105,6 @@ def test_the_demo():
     before, after = run("make", "--assume-old=library", "demo", cwd=ROOT).split("Recent events, after")
     assert (before.count("Disk almost full"), after.count("Disk almost full")) == (6, 1)
     assert "Chose Postgres for billing" in after
-    assert re.search(r"│ +37 +│", after.split("Undo.")[1])
+    assert all(re.search(rf"likely +│ {rule} ", before) for rule in ("copies", "junk", "expired"))
+    assert (after.count("Wants invoices"), "worker idle" in after) == (2, False)
+    assert re.search(r"│ +37 +│ +18 +│", after.split("Undo.")[1])

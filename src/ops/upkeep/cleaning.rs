@@ -15,6 +15,7 @@ use crate::ops::on_main;
 use crate::ops::request::Found;
 use crate::plan::{Assumption, Choice, Treatment, assumption};
 use crate::profile::Profile;
+use crate::rules::Certainty;
 use crate::store::{self, policies};
 use crate::survey::Survey;
 
@@ -67,11 +68,19 @@ pub fn brake(db: &Db, choices: &[Choice], max_fraction: f64) -> Result<Option<St
     Ok(None)
 }
 
+/// A finding that a clean took.
+#[derive(Deserialize)]
+pub struct Answer {
+    pub id: String,
+    pub certainty: Certainty,
+    pub assumes: Vec<Assumption>,
+}
+
 /// Stores what was assumed, and adds what was taken and left to the policy for such cleans. Returns that policy's name.
-pub fn save(db: &Db, taking: &Taking, ids: &[String], assumed: &[Assumption]) -> Result<String> {
+pub fn save(db: &Db, taking: &Taking, answers: &[Answer]) -> Result<String> {
     on_main(db, true, |catalog| {
         store::CORE.install(db)?;
-        for (name, layer) in assumption::layers(assumed)? {
+        for (name, layer) in assumption::layers(answers.iter().flat_map(|it| &it.assumes))? {
             Profile::of(catalog, &catalog.table(&name)?, &layer)?.store(catalog)?;
         }
         let table = taking
@@ -90,6 +99,7 @@ pub fn save(db: &Db, taking: &Taking, ids: &[String], assumed: &[Assumption]) ->
                 "the rows were taken, but a policy of another kind is called \"{name}\"; drop it, and save again"
             );
         }
+        let ids = answers.iter().filter(|it| it.certainty != Certainty::Safe).map(|it| &it.id);
         let mut take = Vec::from_iter(taking.looking.items().iter().chain(ids).map(|item| json!(item)));
         let mut leave =
             Vec::from_iter(taking.leave.iter().flatten().filter(|item| !item.has_conditions()).map(|item| json!(item)));

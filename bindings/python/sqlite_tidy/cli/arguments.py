@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from sqlite_tidy.cli import (
@@ -24,9 +25,7 @@ from sqlite_tidy.cli import (
 from sqlite_tidy.cli.flags import file_path, seconds
 from sqlite_tidy.cli.status import Exit, Failure
 
-DESCRIPTION = (
-    "Finds and removes duplicate and old rows in a SQLite database, with undo. Start with: sqlite-tidy scan DB"
-)
+DESCRIPTION = "Finds what bloats a SQLite database, and removes it with undo. Start with: sqlite-tidy DB"
 EXIT_CODES = (
     "Exit codes: 0 done, 1 failed, 2 bad usage, 3 the doctor found a fault or erase left a trace, 4 locked, "
     "5 a policy was passed over, 130 interrupted."
@@ -55,8 +54,8 @@ def parse(argv: list[str]) -> Namespace:
         common("--load", action="append", default=[], metavar="LIBRARY", help="load another extension too")
         return sub
 
-    command("scan", scan.run, "Show where the bytes and the repeats are, and what to do next.")
-    clean.add_arguments(command("clean", clean.run, "Preview duplicates, or remove them with --apply."))
+    scan.add_arguments(command("scan", scan.run, "List what could go, and what to do next. It is the default."))
+    clean.add_arguments(command("clean", clean.run, "Preview taking findings, or take them with --apply."))
     page.add_arguments(command("review", page.run, "Open a local page to look, decide on similar rows, and undo."))
     relabel.add_arguments(command("relabel", relabel.run, "Find a label's spellings, and make them one."))
     prune.add_arguments(command("prune", prune.run, "Purge old rows, by age or by count."))
@@ -70,4 +69,12 @@ def parse(argv: list[str]) -> Namespace:
     mcp.add_arguments(command("mcp", mcp.run, "Serve the database to an MCP client, over standard input and output."))
     summary = "Follow a log, and report each change of a lane's state."
     triage.add_arguments(command("triage", triage.run, summary, has_db=False))
-    return parser.parse_args(argv)
+    if argv and argv[0] not in commands.choices and is_for_scan(argv):
+        argv = ["scan", *argv]
+    return parser.parse_args(argv, Namespace(words=argv))
+
+
+def is_for_scan(argv: list[str]) -> bool:
+    """A bare word that names no file is more likely a mistyped command."""
+    first = argv[0]
+    return first not in ("-h", "--help", "--version") and (not first.isalpha() or Path(first).is_file())

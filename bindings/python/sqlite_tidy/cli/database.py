@@ -55,7 +55,7 @@ class Database(Tidy):
         return Failure(str(error), code=error.code)
 
     @contextmanager
-    def doing(self, activity: str, *, is_quiet: bool = False, on_stop: str = INTERRUPTED) -> Iterator[None]:
+    def doing(self, activity: str, *, on_stop: str = INTERRUPTED) -> Iterator[None]:
         """The calls inside show their progress under this name, and a signal stops them.
 
         `on_stop` is what to say then, for work that commits in several steps.
@@ -65,8 +65,7 @@ class Database(Tidy):
         progress, before = Progress(activity), self.should_stop
 
         def should_stop() -> bool:
-            if not is_quiet:
-                progress.update()
+            progress.update()
             return is_stopping()
 
         self.should_stop = should_stop

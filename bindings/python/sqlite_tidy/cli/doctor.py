@@ -1,13 +1,11 @@
 """`sqlite-tidy doctor`: lists the faults, each with the SQL that mends it."""
 
-import json
 from argparse import Namespace
 
-from sqlite_tidy.cli.advice import shell_word
+from sqlite_tidy.cli.advice import sql_shell
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.status import Exit
 from sqlite_tidy.cli.terminal import print_json, print_table, printable, say
-from sqlite_tidy.loading import loadable_path
 
 
 def folded(findings: list[Row]) -> list[Row]:
@@ -34,7 +32,6 @@ def run(args: Namespace) -> Exit:
         for finding in numbered:
             say(f"\n{finding['#']}. {printable(finding['message'])}")
             say("\n".join(f"   {printable(line)}" for line in finding["fix"].splitlines()))
-        load = shell_word(f".load {json.dumps(loadable_path(), ensure_ascii=False)}")
         say("\nTo run these, open the database with the extension:")
-        say(f"  sqlite3 -cmd {load} {shell_word(str(args.database.absolute()))}")
+        say(f"  {sql_shell(args)}")
     return Exit.UNHEALTHY if any(finding["severity"] != "info" for finding in findings) else Exit.OK

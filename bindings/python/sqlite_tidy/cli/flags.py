@@ -20,6 +20,19 @@ class Once(Action):
         setattr(args, self.dest, value)
 
 
+class Merged(Action):
+    """Adds a repeated flag's JSON to what came before, so that advice can be added to any command line."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
+        setattr(args, self.dest, merged(getattr(args, self.dest), value))
+
+
+def merged(known: Any, more: Any, name: str = "") -> Any:
+    if isinstance(known, dict) and isinstance(more, dict):
+        return known | {name: merged(known.get(name), value, name) for name, value in more.items()}
+    return known + more if name == "references" and isinstance(known, list) and isinstance(more, list) else more
+
+
 def json_object(text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
@@ -70,6 +83,26 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def spared(text: str) -> list[Any]:
+    """Items of `leave`."""
+    return [json_object(text)] if text.lstrip().startswith("{") else items(text)
+
+
+def items(text: str) -> list[str]:
+    """An unset shell variable must not pass for a choice."""
+    if not names(text):
+        raise ArgumentTypeError("name at least one")
+    return names(text)
+
+
+def add_taking_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    take, leave = "likely, a rule, RULE:possible, or a finding's id", "a rule, a finding's id, or rows like 95-99"
+    add("--take", action="extend", type=items, metavar="a,b", help=f"besides the safe findings, take these: {take}")
+    add("--leave", action="extend", type=spared, metavar="a,b", help=f"spare these: {leave}")
+    add("--follow", action="store_const", const="likely", help="follow the likely references too")
+
+
 def batch_number(text: str) -> int:
     if not text.strip().isdecimal() or int(text) >= 2**63:
         raise ArgumentTypeError("give a batch number, as `sqlite-tidy history` lists them")
@@ -90,7 +123,14 @@ def add_batch_flags(parser: ArgumentParser, applying: str) -> None:
     add("--apply", action="store_true", help=f"{applying}; without it, nothing is changed")
     add("--plan", metavar="DIGEST", help="refuse unless this is still the plan that a preview gave")
     add("--reason", help="recorded in the history")
-    add("--options", type=json_object, default={}, metavar="JSON", help="further options of the SQL function")
+    add(
+        "--options",
+        action=Merged,
+        type=json_object,
+        default={},
+        metavar="JSON",
+        help="further options of the SQL function",
+    )
 
 
 def batch_options(args: Namespace) -> dict[str, Any]:

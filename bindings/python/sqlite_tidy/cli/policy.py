@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
-from sqlite_tidy.cli.flags import count, given, json_object, share
+from sqlite_tidy.cli.flags import add_taking_flags, count, given, json_object, share
 from sqlite_tidy.cli.prune import add_selection_flags, selection
 from sqlite_tidy.cli.status import Exit, Failure
 from sqlite_tidy.cli.terminal import counted, print_json, print_paragraph, printable, say, warn_of
@@ -17,8 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("spec", nargs="?", type=json_object, metavar="JSON", help="the policy as tidy_policy takes it; flags add to it")
     add("--drop", metavar="NAME", help="drop this policy")
     add("--apply", action="store_true", help="store or drop it; without it, the policy is only checked")
-    add("--do", choices=["dedupe", "retire", "purge", "prune", "compact"], help="what each run does")
+    add("--do", choices=["clean", "dedupe", "retire", "purge", "prune", "compact"], help="what each run does")
     add("--table", help="the table that it works on")
+    add_taking_flags(parser)
     add_selection_flags(parser)
     add("--keep-backups", type=count, metavar="N", help="for --do compact: the backups to keep")
     add(
@@ -30,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def gather_spec(args: Namespace) -> Row:
     spec = {**(args.spec or {}), **given(table=args.table, do=args.do, max_fraction=args.max_fraction)}
     selected, options = selection(args), {**(args.options or {}), **given(keep_backups=args.keep_backups)}
+    options |= given(take=args.take, leave=args.leave, follow=args.follow)
     # What these two take as options, the others take as a selection.
     option = {"compact": "older_than", "dedupe": "where"}.get(str(spec.get("do")))
     if option in selected:
@@ -50,7 +52,7 @@ def run(args: Namespace) -> Exit:
         change(args, args.drop, None)
     elif args.name is not None:
         if "do" not in spec:
-            raise Failure("say what the policy does, like --do dedupe --table notes; --drop NAME drops one", Exit.USAGE)
+            raise Failure("say what the policy does, like --do clean; --drop NAME drops one", Exit.USAGE)
         if (
             spec["do"] in ("retire", "purge", "prune")
             and "select" not in spec

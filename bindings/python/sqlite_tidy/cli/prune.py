@@ -124,7 +124,7 @@ def show(report: Row, args: Namespace, keeps_undo: bool) -> None:
         print_section(
             "Among them", [row for row in report.get("listed", []) if row.get("text")][:MOST_KEYS], ["id", "text"]
         )
-    print_consequences(report)
+    print_consequences(report, args)
     rows = f"{counted(report['rows'], 'row')} of {printable(table)}"
     if not report["rows"]:
         say(f"Nothing to purge in {printable(table)}.")

@@ -50,7 +50,7 @@ def run(args: Namespace) -> Exit:
         print_json(report)
         return Exit.OK
     print_section("Tables", report.get("tables", []), ["table", "rows"])
-    print_consequences(report)
+    print_consequences(report, args)
     if report["rows"]:
         print_outcome(report, args, "relabel", "Relabelled", counted(report["rows"], "row"))
     else:

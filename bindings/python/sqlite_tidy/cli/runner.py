@@ -1,7 +1,6 @@
 """`sqlite-tidy run`: carries out the stored policies of any number of databases. It is made for cron."""
 
 import math
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -58,12 +57,11 @@ def run(args: Namespace) -> Exit:
 
 
 def run_policies(path: Path, args: Namespace) -> tuple[Row, Exit]:
-    # cron mails whatever is printed, so only a terminal gets progress.
-    is_quiet, on_stop = not sys.stderr.isatty(), UNFINISHED if args.apply else INTERRUPTED
-    with Database(path, args, writes=args.apply) as db, db.doing(f"Running {path}", is_quiet=is_quiet, on_stop=on_stop):
+    on_stop = UNFINISHED if args.apply else INTERRUPTED
+    with Database(path, args, writes=args.apply) as db, db.doing(f"Running {path}", on_stop=on_stop):
         report = db.run(**given(backup=args.backup, batch_rows=args.batch_rows), apply=args.apply)
         if args.apply and args.vacuum and any("compact" in policy for policy in report["policies"]):
-            return report, vacuum_if_sparse(db, report, is_quiet)
+            return report, vacuum_if_sparse(db, report)
     return report, Exit.OK
 
 
@@ -73,7 +71,7 @@ def size_to_keep(report: Row) -> float:
     )
 
 
-def vacuum_if_sparse(db: Database, report: Row, is_quiet: bool) -> Exit:
+def vacuum_if_sparse(db: Database, report: Row) -> Exit:
     """Adds what it did to the report. A vacuum holds up the application, so it has to be worth it."""
     # Measured afresh, since the policies that followed the compaction may have made a vacuum unsafe.
     state = db.compact()
@@ -81,7 +79,7 @@ def vacuum_if_sparse(db: Database, report: Row, is_quiet: bool) -> Exit:
     is_too_large = report["rows"] > 0 and state["bytes"] > size_to_keep(report)
     if not state["vacuum"]["safe"] or not (is_sparse or is_too_large):
         return Exit.OK
-    before, shrinking = db.size(), shrink(db, state["vacuum"], is_quiet=is_quiet, waits=False)
+    before, shrinking = db.size(), shrink(db, state["vacuum"], waits=False)
     if shrinking.vacuumed:
         # The application's own next checkpoint does what a busy one left.
         shrinking.failure = None

@@ -1,124 +1,144 @@
-"""`sqlite-tidy scan`: where a database's bytes and repeats are, and the next command to type."""
+"""`sqlite-tidy scan`: what could go, the most useful first, and the next command to type."""
 
-from argparse import Namespace
+import math
+import sys
+from argparse import ArgumentParser, Namespace
 
-from sqlite_tidy.cli.advice import command_line, flag
+from sqlite_tidy.cli import tables
+from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
-from sqlite_tidy.cli.status import Exit
-from sqlite_tidy.cli.terminal import Figure, counted, print_json, print_paragraph, print_table, printable, say, size
+from sqlite_tidy.cli.findings import INDENT, briefly, headings, looking, print_in_full, print_rows, step
+from sqlite_tidy.cli.flags import given, positive
+from sqlite_tidy.cli.judges import add_judge_flags, judging
+from sqlite_tidy.cli.status import Exit, Failure
+from sqlite_tidy.cli.terminal import MOST_ROWS, clip, columns, counted, print_json, printable, say, size, width
 
-BAR_WIDTH = 12
-# Further tables are shown only if there is something to say of them.
-LARGEST_SHOWN = 15
-KINDS = {
-    "facts": "each row stands alone, so a copy is noise",
-    "records": "equal names need not be one thing",
-    "transcript": "order and number matter",
-    "derived": "rebuilt from elsewhere",
-    "overhead": "none of the application's rows",
-}
-COUNTS = {
-    "copies": "can go with nothing lost",
-    "variants": "differ only in case, spacing or closing punctuation",
-    "held": "repeat a text, but may matter",
-}
+# A terminal's 24, less the prompt that follows.
+SCREEN_LINES = 23
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    view = parser.add_mutually_exclusive_group().add_argument
+    view("--findings", action="store_true", help="list every finding in full")
+    view("--rows", metavar="ID", help="list the rows of a finding, or of a rule's safe and likely findings")
+    view("--tables", action="store_true", help="show each table's size and kind instead")
+    add = parser.add_argument
+    add("--limit", type=positive, metavar="N", help=f"the most rows to list (default: {MOST_ROWS}; all with --json)")
+    add("--follow", action="store_const", const="likely", help="follow the likely references too")
+    add_judge_flags(parser)
 
 
 def run(args: Namespace) -> Exit:
-    with Database(args.database, args, writes=False) as db, db.doing("Scanning"):
-        tables = db.scan()
+    if args.limit and args.rows is None:
+        raise Failure("--limit goes with --rows", Exit.USAGE)
+    with Database(args.database, args, writes=False) as db, judging(db, args) as judge:
+        options = {**judge, **given(follow=args.follow)}
+        if args.rows is not None:
+            list_rows(db, args, options)
+            return Exit.OK
+        with db.doing("Scanning"):
+            scanned = db.scan() if args.tables or (args.json and not args.findings) else []
+            findings = [] if args.tables else db.findings(**options)
         file_size = db.size()
     if args.json:
-        print_json(tables)
+        print_json(findings if args.findings else scanned if args.tables else with_findings(scanned, findings))
+    elif args.tables:
+        tables.show(scanned, file_size, args)
+    elif not findings:
+        sizes = command_line(args, "scan", "--tables")
+        say(f"Nothing to tidy in {size(file_size)}. For sizes by table: {sizes}")
+    elif args.findings:
+        for finding, heading in zip(findings, headings(findings), strict=True):
+            print_in_full(finding, heading, args)
+            say("")
+        say("\n".join(next_step(findings, args)))
     else:
-        show(tables, file_size, args)
+        say("\n".join(first_screen(findings, file_size, args)))
     return Exit.OK
 
 
-def show(tables: list[Row], file_size: int, args: Namespace) -> None:
-    own = [table for table in tables if table["kind"] != "overhead"]
-    rows = sum(table["rows"] or 0 for table in own)
-    say(f"{printable(str(args.database))}: {size(file_size)}, {counted(rows, 'row')} in {counted(len(own), 'table')}")
-    filled = [table for table in tables if table["rows"] != 0 or table["kind"] in ("overhead", None)]
-    shown = [table for at, table in enumerate(filled) if at < LARGEST_SHOWN or needs_attention(table)]
-    if not shown:
+def with_findings(scanned: list[Row], findings: list[Row]) -> list[Row]:
+    """Programs expect a row for each table and no other, so the first row also has the findings of no table."""
+    own: dict[str, list[Row]] = {table["table_name"]: [] for table in scanned}
+    for finding in findings if scanned else []:
+        own.get(finding["table_name"], own[scanned[0]["table_name"]]).append(finding)
+    return [{**table, "findings": own[table["table_name"]]} for table in scanned]
+
+
+def list_rows(db: Database, args: Namespace, options: Row) -> None:
+    most = args.limit or MOST_ROWS
+    with db.doing("Scanning"):
+        # One more tells whether the list goes on.
+        rows = db.finding_rows(args.rows, limit=args.limit if args.json else most + 1, **options)
+    if args.json:
+        print_json(rows)
         return
-    say("")
-    # Backups are files of their own, and can outweigh the database.
-    whole = max(file_size, *(table["bytes"] for table in shown), 1)
-    print_table([line(table, whole) for table in shown], ["table", "kind", "rows", "size", "share", *COUNTS])
-    small, empty = len(filled) - len(shown), len(tables) - len(filled)
-    hidden = [counted(number, noun) for number, noun in ((small, "smaller table"), (empty, "empty table")) if number]
-    if hidden:
-        say(f"… and {' and '.join(hidden)}; --json lists them")
-    print_legend(shown)
-    print_notes(shown)
-    print_steps(tables, args)
+    for finding in dict.fromkeys(row["finding"] for row in rows[:most]):
+        own = [row for row in rows[:most] if row["finding"] == finding]
+        say(printable(f"{finding}, in {own[0]['table_name']}:"))
+        print_rows(own)
+    if not rows:
+        say(f"No rows. To see every finding: {looking(args, 'scan', '--findings')}")
+    elif len(rows) > most:
+        say("… and more; --limit N or --json lists them")
 
 
-def needs_attention(table: Row) -> bool:
-    return bool(table["command"] or table["kind"] is None or any(table[name] for name in COUNTS))
+def next_step(findings: list[Row], args: Namespace) -> list[str]:
+    takeable = [finding for finding in findings if finding["action"]]
+    certainties = {finding["certainty"] for finding in takeable}
+    if "likely" in certainties:
+        which = "the safe and the likely ones" if "safe" in certainties else "the likely ones"
+        why, line = f"preview taking {which}", looking(args, "clean", "--take", "likely")
+    elif "safe" in certainties:
+        why, line = "preview taking the safe ones", looking(args, "clean")
+    elif takeable and sys.stdout.isatty():
+        why, line = "say yes or no to each", looking(args, "clean", "--ask")
+    elif takeable:
+        why, line = "if what it assumes is so, preview the first", looking(args, "clean", "--take", takeable[0]["id"])
+    elif steps := [(finding["rule"], line) for finding in findings for line in step(finding, args)]:
+        why, line = f"see to the finding on {steps[0][0]}", steps[0][1]
+    else:
+        why, line = "see where the bytes are", command_line(args, "scan", "--tables")
+    return [f"Next, {why}:", INDENT + line]
 
 
-def line(table: Row, whole: int) -> Row:
-    share = table["bytes"] / whole
-    return {
-        "table": table["table_name"],
-        "kind": table["kind"] or "?",
-        "rows": None if table["rows"] is None else Figure(f"{table['rows']:,}"),
-        "size": Figure(("~" if table["estimated"] else "") + size(table["bytes"])),
-        "share": ("█" * round(share * BAR_WIDTH)).ljust(BAR_WIDTH, "·"),
-        **{name: Figure(f"{table[name]:,}") if table[name] else None for name in COUNTS},
-    }
+def folded(findings: list[Row]) -> list[list[Row]]:
+    """A rule's patterns in one table read as one if they assume the same. Questions overlap, so they stay apart."""
+    groups: dict[object, list[Row]] = {}
+    for it in findings:
+        is_alone = it["certainty"] == "possible" or not it["action"]
+        key = it["id"] if is_alone else (it["certainty"], it["rule"], it["table_name"], str(it["assumes"]))
+        groups.setdefault(key, []).append(it)
+    return list(groups.values())
 
 
-def print_legend(shown: list[Row]) -> None:
-    """Explains only the words that the table uses."""
-    meanings = {kind: meaning for kind, meaning in KINDS.items() if any(row["kind"] == kind for row in shown)}
-    meanings |= {name: meaning for name, meaning in COUNTS.items() if any(row[name] for row in shown)}
-    say("")
-    for word, meaning in meanings.items():
-        say(f"  {word:<12}{meaning}")
+def total(group: list[Row]) -> Row:
+    if len(group) == 1:
+        return group[0]
+    sums = {key: sum(finding[key] for finding in group) for key in ("rows", "bytes")}
+    examples = [example for finding in group for example in finding["examples"][:1]]
+    return {**group[0], **sums, "examples": examples, "id": f"({len(group)} findings)"}
 
 
-def print_notes(shown: list[Row]) -> None:
-    """Tables with the same note share one line."""
-    notes: dict[str, list[str]] = {}
-    for table in shown:
-        if table["note"]:
-            notes.setdefault(table["note"], []).append(table["table_name"])
-    if notes:
-        say("\nNotes:")
-    for note, names in notes.items():
-        print_paragraph(f"{', '.join(names)}: {note}", "  ", "    ")
+def height(lines: list[str]) -> int:
+    return sum(math.ceil(width(line) / columns()) or 1 for line in lines)
 
 
-def print_steps(tables: list[Row], args: Namespace) -> None:
-    steps: dict[str, str] = {}
-    with_copies = [table for table in tables if table["copies"]]
-    if len(with_copies) > 1:
-        copies = counted(sum(table["copies"] for table in with_copies), "copy", "copies")
-        steps[command_line(args, "clean", "--all")] = f"{copies} in {len(with_copies)} tables"
-    for table in tables:
-        if table["command"] and not (table["copies"] and len(with_copies) > 1):
-            name, *words = table["command"]
-            steps.setdefault(command_line(args, name, *attach_table(words)), gain(table))
-    say("\nNext, each a preview that changes nothing:" if steps else "\nNo copy can go without a loss.")
-    for command, why in steps.items():
-        say(f"  # {printable(why)}\n  {command}")
-
-
-def attach_table(words: list[str]) -> list[str]:
-    if "--table" not in words:
-        return words
-    at = words.index("--table")
-    return [*words[:at], *flag("--table", words[at + 1]), *words[at + 2 :]]
-
-
-def gain(table: Row) -> str:
-    name = table["table_name"]
-    if table["command"][0] == "clean":
-        for key, one, many in (("copies", "copy", "copies"), ("variants", "variant", None), ("held", "held row", None)):
-            if table[key]:
-                return f"{counted(table[key], one, many)} in {name}"
-    return f"{name.strip('()') if table['kind'] == 'overhead' else name}, {size(table['bytes'])}"
+def first_screen(findings: list[Row], file_size: int, args: Namespace) -> list[str]:
+    """The fullest form that fits: every finding, then folded, then with fewer lines each, then only the first ones."""
+    head = [f"{printable(str(args.database))}: {size(file_size)}, {counted(len(findings), 'finding')}", ""]
+    more = "See more with --findings (all, in full), --rows ID, or --tables (sizes)."
+    apart, together = [[finding] for finding in findings], folded(findings)
+    most = min(len(together), SCREEN_LINES // 2)
+    forms = [(apart, len(apart)), *((together, full) for full in range(most, 0, -1))]
+    for groups, full in forms + [(together[:kept], 0) for kept in range(most, 0, -1)]:
+        shown, body = [total(group) for group in groups[:SCREEN_LINES]], []
+        for at, (finding, heading) in enumerate(zip(shown, headings(shown), strict=True)):
+            body += [heading, *briefly(finding, args, 2 if at < full else 1)]
+        if rest := [finding for group in together[len(groups) :] for finding in group]:
+            rules = ", ".join(dict.fromkeys(finding["rule"] for finding in rest))
+            body.append(clip(f"… and {len(rest):,} more: {rules}", columns()))
+        screen = [*head, *body, "", more, *next_step(findings, args)]
+        if height(screen) <= SCREEN_LINES:
+            break
+    return screen

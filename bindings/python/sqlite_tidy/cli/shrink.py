@@ -52,16 +52,14 @@ def lack_of_room(db: Tidy, vacuum: Row) -> str | None:
     return None
 
 
-def shrink(
-    db: Database, vacuum: Row, *, is_quiet: bool = False, insists: bool = False, waits: bool = True
-) -> Shrinking:
+def shrink(db: Database, vacuum: Row, *, insists: bool = False, waits: bool = True) -> Shrinking:
     """`vacuum` is that key of the extension's report.
 
     If it `insists`, an unsafe vacuum is made safe where it can be. Unless it `waits`, a log in use is left at once.
     """
     shrinking = Shrinking()
     try:
-        with db.doing("Vacuuming", is_quiet=is_quiet):
+        with db.doing("Vacuuming"):
             if vacuum["safe"] or (insists and "before" in vacuum):
                 if lack := lack_of_room(db, vacuum):
                     raise Failure(lack, code="disk_full")

@@ -16,9 +16,10 @@ from sqlite_tidy.cli.status import Exit, Failure
 
 WIDEST_CELL = 72
 WIDEST_LINE = 110
+NARROWEST_LINE = 40
 MOST_ROWS = 50
-# Control characters, and what stands for the bytes of a path that is not UTF-8.
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# Control characters, those that reorder a line, and what stands for the bytes of a path that is not UTF-8.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # A cell is cut from this many characters, which leaves room for marks that have no width.
 LONGEST_CELL = 4 * WIDEST_CELL
 
@@ -49,6 +50,20 @@ def width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in visible)
 
 
+def clip(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    text = text[:room]
+    while width(text) >= room:
+        text = text[:-1]
+    return text + "…"
+
+
+def columns() -> int:
+    """How wide a line may be."""
+    return max(min(shutil.get_terminal_size().columns, WIDEST_LINE), NARROWEST_LINE)
+
+
 class Figure(str):
     """Text that a table sets to the right, like a number."""
 
@@ -59,12 +74,7 @@ def cell(value: object) -> str:
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     words = text.split(maxsplit=LONGEST_CELL)[:LONGEST_CELL]
     text = printable(" ".join(word[:LONGEST_CELL] for word in words)[:LONGEST_CELL])
-    if len(text) < LONGEST_CELL and width(text) <= WIDEST_CELL:
-        return text
-    text = text[:WIDEST_CELL]
-    while width(text) >= WIDEST_CELL:
-        text = text[:-1]
-    return text + "…"
+    return clip(text if len(text) < LONGEST_CELL else text + "…", WIDEST_CELL)
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> None:
@@ -96,11 +106,14 @@ def print_section(
         say("")
 
 
-def print_paragraph(text: str, first: str = "", rest: str = "") -> None:
+def wrap(text: str, first: str = "", rest: str = "") -> str:
     """Wrapped to the terminal. `first` and `rest` start its lines."""
-    columns = min(shutil.get_terminal_size((WIDEST_LINE, 0)).columns, WIDEST_LINE)
-    wrapper = textwrap.TextWrapper(columns, first, rest, break_long_words=False, break_on_hyphens=False)
-    say(wrapper.fill(printable(text)))
+    wrapper = textwrap.TextWrapper(columns(), first, rest, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(printable(text))
+
+
+def print_paragraph(text: str, first: str = "", rest: str = "") -> None:
+    say(wrap(text, first, rest))
 
 
 def print_json(value: object) -> None:
@@ -132,42 +145,28 @@ def ranges(keys: list[Any]) -> str:
     return ", ".join(str(low) if low == high else f"{low}-{high}" for low, high in runs)
 
 
-def complain(message: str) -> None:
+def complain(message: str, commands: Sequence[str] = ()) -> None:
     with suppress(OSError):
-        print("sqlite-tidy:", printable(message), file=sys.stderr)
+        print(f"sqlite-tidy: {printable(message)}", *commands, sep="\n  ", file=sys.stderr)
 
 
-def warn_of(report: Mapping[str, Any], *, takes_options: bool = False) -> None:
-    """The extension's advice names options as SQL takes them, so a command that `takes_options` says where they go."""
-    warnings = report.get("warnings", [])
-    for warning in warnings:
+def warn_of(report: Mapping[str, Any]) -> None:
+    for warning in report.get("warnings", []):
         complain(f"warning: {warning}")
-    # That one names a selection, for which `clean` prints the whole command.
-    kinds = report.get("warning_kinds", [])
-    advice = [warning for warning, kind in zip(warnings, kinds, strict=False) if kind != "already_retired"]
-    if takes_options and any(re.search(r'"\w+":', warning) for warning in advice):
-        # A clean of the whole database takes no option that describes one table.
-        table = "--table NAME " if "examined" in report else ""
-        complain(f"""an option such as "name":value is given as {table}--options '{{"name":value}}'""")
 
 
 class Progress:
-    """The seconds that long work has taken, on standard error: in place on a terminal, else a line now and then."""
+    """The seconds that long work has taken, on standard error if that is a terminal."""
 
     def __init__(self, doing: str) -> None:
         self.doing, self.started, self.due, self.shown = doing, time.monotonic(), 1.0, ""
 
     def update(self) -> None:
         seconds = time.monotonic() - self.started
-        if seconds < self.due:
-            return
-        line = f"{printable(self.doing)}… {seconds:.0f} s"
-        if sys.stderr.isatty():
-            self.due, self.shown = seconds + 1, line
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
-        else:
-            self.due = seconds + 10
-            print(line, file=sys.stderr, flush=True)
+        if seconds >= self.due and sys.stderr.isatty():
+            # A line that wraps could not be overwritten.
+            self.due, self.shown = seconds + 1, f"{clip(printable(self.doing), columns() - 12)}… {seconds:.0f} s"
+            print(f"\r{self.shown}", end="", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         if self.shown:
