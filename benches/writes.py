@@ -18,12 +18,20 @@ WORDS = [f"{start}{end}" for start in ("ka", "lo", "mi", "nu", "pe", "ro", "su",
 TABLE = """
     CREATE TABLE events (id {} PRIMARY KEY, agent_id TEXT, summary TEXT, created_at INTEGER, access_count DEFAULT 0);
     CREATE INDEX events_by_agent ON events (agent_id, created_at)"""
-BY_HAND = """
-    CREATE VIRTUAL TABLE search USING fts5(summary, content=events);
-    INSERT INTO search (search) VALUES ('rebuild');
-    CREATE TRIGGER indexed AFTER INSERT ON events BEGIN
-      INSERT INTO search (rowid, summary) VALUES (new.rowid, new.summary);
-    END"""
+# The plain index is of our kind. The external one stores no text, and breaks if rowids change, as under text keys.
+SETUPS = {
+    "ours": """SELECT tidy_setup('events', '{"guard":true, "fts":true}')""",
+    "plain": """
+        CREATE VIRTUAL TABLE search USING fts5(summary, id UNINDEXED);
+        INSERT INTO search SELECT summary, id FROM events;
+        CREATE TRIGGER indexed AFTER INSERT ON events BEGIN INSERT INTO search VALUES (new.summary, new.id); END""",
+    "external": """
+        CREATE VIRTUAL TABLE search USING fts5(summary, content=events);
+        INSERT INTO search (search) VALUES ('rebuild');
+        CREATE TRIGGER indexed AFTER INSERT ON events BEGIN
+          INSERT INTO search (rowid, summary) VALUES (new.rowid, new.summary);
+        END""",
+}
 INSERT = "INSERT INTO events (id, agent_id, summary, created_at) VALUES (:id, :agent_id, :summary, :created_at)"
 
 Row = dict[str, object]
@@ -40,11 +48,11 @@ def rows(key: str, start: int, count: int) -> Iterator[Row]:
         }
 
 
-def build(key: str, size: int, is_ours: bool, path: Path) -> None:
+def build(key: str, size: int, setup: str, path: Path) -> None:
     with closing(connect(path)) as db:
         db.executescript(TABLE.format(key) + "; BEGIN")
         db.executemany(INSERT, rows(key, 0, size))
-        db.executescript("""SELECT tidy_setup('events', '{"guard":true, "fts":true}')""" if is_ours else BY_HAND)
+        db.executescript(SETUPS[setup])
 
 
 def insert(db: sqlite3.Connection, row: Row) -> None:
@@ -65,8 +73,8 @@ def orient(db: sqlite3.Connection, row: Row) -> None:
 
 
 class Store:
-    def __init__(self, stack: ExitStack, key: str, size: int, is_ours: bool) -> None:
-        source = cached(f"writes-{key}-{size}-{is_ours}.db", partial(build, key, size, is_ours))
+    def __init__(self, stack: ExitStack, key: str, size: int, setup: str) -> None:
+        source = cached(f"writes-{key}-{size}-{setup}.db", partial(build, key, size, setup))
         self.db = stack.enter_context(closing(connect(stack.enter_context(copy_of(source)))))
         self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         self.key, self.size = key, size
@@ -85,10 +93,10 @@ class Store:
 
 
 def write_path() -> None:
-    """An application's statements on 30,000 and 300,000 rows with our guard and index, against a hand-written trigger"""
+    """An application's statements on 30,000 and 300,000 rows with our guard and index, against FTS5 triggers"""
     for key, label in (("INTEGER", "integer keys"), ("TEXT", "UUID keys")):
         with ExitStack() as stack:
-            stores = [Store(stack, key, scaled(size), ours) for ours in (True, False) for size in (30_000, 300_000)]
+            stores = [Store(stack, key, scaled(size), setup) for setup in SETUPS for size in (30_000, 300_000)]
             for name, work, is_one_transaction in (
                 ("insert", insert, False),
                 ("insert, in one transaction", insert, True),
@@ -99,5 +107,6 @@ def write_path() -> None:
                 timed = stores if work is insert else stores[:2]
                 turns = [[it.microseconds(work, is_one_transaction) for it in timed] for _ in range(SHORT_REPEATS)]
                 small, large, *peers = (sorted(times)[len(times) // 2] for times in zip(*turns, strict=True))
-                ratios = [f"{ours / peer:.1f} times by hand" for ours, peer in zip((small, large), peers, strict=False)]
+                pairs = zip(list(SETUPS)[1:], peers[::2], peers[1::2], strict=False)
+                ratios = [f"{small / first:.1f} and {large / second:.1f} times {peer}" for peer, first, second in pairs]
                 report(f"{label}: {name}", f"{small:.0f} µs", f"{large:.0f} µs", f"grows {large / small:.2f}", *ratios)
