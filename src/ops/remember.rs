@@ -173,7 +173,9 @@ fn fold(catalog: &Catalog, profile: &Profile, new: &Record, options: &RememberOp
             format!("UPDATE OR ABORT {} SET {assignments} WHERE {}", table.sql_name, table.matching(&table.locator));
         db.run(&sql, folded.pick(&changed).values().chain(equal.pick(&table.locator).values()))?;
     }
-    store::CORE.install(db)?;
+    if !catalog.has_store()? {
+        store::CORE.install(db)?;
+    }
     renewals::add(db, &table.name, 0, [(&key, time_of(new).or(Some(time::now())))].into_iter())?;
     Ok(Some(key))
 }
