@@ -81,7 +81,7 @@ class Store:
 
     def microseconds(self, work: Callable[[sqlite3.Connection, Row], None], is_one_transaction: bool) -> float:
         """Processor time for each call."""
-        fresh = list(rows(self.key, self.size, CALLS))
+        fresh = list(rows(self.key, self.size, CALLS // 10 if work is remember else CALLS))
         self.size += CALLS
         start = time.process_time()
         if is_one_transaction:
@@ -89,7 +89,7 @@ class Store:
         for row in fresh:
             work(self.db, row)
         self.db.commit()
-        return (time.process_time() - start) / CALLS * 1e6
+        return (time.process_time() - start) / len(fresh) * 1e6
 
 
 def write_path() -> None:
