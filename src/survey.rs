@@ -345,7 +345,10 @@ impl Declarations for Survey<'_> {
         // A preset knows its tables, but a later version may have given one a new pointer.
         let is_known =
             !preset::knowing(self.catalog, table)?.is_empty() && !preset::knowing(self.catalog, parent)?.is_empty();
-        let is_named_as_id = names::named_after(&table.columns[column].name).is_some();
+        let is_named_as_id = {
+            let name = &table.columns[column].name;
+            names::named_after(name).is_some() && !(table.key == [column] && names::is_own_id(&table.name, name))
+        };
         let leads_elsewhere = |it: &Rc<Reference>| {
             it.columns.contains(&column) && it.json.is_none() && (is_known || it.condition.is_none())
         };
@@ -359,6 +362,7 @@ impl Declarations for Survey<'_> {
     fn exempt(&self, table: &Rc<Table>) -> Result<Vec<String>> {
         let profile = self.profile(table)?;
         let mut names = profile.ignored_tables(self.catalog);
+        names.extend(self.catalog.libsql_indexes(&table.name).map(|index| format!("{}_shadow", index.name)));
         names.extend(profile.references.iter().filter(|(it, _)| it.is_whole_table()).map(|(it, _)| it.table.clone()));
         names.extend(
             catch_permanent(self.indexes(table))?.unwrap_or_default().iter().map(|index| index.fts.name.clone()),

@@ -142,8 +142,8 @@ fn refuse_labels(column: &str, names: &[Name]) -> Result<()> {
     if !is_own_name && !names.is_empty() && names.len() >= ROWS_PER_LABEL * values.len() {
         fail!(
             Invalid,
-            "{column} is a label, with {} value(s) in {} rows, and rows that share a label are not one thing; dup_labels({}) finds its spellings",
-            values.len(),
+            "{column} is a label, with {} in {} rows, and rows that share a label are not one thing; dup_labels({}) finds its spellings",
+            crate::error::counted(values.len(), "value"),
             names.len(),
             quote::string(column)
         );

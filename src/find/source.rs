@@ -61,7 +61,7 @@ impl<'a> Source<'a> {
             ledger: Ledger::open(catalog, profile)?,
             condition: settings.condition.as_ref().map(|sql| sql.expression(catalog, table, "where")).transpose()?,
             clock: profile.clock(catalog.db)?,
-            guarded: likeness.columns().into_iter().filter(is_guarded).collect(),
+            guarded: likeness.columns_read().into_iter().filter(is_guarded).collect(),
             likeness,
             declared,
             spared: Spared::default(),

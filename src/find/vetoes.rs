@@ -18,6 +18,7 @@ use crate::error::{Error, Result, catch_permanent};
 use crate::ledger::decisions::Distinct;
 use crate::profile::{Kind, infer};
 use crate::references::Reference;
+use crate::text::identifier::names_an_owner;
 use crate::text::normalize::normalize;
 use crate::text::nuance;
 use crate::verify::{Essence, Place, Proof, Remedy};
@@ -168,6 +169,7 @@ impl<'a> Vetoes<'a> {
                         .map(|part| Ok::<_, Error>(self.between(part, copy)?.map(|veto| (part.group.keep, veto))))
                         .transpose()?;
                     let (against, veto) = own.flatten().unwrap_or((keep, veto));
+                    let veto = if item.is_protected { Veto::new(VetoKind::Protected, "protected") } else { veto };
                     held.push(Held { item: copy, against, score, veto });
                     parts.push(self.led_by(copy));
                 }
@@ -196,9 +198,9 @@ impl<'a> Vetoes<'a> {
         }
         if self.settings.mode() != Mode::Exact && self.settings.hold != Some(false) {
             let [ours, theirs] = [ours, theirs].map(|item| item.text(source.profile.scope.len()));
-            if let Some(why) = Some(())
-                .filter(|()| ours != theirs && normalize(&ours) == normalize(&theirs))
-                .and_then(|()| nuance::between(&ours, &theirs))
+            if ours != theirs
+                && normalize(&ours) == normalize(&theirs)
+                && let Some(why) = nuance::between(&ours, &theirs)
             {
                 return Ok(Some(Veto::new(VetoKind::Wording, why)));
             }
@@ -224,11 +226,11 @@ impl<'a> Vetoes<'a> {
             }
             Place { column, .. } => format!("differs in {}", table.columns[*column].name),
         };
-        Rc::new(Veto {
-            kind: VetoKind::Other,
-            why,
-            remedies: vec![Remedy::Waive { table: table.clone(), places: places.to_vec() }],
-        })
+        // A preset's `*` makes a label of an owner that it has never heard of.
+        let may_waive =
+            !places.iter().any(|place| names_an_owner(place.name(table)) && self.source.profile.known().is_some());
+        let remedy = may_waive.then(|| Remedy::Waive { table: table.clone(), places: places.to_vec() });
+        Rc::new(Veto { kind: VetoKind::Other, why, remedies: Vec::from_iter(remedy) })
     }
 
     fn other_children(

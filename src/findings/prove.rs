@@ -223,6 +223,7 @@ impl Prover<'_> {
             Some(table) if proposal.examples.is_empty() => examples::of(&mut Texts::new(self.survey, table)?, &rows)?,
             _ => proposal.examples.iter().map(|text| examples::short(text)).collect(),
         };
+        let host = table.map(|table| self.survey.catalog.needs_another_host(&table.name)).transpose()?.flatten();
         Ok(Finding {
             id: rules::id(rule.name, table.map_or("", |table| &table.name), &format!("{}{variant}", proposal.cause)),
             rule: rule.name,
@@ -230,7 +231,7 @@ impl Prover<'_> {
             certainty: proposal
                 .certainty
                 .max(self.reading.standing.as_ref().map_or(Certainty::Safe, |(_, certainty)| *certainty)),
-            summary: proposal.summary.clone(),
+            summary: host.map_or(proposal.summary.clone(), |why| format!("{}; {why}", proposal.summary)),
             assumes,
             rows,
             bytes: 0,

@@ -211,10 +211,15 @@ fn dangling_rows(db: &Db, reference: &Reference) -> Result<Option<Finding>> {
     if rows == 0 {
         return Ok(None);
     }
-    let mut message =
-        format!("{} is left dangling in {rows} row(s): they point at no row of {}", reference.label(), parent.name);
+    let mut message = format!(
+        "{} is left dangling in {}, pointing at no row of {}",
+        reference.label(),
+        counted(rows, "row"),
+        parent.name
+    );
     let mut options = json!({"table": parent.name, "checks": check});
-    if reference.orphan_action() == Action::Refuse {
+    // A row that could stay, but for its `RESTRICT`, is for a person to decide on.
+    if reference.orphan_action() == Action::Refuse && !reference.is_nullable() {
         options["references"] = json!([reference.deleting_orphans()]);
     }
     // Where not one row bears a named reference out, it is likelier to be wrong than all the rows are.
@@ -253,8 +258,9 @@ fn likely_references(survey: &Survey, table: &Rc<Table>) -> Findings {
         }
         if census.dangling_rows > 0 && Check::of(reference) == Check::OrphanedVectors {
             let message = format!(
-                "{} row(s) of {child} seem to be the vectors of rows that {} no longer has",
-                census.dangling_rows, table.name
+                "{child} seems to hold {} of rows that {} no longer has",
+                counted(census.dangling_rows, "vector"),
+                table.name
             );
             let references = json::parse("the option", &reference.option_to_follow())?;
             let preview = call(

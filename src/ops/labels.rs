@@ -173,10 +173,16 @@ pub fn relabel(db: &Db, column: &str, map: &Json, options: &RelabelOptions) -> R
                     "no row has the {column} {label}; dup_labels lists the spellings in use"
                 );
             }
-            if let Some(name) = untouched_virtual_tables(survey, &sites, column, &labels)?.first().filter(|_| options.labels.tables.is_none()) {
-fail!(Refused, "the virtual table {name} would keep an old label in its own {column}, and its rows would no longer be found; have the application change the label, or name in \"tables\" those that are to change without it");
-}
-let rewritten = |choice: &Choice| TableRows {
+            if options.labels.tables.is_none()
+                && let Some(name) = untouched_virtual_tables(survey, &sites, column, &labels)?.first()
+            {
+                fail!(
+                    Refused,
+                    "the virtual table {name} would keep an old label in its own {column}, and its rows would no longer \
+                     be found; have the application change the label, or name in \"tables\" those that change without it"
+                );
+            }
+            let rewritten = |choice: &Choice| TableRows {
                 table: choice.table.name.clone(),
                 rows: choice.rows.iter().filter(|chosen| !chosen.row.is_protected).count(),
             };

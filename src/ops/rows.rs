@@ -128,16 +128,23 @@ fn run(
     let (report, found) = request.run(|survey| {
         let profile = survey.focus_profile()?;
         let selection = Selection::parse(&profile.table, selection)?;
-        // An age or a state describes rows that nobody has seen, so one that fails is held. Any other makes the call refuse.
-let is_described = matches!(&selection, Selection::Filter(it) if it.older_than.is_some() || it.keep_last.is_some() || it.retired.is_some());
-let ground = if is_described { Ground::Described } else { Ground::Named };
-let mut choice = selected_choice(&profile, treatment, ground, selection.select(survey, &profile)?);
-warn_of_finder_options(&options.profile, &mut choice.warnings);
+        let mut choice = selected_choice(&profile, treatment, ground(&selection), selection.select(survey, &profile)?);
+        warn_of_finder_options(&options.profile, &mut choice.warnings);
         let summary = Listing::of(survey, &profile, &choice, options)?;
         Ok(Found::new(vec![choice], summary))
     })?;
     let listing = found.summary.limited_to(&report.ids);
     Ok(report.with(listing))
+}
+
+/// An age or a state describes rows that nobody has seen, so one that fails is held. Any other makes the call refuse.
+fn ground(selection: &Selection) -> Ground {
+    match selection {
+        Selection::Filter(it) if it.older_than.is_some() || it.keep_last.is_some() || it.retired.is_some() => {
+            Ground::Described
+        }
+        _ => Ground::Named,
+    }
 }
 
 /// A choice of rows that the caller has given up.

@@ -3,6 +3,7 @@
 use super::{Kind, Profile, Role, Term};
 use crate::text::identifier::{is_among, stems};
 use crate::verify::{Declared, Place, Said};
+use crate::warning::WarningKind;
 
 /// What the values that are worked out from a text are called, word by word.
 const DERIVED: &str = "hash checksum digest sha sha1 sha256 md5 fingerprint embedding vector token length word char";
@@ -70,6 +71,7 @@ impl Profile {
             columns: self.table.all().into_iter().map(said).collect(),
             paths: paths.clone(),
             has_scope: self.chosen.scope,
+            has_lost_reference: self.warnings.0.iter().any(|it| it.kind == WarningKind::OutdatedProfile),
             time_matters: self.kind.value == Kind::Records && !waiver.time && !waiver.other_columns,
         }
     }

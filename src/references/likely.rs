@@ -11,33 +11,28 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
+use smallvec::SmallVec;
 
 use super::children::{each_target, filled};
 use super::dangling::{Outgoing, Parents};
-use super::naming::{ColumnName, Hint, TableName};
+use super::naming::Hint;
+use super::site::{SAMPLED_VALUES, Site};
 use super::types;
 use super::{Reference, is_log};
-use crate::db::{NO_PARAMS, Record, quote};
+use crate::db::value::to_bytes;
+use crate::db::{Db, NO_PARAMS, Record, record};
 use crate::error::{Result, catch_permanent};
 use crate::fts;
 use crate::profile::infer::sample::Sample;
 use crate::profile::{Action, Basis};
-use crate::schema::{Affinity, Catalog, Table};
-use crate::text::identifier::{is_among, is_random_id, stems};
+use crate::schema::{Catalog, Table};
+use crate::text::identifier::{is_random_id, stems};
 use crate::text::json_path::JsonPath;
 
-const SAMPLED_VALUES: usize = 100;
-
-/// A table with rows, as a parent and as a child.
-struct Site {
-    table: Rc<Table>,
-    name: TableName,
-    columns: Vec<ColumnName>,
-    /// For each column that is the id of a (type, id) pair, the column with the type.
-    type_columns: Vec<Option<usize>>,
-    /// The columns that one value can pick a row by, each with whether it holds ids that cannot agree by chance.
-    targets: Vec<(usize, bool)>,
-}
+/// With more columns of random ids than this, reading them once costs less than asking each about every other column.
+const FEW_TARGETS: usize = 12;
+/// A table with more rows is asked all the same.
+const LISTED_ROWS: usize = 50_000;
 
 /// By the child's position and the column: what it points at.
 type Settled = RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>;
@@ -45,12 +40,53 @@ type Settled = RefCell<HashMap<(usize, usize), Vec<Rc<Reference>>>>;
 /// What has been learnt of the database so far, which every table's search shares.
 pub struct Atlas {
     sites: Vec<Site>,
+    directory: Directory,
     settled: Settled,
+}
+
+/// Which tables have each random id, so that the cost does not grow with the square of the tables.
+#[derive(Default)]
+struct Directory {
+    /// By the digest of an id, the positions of its tables.
+    homes: HashMap<i64, SmallVec<[u32; 1]>>,
+    /// The tables whose random ids are all here.
+    listed: HashSet<u32>,
+}
+
+impl Directory {
+    fn read(db: &Db, sites: &[Site]) -> Result<Self> {
+        let mut directory = Self::default();
+        if sites.iter().flat_map(Site::random_targets).count() <= FEW_TARGETS {
+            return Ok(directory);
+        }
+        for (position, site) in (0..).zip(sites) {
+            let (table, columns) = (&site.table, Vec::from_iter(site.random_targets()));
+            if !columns.is_empty() && table.count(db)? <= LISTED_ROWS {
+                directory.listed.insert(position);
+                db.scan(&table.quoted(&columns), &table.sql_name, "1", NO_PARAMS, |ids| {
+                    ids.iter().for_each(|id| directory.homes.entry(Self::digest(*id)).or_default().push(position));
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(directory)
+    }
+
+    /// Alike for ids that any of SQLite's collations finds equal.
+    fn digest(id: ValueRef) -> i64 {
+        record::digest([ValueRef::Blob(&to_bytes(id).trim_ascii_end().to_ascii_lowercase())])
+    }
+
+    fn homes_of(&self, sample: &[Record]) -> HashSet<u32> {
+        let homes = sample.iter().filter_map(|value| self.homes.get(&Self::digest(value.get(0))));
+        homes.flatten().copied().collect()
+    }
 }
 
 struct Discovery<'a> {
     catalog: &'a Catalog<'a>,
     sites: &'a [Site],
+    directory: &'a Directory,
     settled: &'a Settled,
 }
 
@@ -70,31 +106,31 @@ impl Atlas {
             catalog.modules().iter().filter(|(_, module)| module.is_known() && module.option("content").is_none());
         let mut sites = Vec::new();
         for name in catalog.user_tables().map(|table| &table.name).chain(readable.map(|(name, _)| name)) {
-            // Reading a table's columns costs more than learning that it is empty.
-            let any_row =
-                catalog.db.first(&format!("SELECT 1 FROM {}", quote::qualified(&catalog.schema, name)), NO_PARAMS);
-            if catch_permanent(any_row)?.is_ok_and(|row| row.is_some())
+            if catch_permanent(catalog.has_rows(name))?.unwrap_or_default()
                 && let Ok(site) = catch_permanent(Site::read(catalog, name))?
             {
                 sites.push(site);
             }
         }
-        Ok(Self { sites, settled: RefCell::default() })
+        Ok(Self { directory: Directory::read(catalog.db, &sites)?, sites, settled: RefCell::default() })
     }
 
     pub fn references_to(&self, catalog: &Catalog, parent: &Table, known: Outgoing) -> Result<Vec<Rc<Reference>>> {
-        Discovery { catalog, sites: &self.sites, settled: &self.settled }.to(parent, known)
+        Discovery { catalog, sites: &self.sites, directory: &self.directory, settled: &self.settled }.to(parent, known)
     }
 }
 
-impl Discovery<'_> {
+impl<'a> Discovery<'a> {
     fn to(&self, parent: &Table, known: Outgoing) -> Result<Vec<Rc<Reference>>> {
         let Some(parent) = self.sites.iter().find(|site| site.table.name == parent.name) else { return Ok(Vec::new()) };
         let mut found = Vec::new();
         for (position, child) in self.sites.iter().enumerate() {
             self.catalog.db.pace()?;
             let mut nominated = child.table.all();
-            nominated.retain(|&at| child.type_columns[at].is_some() || child.hints(at, parent).next().is_some());
+            nominated.retain(|&at| match self.settled.borrow().get(&(position, at)) {
+                Some(settled) => settled.iter().any(|reference| reference.parent.name == parent.table.name),
+                None => child.type_columns[at].is_some() || child.hints(at, parent).next().is_some(),
+            });
             let composites = composites(parent, child);
             if (nominated.is_empty() && composites.is_empty()) || self.is_fed_by_triggers(&child.table)? {
                 continue;
@@ -156,15 +192,14 @@ impl Discovery<'_> {
                 return Ok(typed);
             }
         }
-        let readings: Vec<(&Site, usize, Hint)> = self
-            .sites
-            .iter()
-            .flat_map(|parent| child.hints(at, parent).map(move |(target, hint)| (parent, target, hint)))
-            .collect();
+        let readings_in = |(position, parent): (u32, &'a Site)| {
+            Vec::from_iter(child.hints(at, parent).map(|(target, hint)| (position, parent, target, hint)))
+        };
+        let mut readings = Vec::from_iter((0..).zip(self.sites).flat_map(readings_in));
         let plain = |parent: &Site, target| {
             Reference::plain(&parent.table, vec![target], child.table.clone(), vec![at], Basis::Likely)
         };
-        let Some(&(first, first_target, _)) = readings.first() else { return Ok(Vec::new()) };
+        let Some(&(_, first, first_target, _)) = readings.first() else { return Ok(Vec::new()) };
         let is_pointed_at = |key: &crate::schema::ForeignKey| {
             key.parent.eq_ignore_ascii_case(&child.table.name)
                 && key.targets.iter().any(|name| child.table.find(name) == Some(at))
@@ -173,7 +208,7 @@ impl Discovery<'_> {
             return Ok(Vec::new());
         }
         // Searching a whole table for a column's values is worth it only where its name promises something.
-        let sample = if readings.iter().all(|(_, _, hint)| *hint == Hint::Silent) {
+        let sample = if readings.iter().all(|(.., hint)| *hint == Hint::Silent) {
             Sample::of(self.catalog.db, &child.table, at)?.0
         } else {
             self.sample(&plain(first, first_target))?
@@ -182,8 +217,14 @@ impl Discovery<'_> {
             |value: &Record| value.get(0).as_bytes().is_ok_and(|text| text.trim_ascii_start().starts_with(b"["));
         let are_lists = 2 * sample.iter().filter(|value| is_list(value)).count() > sample.len();
 
+        let homes = self.directory.homes_of(&sample);
+        readings.retain(|(position, parent, target, _)| {
+            let is_listed = self.directory.listed.contains(position) && parent.random_targets().any(|at| at == *target);
+            are_lists || !is_listed || homes.contains(position)
+        });
+
         let mut candidates = Vec::new();
-        for (parent, target, hint) in readings {
+        for (_, parent, target, hint) in readings {
             let reference =
                 Reference { json: are_lists.then(|| JsonPath::parse("$")).transpose()?, ..plain(parent, target) };
             let values = distinct_targets(&reference, &sample);
@@ -352,124 +393,4 @@ fn composites(parent: &Site, child: &Site) -> Vec<Reference> {
     };
     let reference = |columns| Reference::plain(&parent.table, key.clone(), table.clone(), columns, Basis::Likely);
     columns.filter(|columns| !is_own_key(columns)).map(reference).collect()
-}
-
-impl Site {
-    fn read(catalog: &Catalog, name: &str) -> Result<Self> {
-        let table = catalog.table(name)?;
-        let mut targets = Vec::new();
-        if table.module.is_none() {
-            // What has the value of `profiles.user_id` points at the user, and not at the profile.
-            let is_of_another = |at: usize| {
-                let thing = crate::verify::names::named_after(&table.columns[at].name).unwrap_or_default();
-                let is_it =
-                    |other: &crate::schema::Object| other.name != table.name && stems(&other.name).ends_with(&thing);
-                !crate::verify::names::ends_like(&table.name, &thing) && catalog.user_tables().any(is_it)
-            };
-            let key = Some(table.key[0]).filter(|&at| table.key.len() == 1 && !is_of_another(at));
-            for at in key.into_iter().chain(table.unique_columns(catalog)?) {
-                let is_random =
-                    !table.columns[at].affinity.is_numeric() && Sample::of(catalog.db, &table, at)?.is_random_ids();
-                targets.push((at, is_random));
-            }
-            targets.extend(
-                table
-                    .rowid
-                    .filter(|&rowid| table.key != [rowid] || (key.is_none() && table.has_bare_rowid))
-                    .map(|rowid| (rowid, false)),
-            );
-        }
-        let columns = Vec::from_iter(table.columns.iter().map(|column| ColumnName::of(&column.name)));
-        let type_column =
-            |at: usize| if columns[at].has_suffix && table.key != [at] { types::column_for(&table, at) } else { None };
-        let type_columns = table.all().into_iter().map(type_column).collect();
-        Ok(Self { name: TableName::of(name), table, columns, type_columns, targets })
-    }
-
-    /// True where each row is its parent's vector, or has a key that was made from the parent's, as `gist_<id>` is.
-    fn is_made_from(&self, catalog: &Catalog, at: usize, parent: &Self) -> Result<bool> {
-        let (table, [key]) = (&self.table, &self.table.key[..]) else { return Ok(false) };
-        if *key == at {
-            let has_vector = table.columns.iter().any(|column| crate::verify::names::is_vector(&column.name));
-            return Ok(has_vector && table.name != parent.table.name && !crate::profile::infer::has_prose(table));
-        }
-        let (key, pointer) = (table.list(&[*key]), table.list(&[at]));
-        let sql = format!(
-            "SELECT min(length({pointer}) >= 8 AND instr({key}, {pointer})) \
-             FROM (SELECT {key}, {pointer} FROM {} LIMIT {SAMPLED_VALUES}) WHERE {pointer} IS NOT NULL",
-            table.sql_name
-        );
-        Ok(catalog.db.number(&sql, NO_PARAMS)? == 1)
-    }
-
-    /// True where both tables keep a text under one name, so that equal ids may be one row stored twice.
-    fn mirrors(&self, other: &Self) -> bool {
-        let is_shared_text = |name: &&str| self.table.find(name).is_some() && other.table.find(name).is_some();
-        ["content", "text", "body"].iter().any(is_shared_text)
-    }
-
-    /// True where a column other than this one names the parent.
-    fn names_elsewhere(&self, at: usize, parent: &Self) -> bool {
-        let others = self.table.declared().into_iter().filter(|&other| other != at);
-        others.flat_map(|other| self.hints(other, parent)).any(|(_, hint)| matches!(hint, Hint::Named(_)))
-    }
-
-    /// True for `note_embeddings(id, embedding)` beside `notes`: only its key can say whose each vector is.
-    fn holds_vectors_of(&self, parent: &Self) -> bool {
-        self.name
-            .0
-            .split_last()
-            .is_some_and(|(last, rest)| is_among(last, "embedding vector vec") && rest == parent.name.0)
-            && self.table.declared().into_iter().all(|at| self.table.key == [at] || !self.columns[at].has_suffix)
-    }
-
-    /// The parent's columns that this one could point at, by all that can be told without its values.
-    fn hints(&self, at: usize, parent: &Self) -> impl Iterator<Item = (usize, Hint)> {
-        let (table, column) = (&self.table, &self.table.columns[at]);
-        let is_virtual_key = table.module.is_some() && table.locator == [at];
-        let is_own_name = table.module.is_none() && self.targets.iter().any(|(own, _)| *own == at);
-        parent.targets.iter().filter_map(move |&(target, is_random)| {
-            let is_bare_rowid =
-                parent.table.has_bare_rowid && parent.table.rowid == Some(target) && !parent.table.is_keyless();
-            let hint = if table.module.is_none() && table.key == [at] && self.holds_vectors_of(parent) {
-                Hint::Named(parent.name.0.len())
-            } else {
-                self.columns[at].hint(table, &self.name, &parent.name, &parent.table.columns[target].name)
-            };
-            let is_possible = match hint {
-                _ if column.is_generated || (table.name == parent.table.name && target == at) => false,
-                // SQLite numbers these rows itself.
-                _ if table.module.is_none()
-                    && (table.has_bare_rowid || table.autoincrements)
-                    && table.rowid == Some(at) =>
-                {
-                    false
-                }
-                _ if is_bare_rowid && !(is_virtual_key || column.name.ends_with("rowid")) => false,
-                // Only the key is pointed at by number.
-                _ if column.affinity.is_numeric()
-                    && !is_bare_rowid
-                    && parent.table.key != [target]
-                    && !matches!(hint, Hint::Named(_)) =>
-                {
-                    false
-                }
-                Hint::Named(_) => true,
-                // An index's own rowids count up by themselves, where a vector's are given.
-                Hint::End if table.module.as_ref().is_some_and(|module| module.is_full_text()) => !is_virtual_key,
-                // A row's own id is a pointer only in a table that extends another.
-                _ if is_own_name => {
-                    let extends = self.name.0.len() > parent.name.0.len() && self.name.0.starts_with(&parent.name.0);
-                    is_random
-                        && (extends || (table.key == [at] && parent.table.key == [target] && self.mirrors(parent)))
-                }
-                Hint::Silent => {
-                    is_random && matches!(column.affinity, Affinity::Text | Affinity::None | Affinity::Numeric)
-                }
-                Hint::Pointer => parent.table.rowid != Some(target),
-                Hint::End | Hint::Kin => column.affinity != Affinity::Real,
-            };
-            is_possible.then_some((target, hint))
-        })
-    }
 }

@@ -5,6 +5,7 @@ pub mod dangling;
 pub mod likely;
 mod naming;
 pub mod shown;
+mod site;
 mod types;
 
 use std::rc::Rc;
@@ -15,7 +16,6 @@ use crate::profile::{Action, Basis, NamedReference, Profile};
 use crate::schema::predicate::Sql;
 use crate::schema::{Catalog, Object, Table};
 use crate::syntax::trigger::{Event, Trigger};
-use crate::text::identifier::{is_among, stems};
 use crate::text::json_path::JsonPath;
 use crate::{fts, json};
 
@@ -299,6 +299,5 @@ pub fn is_log(catalog: &Catalog, table: &Table) -> Result<bool> {
         trigger.event == Event::Delete
             && trigger.writes().any(|it| it.event == Event::Insert && it.target.eq_ignore_ascii_case(&table.name))
     };
-    let is_named_so = stems(&table.name).iter().any(|word| is_among(word, "log history audit changelog oplog journal"));
-    Ok(table.module.is_none() && (is_named_so || catalog.triggers()?.iter().any(appends)))
+    Ok(table.module.is_none() && (crate::verify::names::is_log(&table.name) || catalog.triggers()?.iter().any(appends)))
 }

@@ -90,10 +90,10 @@ impl ColumnName {
         self.stem.last().is_some_and(|last| is_among(last, END))
     }
 
-    pub fn hint(&self, child: &Table, child_name: &TableName, parent_name: &TableName, target: &str) -> Hint {
+    pub fn hint(&self, child: &Table, child_name: &TableName, parent_name: &TableName, target: &Self) -> Hint {
         let ends_with = |list: &str| self.stem.last().is_some_and(|last| is_among(last, list));
         let is_own_table = child_name.0 == parent_name.0;
-        let target = stems(target);
+        let target = &target.all;
         // `memory_slug` for `memories.slug`.
         let before_target = self.all.strip_suffix(target.as_slice()).unwrap_or_default();
         let shared = parent_name.ends(&self.stem).max(parent_name.ends(before_target));
@@ -105,7 +105,7 @@ impl ColumnName {
         // An ordinary table may call its own key `rowid`.
         let is_common = matches!(&target[..], [word] if is_among(word, COMMON)
             || (word == "rowid" && child.module.is_none() && is_part_of_parent.is_none()));
-        if !is_own_table && self.all == target && !is_common {
+        if !is_own_table && self.all == *target && !is_common {
             return Hint::Named(1);
         }
         if child.module.is_some() && self.has_suffix && self.stem.is_empty() {

@@ -145,6 +145,29 @@ impl<'db> Catalog<'db> {
         self.object(name).is_some_and(|object| object.is_table())
     }
 
+    /// Costs less than reading the table's columns.
+    pub fn has_rows(&self, table: &str) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {} NOT INDEXED", quote::qualified(&self.schema, table));
+        Ok(self.db.first(&sql, NO_PARAMS)?.is_some())
+    }
+
+    /// The table's indexes that only libSQL can keep.
+    pub fn libsql_indexes(&self, table: &str) -> impl Iterator<Item = &Object> {
+        let is_libsqls = |index: &Object| index.sql.to_ascii_lowercase().contains("libsql_vector_idx");
+        self.objects.iter().filter(move |it| it.is_index() && it.table.eq_ignore_ascii_case(table) && is_libsqls(it))
+    }
+
+    /// Why this host cannot write to the table, if it cannot.
+    pub fn needs_another_host(&self, table: &str) -> Result<Option<String>> {
+        let Some(index) = self.libsql_indexes(table).next() else { return Ok(None) };
+        let is_libsql = crate::error::catch_permanent(self.db.prepare("SELECT libsql_vector_idx(NULL)"))?.is_ok();
+        let why = format!(
+            "writing to {table} needs libSQL as the host, since no other can keep its vector index {}",
+            index.name
+        );
+        Ok((!is_libsql).then_some(why))
+    }
+
     pub fn is_own_trigger(&self, name: &str) -> bool {
         self.objects.iter().any(|object| object.is_trigger() && object.name == name && object.is_ours())
     }

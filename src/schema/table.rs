@@ -214,11 +214,13 @@ impl Table {
     }
 
     pub fn has_rows(&self, db: &Db) -> Result<bool> {
-        Ok(db.first(&format!("SELECT 1 FROM {}", self.sql_name), NO_PARAMS)?.is_some())
+        Ok(db.first(&format!("SELECT 1 FROM {} NOT INDEXED", self.sql_name), NO_PARAMS)?.is_some())
     }
 
+    /// To other hosts, libSQL's vector index looks like an index of no rows.
     pub fn count(&self, db: &Db) -> Result<usize> {
-        Ok(db.number(&format!("SELECT count(*) FROM {}", self.sql_name), NO_PARAMS)? as usize)
+        let count = |how: &str| db.number(&format!("SELECT count(*) FROM {} {how}", self.sql_name), NO_PARAMS);
+        count("").and_then(|rows| if rows == 0 { count("NOT INDEXED") } else { Ok(rows) }).map(|rows| rows as usize)
     }
 
     /// The columns that are unique by themselves, other than the key.

@@ -174,14 +174,15 @@ impl Filter {
         if dated == 0 && undated > 0 {
             fail!(
                 Ambiguous,
-                "\"older_than\" can read the time of none of these {undated} row(s) of {}; name another column in \"time\", or give \"time_format\"",
+                "\"older_than\" can read the time of no row of {}; name another column in \"time\", or give \"time_format\"",
                 table.name
             );
         } else if undated > 0 {
             caution!(
                 selected.warnings,
                 Unreadable,
-                "{undated} row(s) of {} have no time that can be read, so \"older_than\" leaves them",
+                "\"older_than\" leaves {} of {} with no time that can be read",
+                crate::error::counted(undated, "row"),
                 table.name
             );
         }

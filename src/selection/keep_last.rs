@@ -191,8 +191,8 @@ impl KeepLast {
             caution!(
                 selected.warnings,
                 Unreadable,
-                "{} row(s) of {} have no time that can be read, so \"keep_last\" leaves them",
-                self.undated,
+                "\"keep_last\" leaves {} of {} with no time that can be read",
+                crate::error::counted(self.undated, "row"),
                 self.table
             );
         }

@@ -19,6 +19,9 @@ use crate::references::children::Children;
 use crate::schema::{Table, predicate};
 use crate::text::identifier::names_an_owner;
 
+/// A link has its two ends, and perhaps an id and a time.
+const LINK_COLUMNS: usize = 4;
+
 /// What the rows that make a reference are to the row that they point at.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tie {
@@ -50,24 +53,24 @@ impl Proof<'_> {
         let mut uniques = Vec::from_iter(child.uniques(self.catalog)?.into_iter().map(|unique| unique.columns));
         uniques.push(reference.unique.clone());
         uniques.retain(|unique| columns.iter().all(|at| unique.contains(at)));
-        if !Clause::Repointing.is_checked() || (reference.is_nullable() && !reference.cascades() && uniques.is_empty())
-        {
+        let is_bound = !reference.is_nullable() || reference.cascades() || !uniques.is_empty();
+        if !Clause::Repointing.is_checked() || (!is_bound && child.declared().len() > LINK_COLUMNS) {
             return Ok(Tie::Loose);
-        }
-        let is_other_end = |other: &Rc<Reference>| {
-            other.child.name == child.name
-                && other.columns != *columns
-                && other.json.is_none()
-                && other.edge != Some(false)
-        };
-        if child.name != parent.name && self.declarations.followed(parent)?.iter().any(is_other_end) {
-            return Ok(Tie::Edge);
         }
         let likeness = self.likeness(child)?;
         let is_own_id = |at: &usize| child.key == [*at] && names::named_after(&child.columns[*at].name).is_some();
         let mut others = likeness.columns();
         let typed_by = predicate::columns_in(child, reference.condition.as_deref().unwrap_or_default());
         others.retain(|at| !columns.contains(at) && !is_own_id(at) && !typed_by.contains(at));
+        if !is_bound {
+            // A link to an owner says whose the row is, however loosely it was declared.
+            let is_to_owner =
+                child.name != parent.name && others.len() == 1 && self.leads_to_owner(child, others[0])?;
+            return Ok(if is_to_owner { Tie::Child } else { Tie::Loose });
+        }
+        if child.name != parent.name && self.has_other_end(reference)? {
+            return Ok(Tie::Edge);
+        }
         // It is nothing but a pointer.
         if child.declared().iter().all(|at| columns.contains(at) || is_own_id(at) || typed_by.contains(at)) {
             return Ok(Tie::Link);
@@ -76,8 +79,33 @@ impl Proof<'_> {
         let name = &child.columns[other].name;
         let is_set = uniques.iter().any(|unique| unique.contains(&other));
         let is_tag = names::is_about_tags(name) || names::is_about_tags(&child.name);
-        let is_link = is_tag || (is_set && !names_an_owner(name) && self.has_several_per_row(reference)?);
+        let is_link =
+            !self.leads_to_owner(child, other)? && (is_tag || (is_set && self.has_several_per_row(reference)?));
         Ok(if is_link { Tie::Link } else { Tie::Child })
+    }
+
+    /// By the column's name, or by that of the table which it points at.
+    pub(super) fn leads_to_owner(&self, table: &Table, column: usize) -> Result<bool> {
+        let (name, keys) = (&table.columns[column].name, self.catalog.foreign_keys_from(table)?);
+        let mut own_keys = keys.iter().filter(|key| key.columns.iter().any(|it| it.eq_ignore_ascii_case(name)));
+        Ok(names_an_owner(name) || own_keys.any(|key| names_an_owner(&key.parent)))
+    }
+
+    /// True where each of the rows also points at a second row of the same table.
+    fn has_other_end(&self, Reference { parent, child, columns, .. }: &Reference) -> Result<bool> {
+        for other in self.declarations.followed(parent)? {
+            if other.child.name == child.name
+                && other.columns != *columns
+                && other.json.is_none()
+                && other.edge != Some(false)
+            {
+                let sql = format!("SELECT 1 FROM {} WHERE {} IS NULL", child.sql_name, child.list(&other.columns[..1]));
+                if !other.is_nullable() || self.catalog.db.first(&sql, NO_PARAMS)?.is_none() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     fn has_several_per_row(&self, Reference { child, columns, .. }: &Reference) -> Result<bool> {

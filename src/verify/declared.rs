@@ -63,6 +63,8 @@ pub struct Declared {
     pub has_scope: bool,
     /// True where rows that were written at different times are different rows.
     pub time_matters: bool,
+    /// True where a stored reference names a column that is gone, and may now go by another name.
+    pub has_lost_reference: bool,
 }
 
 /// The proof's view of a database.

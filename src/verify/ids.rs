@@ -1,6 +1,6 @@
 //! Finds ids in a value, however they are spelled.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 use smallvec::SmallVec;
 
@@ -14,6 +14,16 @@ const TAIL: usize = 8;
 const LONG_NUMBER: i64 = 1_000_000_000_000;
 /// A blob of this size may be an id itself.
 const BINARY_ID: usize = 16;
+/// A longer text is no id, and no address of a row.
+const LONGEST_WORD: usize = 200;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Id {
+    Long(Vec<u8>),
+    /// A word such as `note-17`, which counts only as it is written.
+    Short(Vec<u8>),
+    Small(i64),
+}
 
 fn is_in_id(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b':')
@@ -38,24 +48,45 @@ pub fn long(value: ValueRef) -> Option<Vec<u8>> {
     (spelled.len() >= TAIL).then_some(spelled)
 }
 
-#[derive(Default)]
-pub struct LongIds {
-    by_tail: HashMap<[u8; TAIL], SmallVec<[Vec<u8>; 1]>>,
-    shortest: Option<usize>,
+/// `None` for a sentence, and for a single letter, which turns up anywhere.
+pub fn short(value: ValueRef) -> Option<Vec<u8>> {
+    let is_word = |text: &&[u8]| (2..LONGEST_WORD).contains(&text.len()) && !text.contains(&b' ');
+    value.as_bytes().ok().filter(is_word).map(<[u8]>::to_vec)
 }
 
-impl LongIds {
-    pub fn add(&mut self, id: Vec<u8>) {
-        self.shortest = Some(self.shortest.map_or(id.len(), |shortest| shortest.min(id.len())));
-        self.by_tail.entry(*id.last_chunk().expect("a long id has a tail")).or_default().push(id);
+/// The long and the short ids that are looked for.
+#[derive(Default)]
+pub struct TextIds {
+    by_tail: HashMap<[u8; TAIL], SmallVec<[Vec<u8>; 1]>>,
+    shortest: Option<usize>,
+    short: HashSet<Vec<u8>>,
+}
+
+impl TextIds {
+    pub fn add(&mut self, id: &Id) {
+        match id {
+            Id::Long(id) => {
+                self.shortest = Some(self.shortest.map_or(id.len(), |shortest| shortest.min(id.len())));
+                self.by_tail.entry(*id.last_chunk().expect("a long id has a tail")).or_default().push(id.clone());
+            }
+            Id::Short(id) => drop(self.short.insert(id.clone())),
+            Id::Small(_) => {}
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.by_tail.is_empty()
+        self.by_tail.is_empty() && self.short.is_empty()
     }
 
     /// Visits those that occur anywhere in the value: alone, in a list, in JSON or in prose.
-    pub fn find(&self, value: ValueRef, mut visit: impl FnMut(&[u8])) {
+    pub fn find(&self, value: ValueRef, mut visit: impl FnMut(Id)) {
+        if let Some(text) = value.as_bytes().ok().filter(|_| !self.short.is_empty()) {
+            // In prose, only a word with a digit is surely meant as an id.
+            let words = text.split(|byte| !is_in_id(byte)).filter(|word| word.iter().any(u8::is_ascii_digit));
+            let ends = words.flat_map(|word| [word, word.rsplit(|byte| *byte == b':').next().unwrap_or(word)]);
+            let pieces = [text].into_iter().chain(text.split(|byte| b"\",".contains(byte))).chain(ends);
+            pieces.filter(|piece| self.short.contains(*piece)).for_each(|id| visit(Id::Short(id.to_vec())));
+        }
         let Some(shortest) = self.shortest else { return };
         let bytes = match value {
             ValueRef::Blob(bytes) if bytes.len() == BINARY_ID && !bytes.is_ascii() => hex(bytes).into_bytes().into(),
@@ -67,13 +98,15 @@ impl LongIds {
             spell(token, &mut spelled);
             for start in (shortest..=spelled.len()).map(|end| &spelled[..end]) {
                 let ids = start.last_chunk().and_then(|tail| self.by_tail.get(tail));
-                ids.into_iter().flatten().filter(|id| start.ends_with(id)).for_each(|id| visit(id));
+                ids.into_iter().flatten().filter(|id| start.ends_with(id)).for_each(|id| visit(Id::Long(id.clone())));
             }
         }
     }
 }
 
-/// Visits the whole numbers of a value that is one, a list like `3, 5`, or JSON. With each comes the name that it has there.
+/// Visits the whole numbers of a value that is one, a list like `3, 5`, an address like `/notes/3`, or JSON.
+///
+/// With each comes the name that it has there. That of an address keeps its separator: `notes/`.
 #[inline]
 pub fn each_number(value: ValueRef, mut visit: impl FnMut(&[u8], i64)) {
     let number = |digits: &[u8]| str::from_utf8(digits.trim_ascii()).ok()?.parse::<i64>().ok();
@@ -93,15 +126,31 @@ pub fn each_number(value: ValueRef, mut visit: impl FnMut(&[u8], i64)) {
             while let Some(start) = rest.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9')) {
                 let (token, is_string);
                 (token, is_string, rest) = next_token(&rest[start..]);
-                if is_string && rest.trim_ascii_start().starts_with(b":") {
-                    name = token;
-                } else if let Some(number) = number(token) {
-                    visit(name, number);
+                match number(token) {
+                    Some(number) => visit(name, number),
+                    None if is_string && rest.trim_ascii_start().starts_with(b":") => name = token,
+                    None => address(token).into_iter().for_each(|(name, number)| visit(name, number)),
                 }
             }
         }
-        _ => {}
+        _ => address(bytes).into_iter().for_each(|(name, number)| visit(name, number)),
     }
+}
+
+pub fn is_address_separator(byte: &u8) -> bool {
+    b":/#_-".contains(byte)
+}
+
+#[inline]
+fn address(text: &[u8]) -> Option<(&[u8], i64)> {
+    if text.len() > LONGEST_WORD || !text.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (start, digits) = text.split_at(text.iter().rposition(|byte| !byte.is_ascii_digit())? + 1);
+    let (separator, before) = start.split_last()?;
+    let letters = before.iter().rev().take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let number = str::from_utf8(digits).ok()?.parse().ok()?;
+    (is_address_separator(separator) && letters > 2).then(|| (&start[before.len() - letters..], number))
 }
 
 /// A JSON string without its quotes, or a number, and what follows it.

@@ -17,12 +17,14 @@ const SMALL_COUNTER: i64 = 10_000;
 const NUMBERS_PER_ROW: i64 = 100;
 /// So many keys in a row come from a counter, wherever it stands.
 const RUN_OF_KEYS: i64 = 32;
+/// Only a random number gets this high. The ids that chat services give their users stay well below.
+const RANDOM_NUMBER: i64 = 1 << 62;
 
 /// A key or a unique column that is named as the row's own id.
 #[derive(Clone)]
 pub struct Surrogate {
     pub column: usize,
-    /// Whether its integers come from a counter.
+    /// Whether its integers come from a counter, or are random.
     pub counts: bool,
     /// What a prefix such as that of `note-17` must begin.
     noun: String,
@@ -61,25 +63,55 @@ fn spells_nothing(key: &[u8]) -> bool {
     !has_pair && (key.is_ascii() || str::from_utf8(key).is_err())
 }
 
-pub fn surrogates(catalog: &Catalog, table: &Table) -> Result<Vec<Surrogate>> {
+/// The columns that a row may be known by: its key, its unique columns, and the `id` of a table that has no key.
+///
+/// A foreign key is another row's id, and so is the end of a composite key unless it is named as this row's.
+pub fn id_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
     let pointers = catalog.foreign_keys_from(table)?;
+    let mut columns = Vec::from_iter(table.key.last().copied().filter(|&at| table.key == [at] || is_own(table, at)));
+    columns.extend(table.unique_columns(catalog)?);
+    columns.extend(undeclared_key(table).filter(|at| !columns.contains(at)));
+    columns.retain(|&at| !pointers.iter().flat_map(|key| &key.columns).any(|name| table.find(name) == Some(at)));
+    columns.extend(table.rowid.filter(|rowid| table.key != [*rowid]));
+    Ok(columns)
+}
+
+fn is_own(table: &Table, column: usize) -> bool {
+    names::is_own_id(&table.name, &table.columns[column].name)
+}
+
+fn undeclared_key(table: &Table) -> Option<usize> {
+    table.is_keyless().then(|| table.declared().into_iter().find(|&at| is_own(table, at))).flatten()
+}
+
+/// True for a column in which a small number can be a row's id.
+pub fn is_counted(table: &Table, column: usize) -> bool {
+    table.key.last() == Some(&column) || table.rowid == Some(column) || undeclared_key(table) == Some(column)
+}
+
+/// A caller who `has_scope` has said that the key is no owner, whatever it is named after.
+pub fn surrogates(catalog: &Catalog, table: &Table, has_scope: bool) -> Result<Vec<Surrogate>> {
     let (noun, mut found) = (names::table_words(&table.name).pop().unwrap_or_default(), Vec::new());
-    for column in table.key.last().copied().into_iter().chain(table.unique_columns(catalog)?) {
-        let (name, is_key) = (&table.columns[column].name, table.key.contains(&column));
+    let (key, mut columns) = (table.key[table.key.len() - 1], id_columns(catalog, table)?);
+    if !Clause::Keys.is_checked() {
+        return Ok(vec![Surrogate { column: key, counts: true, noun }]);
+    }
+    columns.extend(Some(key).filter(|key| has_scope && !columns.contains(key)));
+    for column in columns {
+        let is_unnamed = names::named_after(&table.columns[column].name).is_none();
         let is_numbered_by_sqlite = table.rowid == Some(column) && (table.autoincrements || table.has_bare_rowid);
-        let is_own = match names::named_after(name) {
-            Some(thing) => names::ends_like(&table.name, &thing),
-            None => is_numbered_by_sqlite,
-        };
-        let points = pointers.iter().flat_map(|key| &key.columns).any(|name| table.find(name) == Some(column));
-        if !Clause::Keys.is_checked() && is_key {
-            found.push(Surrogate { column, counts: true, noun: noun.clone() });
-        } else if is_own && !points {
-            let counts = is_key && (is_numbered_by_sqlite || is_counter(catalog, table, column)?);
+        let is_id = is_own(table, column) || (is_unnamed && is_numbered_by_sqlite) || (has_scope && column == key);
+        if is_id && (undeclared_key(table) != Some(column) || !has_repeats(catalog, table, column)?) {
+            let counts = is_numbered_by_sqlite || (is_counted(table, column) && is_counter(catalog, table, column)?);
             found.push(Surrogate { column, counts, noun: noun.clone() });
         }
     }
     Ok(found)
+}
+
+fn has_repeats(catalog: &Catalog, table: &Table, column: usize) -> Result<bool> {
+    let sql = format!("SELECT count({0}) > count(DISTINCT {0}) FROM {1}", table.list(&[column]), table.sql_name);
+    Ok(catalog.db.number(&sql, NO_PARAMS)? == 1)
 }
 
 fn is_counter(catalog: &Catalog, table: &Table, column: usize) -> Result<bool> {
@@ -88,7 +120,7 @@ fn is_counter(catalog: &Catalog, table: &Table, column: usize) -> Result<bool> {
     let row_at = |offset: i64| {
         db.first(&format!("SELECT {key} FROM {name} ORDER BY {key} DESC LIMIT 1 OFFSET ?"), [ValueRef::Integer(offset)])
     };
-    Ok(highest <= SMALL_COUNTER
+    Ok(!(SMALL_COUNTER + 1..RANDOM_NUMBER).contains(&highest)
         || row_at(RUN_OF_KEYS)?.is_some_and(|row| row.integer(0) == Some(highest - RUN_OF_KEYS))
         || row_at(highest / NUMBERS_PER_ROW)?.is_some())
 }

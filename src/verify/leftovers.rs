@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::mentions::{self, Id, Mentions, Site};
-use super::{Cause, Clause, Fault, Ground, Proof, Proposal, Remedy, Step, names};
+use super::ids::{self, Id};
+use super::mentions::{self, Mentions, Site};
+use super::{Cause, Clause, Fault, Proof, Proposal, Remedy, Step, keys, names};
 use crate::db::{NO_PARAMS, Record};
 use crate::error::Result;
 use crate::references::{self, Reference};
@@ -22,7 +23,7 @@ impl Proof<'_> {
         let (mut ids, mut columns) = (Vec::new(), HashMap::default());
         for (table, row) in rows.filter(|(table, _)| table.module.is_none()) {
             if !columns.contains_key(&table.name) {
-                columns.insert(&table.name, mentions::id_columns(self.catalog, table)?);
+                columns.insert(&table.name, keys::id_columns(self.catalog, table)?);
             }
             ids.extend(mentions::ids_of(table, &columns[&table.name], row).map(|(_, id)| id));
         }
@@ -30,12 +31,15 @@ impl Proof<'_> {
     }
 
     pub(super) fn mention_faults(&self, plan: &impl Proposal, mentions: &mut Mentions) -> Result<Vec<Fault>> {
-        let is_searched = |step: &&Step| {
-            matches!(step.ground, Ground::Copy | Ground::Judged) && step.deletes() && step.table.module.is_none()
-        };
-        let mut steps =
-            Vec::from_iter(plan.steps().iter().filter(is_searched).filter(|_| Clause::Mentions.is_checked()));
-        steps.sort_by(|a, b| a.table.name.cmp(&b.table.name));
+        let is_searched = |step: &&Step| step.deletes() && step.table.module.is_none() && Clause::Mentions.is_checked();
+        let mut deleted = Vec::from_iter(plan.steps().iter().filter(is_searched));
+        deleted.sort_by(|a, b| a.table.name.cmp(&b.table.name));
+        let mut steps: Vec<&Step> = Vec::new();
+        for run in deleted.chunk_by(|a, b| a.table.name == b.table.name) {
+            // Whoever names rows counts on the references that they stored.
+            let is_unsure = self.declarations.declared(&run[0].table)?.has_lost_reference;
+            steps.extend(run.iter().copied().filter(|step| is_unsure || step.is_found()));
+        }
         self.look_ahead(steps.iter().map(|step| (&step.table, &step.row)), mentions)?;
         let mut faults = Vec::new();
         if steps.is_empty() || mentions.hits.is_empty() {
@@ -45,12 +49,15 @@ impl Proof<'_> {
             plan.changes().iter().map(|it| ((&*it.table.name, it.row().pick(&it.table.locator)), it)).collect();
         for steps in steps.chunk_by(|a, b| a.table.name == b.table.name) {
             let table = &steps[0].table;
-            let (columns, mut counting) = (mentions::id_columns(self.catalog, table)?, HashMap::default());
+            let (columns, mut counting) = (keys::id_columns(self.catalog, table)?, HashMap::default());
             for step in steps {
                 self.catalog.db.tick()?;
                 'ids: for (column, id) in mentions::ids_of(table, &columns, &step.row) {
-                    // A merged child hands its key to its survivor.
-                    if step.survivor.as_ref().is_some_and(|survivor| survivor.get(column) == step.row.get(column)) {
+                    // A merged child hands its key to its survivor, and nothing knows a child by its bare rowid.
+                    let is_bare = table.has_bare_rowid && table.rowid == Some(column);
+                    if step.survivor.as_ref().is_some_and(|survivor| survivor.get(column) == step.row.get(column))
+                        || (is_bare && !matches!(step.cause, Cause::Chosen))
+                    {
                         continue;
                     }
                     for (position, hit) in mentions.hits.get(&id).into_iter().flatten() {
@@ -66,7 +73,7 @@ impl Proof<'_> {
                             && site.label().to_lowercase().ends_with("count");
                         if counting[&known] && !is_tally && self.stays(site, hit, &id, step, &changed)? {
                             // A long id is a mention for sure, which only a log can do without.
-                            let may_be_none = small.is_some()
+                            let may_be_none = !matches!(id, Id::Long(_))
                                 || site.column.is_none()
                                 || references::is_log(self.catalog, &*self.catalog.table(&site.table)?)?;
                             let remedy =
@@ -90,6 +97,10 @@ impl Proof<'_> {
     fn counts(&self, site: &Site, small: Option<&mentions::Range>, parent: &Rc<Table>, column: usize) -> Result<bool> {
         let catalog = self.catalog;
         let is_here = |name: &str| name.eq_ignore_ascii_case(&site.table);
+        // Another owner's row may have the same id.
+        if is_here(&parent.name) && site.column.as_ref() == Some(&parent.columns[column].name) {
+            return Ok(false);
+        }
         let covers = |reference: &Rc<Reference>| {
             let has_column =
                 |name: &String| reference.child.find(name).is_some_and(|at| reference.columns.contains(&at));
@@ -177,12 +188,18 @@ fn may_mean(catalog: &Catalog, site: &Site, parent: &Table, column: usize) -> Re
         names::is_owner_id(own_name)
             || names::is_bookkeeping(own_name)
             || (!thing.is_empty() && catalog.user_tables().any(names_it))
+            // The id of a table that has no key, or the end of its composite one.
+            || (site.name.is_empty() && names::is_own_id(&table.name, name) && table.find(name).is_some_and(|at| keys::is_counted(&table, at)))
     };
+    if site.name.as_bytes().last().is_some_and(ids::is_address_separator) {
+        return Ok(names::ends_like(&parent.name, &names::table_words(&site.name)));
+    }
     let at = table.column(name)?;
+    let is_hidden = parent.has_bare_rowid && parent.rowid == Some(column) && !parent.is_keyless();
     let is_foreign_key =
         catalog.foreign_keys_from(&table)?.iter().any(|key| key.columns.iter().any(|it| table.find(it) == Some(at)));
     let (own_words, parent_words) = (names::table_words(&table.name), names::table_words(&parent.name));
-    Ok(if is_foreign_key || (parent.key != [column] && !own_name.to_lowercase().ends_with("rowid")) {
+    Ok(if is_foreign_key || (is_hidden && !own_name.to_lowercase().ends_with("rowid")) {
         false
     } else if table.key == [at] {
         let extends_parent = own_words.len() > parent_words.len() && own_words.starts_with(&parent_words);

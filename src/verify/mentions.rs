@@ -1,6 +1,6 @@
 //! Clause 3: no removed key or unique id is left anywhere.
 //!
-//! One pass over the database serves a whole batch. A long id is looked for in every cell. A small number counts only at a
+//! One pass over the database serves a whole batch. An id that is text is looked for in every cell. A small number counts only at a
 //! **site**, that is a column, an index or a name in JSON, all of whose numbers could be keys of the table. So with notes
 //! 1 to 40, `pins.x` holding 7 and 25 mentions both, and `usage.tokens` holding 25 and 1800 mentions neither.
 
@@ -10,9 +10,9 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 use smallvec::SmallVec;
 
-use super::ids::{self, LongIds};
-use super::names;
-use crate::db::{NO_PARAMS, Record, quote};
+use super::ids::{self, Id, TextIds};
+use super::{keys, names};
+use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, catch_permanent};
 use crate::schema::{Affinity, Catalog, Table, shadow};
 
@@ -20,12 +20,6 @@ use crate::schema::{Affinity, Catalog, Table, shadow};
 const SMALL_TABLE: i64 = 10_000;
 /// Rows that are noted for one id at one site. With more, it is taken that some of them stay.
 const NOTED_ROWS: usize = 8;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Id {
-    Long(Vec<u8>),
-    Small(i64),
-}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Site {
@@ -77,19 +71,15 @@ impl Range {
     }
 }
 
-/// The columns that rows may be known by.
-pub fn id_columns(catalog: &Catalog, table: &Table) -> Result<Vec<usize>> {
-    let key = table.key.last().copied().into_iter().chain(table.rowid.filter(|rowid| table.key != [*rowid]));
-    Ok(key.chain(table.unique_columns(catalog)?).collect())
-}
-
 /// The ids of a row, each with its column.
 pub fn ids_of<'r>(table: &'r Table, columns: &'r [usize], row: &'r Record) -> impl Iterator<Item = (usize, Id)> + 'r {
     columns.iter().filter_map(move |&at| {
-        let is_counted = table.key == [at] || table.rowid == Some(at);
-        let small =
-            || crate::time::number_in(row.get(at)).filter(|_| is_counted).map(|number| Id::Small(number as i64));
-        Some((at, ids::long(row.get(at)).map(Id::Long).or_else(small)?))
+        let id = match (ids::long(row.get(at)), crate::time::number_in(row.get(at))) {
+            (Some(long), _) => Id::Long(long),
+            (_, Some(number)) => keys::is_counted(table, at).then_some(Id::Small(number as i64))?,
+            _ => Id::Short(ids::short(row.get(at))?),
+        };
+        Some((at, id))
     })
 }
 
@@ -98,9 +88,9 @@ pub fn is_in(value: ValueRef, id: &Id) -> bool {
     let mut is_found = false;
     match id {
         Id::Small(key) => ids::each_number(value, |_, number| is_found |= number == *key),
-        Id::Long(id) => {
-            let mut one = LongIds::default();
-            one.add(id.clone());
+        _ => {
+            let mut one = TextIds::default();
+            one.add(id);
             one.find(value, |_| is_found = true);
         }
     }
@@ -122,19 +112,15 @@ impl Mentions {
         } else if !std::mem::take(&mut self.is_stale) {
             return Ok(());
         }
-        let (mut long, mut small) = (LongIds::default(), HashSet::default());
+        let (mut long, mut small) = (TextIds::default(), HashSet::default());
         for id in &self.wanted {
             match id {
-                Id::Long(id) => long.add(id.clone()),
                 Id::Small(key) => drop(small.insert(*key)),
+                _ => long.add(id),
             }
         }
         for name in catalog.user_tables().filter(|table| !table.is_ours()).map(|table| &table.name) {
-            if catalog
-                .db
-                .first(&format!("SELECT 1 FROM {}", quote::qualified(&catalog.schema, name)), NO_PARAMS)?
-                .is_some()
-            {
+            if catalog.has_rows(name)? {
                 self.read(catalog, &catalog.table(name)?, None, &long, &small)?;
             }
         }
@@ -161,7 +147,7 @@ impl Mentions {
         catalog: &Catalog,
         table: &Rc<Table>,
         index: Option<&str>,
-        long: &LongIds,
+        long: &TextIds,
         small: &HashSet<i64>,
     ) -> Result<()> {
         let (db, mut condition) = (catalog.db, "1".to_owned());
@@ -205,7 +191,7 @@ impl Mentions {
                         *known_sites[slot].entry(name.to_vec()).or_insert(position)
                     })
                 };
-                long.find(value, |id| note(&mut self.hits, Id::Long(id.to_vec()), site(&mut self.sites, b""), locator));
+                long.find(value, |id| note(&mut self.hits, id, site(&mut self.sites, b""), locator));
                 if numbered[slot] {
                     ids::each_number(value, |name, number| {
                         let position = site(&mut self.sites, name);

@@ -8,6 +8,7 @@
 
 mod children;
 mod declared;
+mod entries;
 mod ids;
 mod keys;
 pub mod leaves;
@@ -20,6 +21,7 @@ mod triggers;
 mod values;
 
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -105,6 +107,11 @@ pub struct Step {
 impl Step {
     fn deletes(&self) -> bool {
         !matches!(self.cause, Cause::Repointed(_) | Cause::Retired)
+    }
+
+    /// True where a search or a rule found the row, so that nobody has given up what hangs on it.
+    fn is_found(&self) -> bool {
+        matches!(self.ground, Ground::Copy | Ground::Judged)
     }
 
     fn fault(&self, why: String, remedy: Option<Remedy>) -> Fault {
@@ -195,7 +202,7 @@ impl<'a> Proof<'a> {
             faults.extend(match &step.cause {
                 Cause::Chosen if step.survivor.is_none() => None,
                 Cause::Chosen | Cause::Retired => {
-                    if let std::collections::hash_map::Entry::Vacant(entry) = own.entry(step.origin.choice) {
+                    if let Entry::Vacant(entry) = own.entry(step.origin.choice) {
                         let declared = plan
                             .declared(step.origin.choice)
                             .map_or_else(|| self.declarations.declared(&step.table), Ok)?;
@@ -208,6 +215,7 @@ impl<'a> Proof<'a> {
                 Cause::Repointed(reference) => self.repointed_fault(step, reference)?,
             });
         }
+        faults.extend(self.entry_faults(plan.steps())?);
         faults.extend(self.mention_faults(&plan, mentions)?);
         Ok(if faults.is_empty() { Verdict::Passed(Passed(plan)) } else { Verdict::Failed(faults) })
     }
@@ -262,7 +270,7 @@ impl<'a> Proof<'a> {
     }
 
     fn repointed_fault(&self, step: &Step, reference: &Rc<Reference>) -> Result<Option<Fault>> {
-        if !matches!(step.ground, Ground::Copy | Ground::Judged) || self.tie(reference)? != Tie::Child {
+        if !step.is_found() || self.tie(reference)? != Tie::Child {
             return Ok(None);
         }
         let why = format!("its survivor has nothing equal to its {}", step.table.label(&step.row));
@@ -271,11 +279,12 @@ impl<'a> Proof<'a> {
 
     /// There is none where the children say whose their parent is.
     pub fn remedy_to_join(&self, reference: &Rc<Reference>) -> Result<Option<Remedy>> {
-        let child = &reference.child;
-        let is_owner = |at: usize| {
-            !reference.columns.contains(&at) && crate::text::identifier::names_an_owner(&child.columns[at].name)
-        };
-        Ok((!child.declared().into_iter().any(is_owner)).then(|| Remedy::Join(reference.clone())))
+        for at in reference.child.declared().into_iter().filter(|at| !reference.columns.contains(at)) {
+            if self.leads_to_owner(&reference.child, at)? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Remedy::Join(reference.clone())))
     }
 }
 

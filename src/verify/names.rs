@@ -4,9 +4,11 @@
 use crate::text::identifier::{is_among, stems, words};
 
 const CREATION: &str = "createdat created createdon createtime createdtime creationtime datecreated timecreated \
-    createdts createdatepoch createdatiso insertedat importedat addedat storedat savedat loggedat recordedat extractedat";
+    createdts createdatepoch createdatiso insertedat importedat addedat storedat savedat extractedat";
 /// The time of creation, unless another column has one of the names above.
-const BARE_TIME: &str = "timestamp ts time datetime";
+const BARE_TIME: &str = "timestamp ts loggedat recordedat time datetime";
+/// Those of them that may as well be an appointment or a duration.
+const ANY_TIME: &str = "time datetime";
 const BOOKKEEPING: &str = "updatedat updated updatedts timeupdated modifiedat lastmodified accessedat lastaccessed \
     lastaccessedat lastrecalled lastrecalledat lastretrievedat lastused lastusedat accesscount recallcount \
     recalledcount retrievalcount hitcount contenthash texthash";
@@ -20,6 +22,7 @@ const ID: &str = "id rowid oid pk zpk uuid guid uid ulid";
 /// Numbers that are known to stand for something else than a row of the table in hand.
 const OWNER_ID: &str = "userid agentid tenantid accountid orgid teamid projectid workspaceid sessionid chatid";
 const TAG: &str = "tag label keyword";
+const LOG: &str = "log history audit changelog oplog journal";
 
 fn is_listed(name: &str, list: &str) -> bool {
     is_among(&words(name).concat(), list)
@@ -31,6 +34,14 @@ pub fn is_creation(name: &str) -> bool {
 
 pub fn is_bare_time(name: &str) -> bool {
     is_listed(name, BARE_TIME)
+}
+
+pub fn is_any_time(name: &str) -> bool {
+    is_listed(name, ANY_TIME)
+}
+
+pub fn is_log(table: &str) -> bool {
+    stems(table).iter().any(|word| is_among(word, LOG))
 }
 
 pub fn is_bookkeeping(name: &str) -> bool {
@@ -68,6 +79,13 @@ pub fn table_words(table: &str) -> Vec<String> {
 pub fn named_after(column: &str) -> Option<Vec<String>> {
     let mut words = stems(column);
     if is_listed(column, ID) { Some(Vec::new()) } else { words.pop_if(|last| is_among(last, ID)).map(|_| words) }
+}
+
+/// True where a column is named as the id of its own table's rows: `id`, `note_id`, `id_note` or `noteid` in `notes`.
+pub fn is_own_id(table: &str, column: &str) -> bool {
+    let (joined, noun) = (stems(column).concat(), table_words(table).pop().unwrap_or_default());
+    named_after(column).is_some_and(|thing| ends_like(table, &thing))
+        || [joined.strip_prefix("id"), joined.strip_suffix("id")].contains(&Some(&noun))
 }
 
 /// Whether these words are how the table's name ends. `mem` counts for `memory`.

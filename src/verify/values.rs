@@ -18,13 +18,18 @@ use super::{Clause, leaves, names};
 use crate::db::Record;
 use crate::db::value::is_empty;
 use crate::error::Result;
-use crate::schema::{Catalog, Table};
+use crate::schema::{Affinity, Catalog, Table};
 use crate::text::identifier::{is_random_id, names_an_owner};
 use crate::text::normalize::fold;
-use crate::time::{self, SECOND};
+use crate::time::{self, Micros, SECOND};
 
 /// Stands where a value repeats the row's own id or text. No text can be mistaken for it, as it is not UTF-8.
 const ECHO: &[u8] = b"\xff";
+
+const SHORTEST_ENCODED_VECTOR: usize = 128;
+const DAY: Micros = 86_400 * SECOND;
+/// A smaller number is a duration.
+const EARLIEST_DATE: Micros = 1_000 * DAY;
 
 pub type Essence = BTreeMap<Place, Record>;
 
@@ -32,8 +37,12 @@ pub type Essence = BTreeMap<Place, Record>;
 enum Weighing {
     Whole,
     OnlyItsOwners,
-    /// It counts for whether it is there.
+    /// The same, for a column that was declared not to matter.
+    StrayOwners,
+    /// A vector counts for whether it is there.
     Presence,
+    /// It counts unless it is a date in the past.
+    UnlessPast,
     /// It counts unless it is the time of creation again.
     SecondTime,
     /// A key that was waived still counts where it says which day's the row is.
@@ -42,7 +51,7 @@ enum Weighing {
     OwnersBehind,
 }
 
-/// Compares rows of one table. A row is given as all of its columns, of which only [`Self::columns`] need be filled.
+/// Compares rows of one table. A row is given as all of its columns, of which only [`Self::columns_read`] need be filled.
 pub struct Likeness {
     pub table: Rc<Table>,
     declared: Rc<Declared>,
@@ -71,7 +80,7 @@ impl Likeness {
         }
         let weighing = |at: usize| match said(at) {
             _ if owners_behind.contains_key(&at) => Some(Weighing::OwnersBehind),
-
+            Said::DoesNotMatter if !declared.has_scope && may_hold_json(table, at) => Some(Weighing::StrayOwners),
             Said::DoesNotMatter | Said::Reworded => None,
             _ if table.columns[at].is_generated || (table.has_bare_rowid && table.rowid == Some(at)) => None,
             Said::Matters | Said::Owner => Some(Weighing::Whole),
@@ -79,6 +88,9 @@ impl Likeness {
             _ if table.key.contains(&at) => Some(Weighing::Whole),
             Said::OnlyItsOwners => Some(Weighing::OnlyItsOwners).filter(|_| !declared.has_scope),
             _ if !Clause::Values.is_checked() => None,
+            Said::Nothing if creation_time == Some(at) && names::is_any_time(name(at)) && !declared.time_matters => {
+                Some(Weighing::UnlessPast)
+            }
             _ if creation_time == Some(at) || names::is_creation(name(at)) => {
                 declared.time_matters.then_some(Weighing::Whole)
             }
@@ -86,7 +98,7 @@ impl Likeness {
             _ if names::is_vector(name(at)) => Some(Weighing::Presence),
             _ => (!names::is_bookkeeping(name(at)) && !names::is_protection(name(at))).then_some(Weighing::Whole),
         };
-        let mut surrogates = keys::surrogates(catalog, table)?;
+        let mut surrogates = keys::surrogates(catalog, table, declared.has_scope)?;
         surrogates.retain(|id| !matches!(said(id.column), Said::Matters | Said::Owner));
         let own_keys =
             catalog.foreign_keys_from(table)?.into_iter().filter(|key| key.parent.eq_ignore_ascii_case(&table.name));
@@ -102,8 +114,15 @@ impl Likeness {
         })
     }
 
-    /// The columns in which two rows can differ.
+    /// The columns that matter.
     pub fn columns(&self) -> Vec<usize> {
+        let matters =
+            |(_, weighing): &&(usize, Weighing)| !matches!(weighing, Weighing::StrayOwners | Weighing::UnlessPast);
+        self.weighed.iter().filter(matters).map(|(at, _)| *at).collect()
+    }
+
+    /// Those, and the ones that matter only for some values.
+    pub fn columns_read(&self) -> Vec<usize> {
         self.weighed.iter().map(|(at, _)| *at).collect()
     }
 
@@ -119,7 +138,12 @@ impl Likeness {
 
     pub fn is_owner(&self, place: &Place) -> bool {
         match &place.path {
-            Some(_) => names_an_owner(place.name(&self.table)),
+            Some(path) => {
+                // `$.user.id` is read as `user_id`.
+                let names = Vec::from_iter(path.split('.').map(|step| step.split('[').next().unwrap_or(step)));
+                let (last, two) = (names[names.len() - 1], names[names.len().saturating_sub(2)..].join("_"));
+                names_an_owner(last) || names_an_owner(&two)
+            }
             None => {
                 self.declared.columns[place.column] == Said::Owner || self.owners_behind.contains_key(&place.column)
             }
@@ -176,13 +200,19 @@ impl Likeness {
         if weighing == Weighing::SecondTime && self.repeats_creation_time(row, value) {
             return;
         }
-        if weighing == Weighing::Presence || (self.own_pointers.contains(&at) && is_own_key(value)) {
+        if weighing == Weighing::UnlessPast && is_past_date(value) {
+            return;
+        }
+        let only_owners = matches!(weighing, Weighing::OnlyItsOwners | Weighing::StrayOwners);
+        if (weighing == Weighing::Presence && may_be_vector(value))
+            || (self.own_pointers.contains(&at) && is_own_key(value))
+        {
             let sign = if is_empty(value) { ValueRef::Null } else { ValueRef::Blob(ECHO) };
             essence.insert(Place::whole(at), Record::one(sign));
             return;
         }
         let Some(leaves) = leaves::of(value) else {
-            if weighing != Weighing::OnlyItsOwners {
+            if !only_owners {
                 let without_echoes = self.without_echoes(value, row, parent).filter(|_| !table.key.contains(&at));
                 essence.insert(Place::whole(at), without_echoes.unwrap_or_else(|| table.comparable(&[at], [value])));
             }
@@ -197,8 +227,7 @@ impl Likeness {
                 || is_own_key(leaf.value())
                     && names::named_after(top_name).is_some_and(|it| names::ends_like(&table.name, &it));
             let place = Place { column: at, path: Some(path) };
-            let counts =
-                if self.is_owner(&place) { !self.declared.has_scope } else { weighing != Weighing::OnlyItsOwners };
+            let counts = if self.is_owner(&place) { !self.declared.has_scope } else { !only_owners };
             if counts && !says_nothing && !self.is_waived(&place) {
                 let value = self.without_echoes(leaf.value(), row, parent).unwrap_or_else(|| Record::one(leaf.value()));
                 essence.insert(place, value);
@@ -210,7 +239,9 @@ impl Likeness {
         self.declared.paths.iter().any(|waived| {
             let rest =
                 place.path.as_deref().zip(waived.path.as_deref()).and_then(|(own, start)| own.strip_prefix(start));
-            waived.column == place.column && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            // An owner is set aside only by its own path.
+            let covers = |rest: &str| rest.is_empty() || (rest.starts_with(['.', '[']) && !self.is_owner(place));
+            waived.column == place.column && rest.is_some_and(covers)
         })
     }
 
@@ -230,4 +261,25 @@ impl Likeness {
         let mut texts = self.reworded.iter().filter_map(|&at| row[at].as_str().ok());
         texts.any(|own| !own.is_empty() && fold(own) == fold(text)).then(|| Record::one(ValueRef::Blob(ECHO)))
     }
+}
+
+fn may_hold_json(table: &Table, at: usize) -> bool {
+    let column = &table.columns[at];
+    !table.key.contains(&at)
+        && !matches!(column.affinity, Affinity::Integer | Affinity::Real)
+        && !names::is_vector(&column.name)
+}
+
+/// False for a word or a number, as an attack's `vector` is.
+fn may_be_vector(value: ValueRef) -> bool {
+    match value {
+        ValueRef::Text(text) => is_empty(value) || text.starts_with(b"[") || text.len() >= SHORTEST_ENCODED_VECTOR,
+        other => matches!(other, ValueRef::Null | ValueRef::Blob(_)),
+    }
+}
+
+fn is_past_date(value: ValueRef) -> bool {
+    // A clock that was set to another zone can be a day ahead.
+    let past = EARLIEST_DATE..time::now() + DAY;
+    value == ValueRef::Null || time::read_date(value, None).is_some_and(|at| past.contains(&at))
 }

@@ -1,7 +1,7 @@
 //! Writes a plan, has the proof look at what the application's triggers did, and mends what they left dangling.
 
 use crate::apply::{Applied, Writing};
-use crate::error::{Result, fail};
+use crate::error::{Result, catch_permanent, fail};
 use crate::limits::MERGE_DEPTH;
 use crate::plan::{self, Choice, Plan};
 use crate::schema::Change;
@@ -15,7 +15,14 @@ pub fn commit(
     plan: &Passed<Plan>,
     heading: &Heading,
 ) -> Result<std::result::Result<Applied, Vec<Fault>>> {
-    let (mut writing, proof) = (Writing::begin(survey, plan, heading)?, survey.proof());
+    let proof = survey.proof();
+    let mut writing = match catch_permanent(Writing::begin(survey, plan, heading))? {
+        Ok(writing) => writing,
+        Err(error) => {
+            let faults = proof.refused(&**plan, &error.to_string())?;
+            return if faults.is_empty() { Err(error) } else { Ok(Err(faults)) };
+        }
+    };
     for _ in 0..MERGE_DEPTH {
         let faults = proof.check_effects(&**plan, writing.side_effects())?;
         if !faults.is_empty() {

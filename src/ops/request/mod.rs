@@ -13,6 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use super::batch::{Backup, BatchOptions, check_plan};
 use super::report::{Report, SkippedRow};
@@ -29,7 +30,7 @@ use crate::schema::Catalog;
 use crate::store::batches::Heading;
 use crate::survey::{Premises, Survey};
 use crate::verify::{Fault, Mentions, Origin, Passed};
-use crate::warning::Warnings;
+use crate::warning::{WarningKind, Warnings};
 
 /// How often a batch is rolled back and tried again, for what triggers did.
 const ATTEMPTS: usize = 8;
@@ -220,6 +221,15 @@ impl<T, F: Fn(&Survey) -> Result<Found<T>>> Walk<'_, F> {
     fn conclude(&self, survey: &Survey, found: Found<T>, plan: &Passed<Plan>) -> Result<(Report, Found<T>)> {
         let Request { db, operation, options, backup, .. } = *self.request;
         let mut report = Report { applied: options.applies(), ..describe(survey, &found, plan)? };
+        let runs = plan.writes.changes.chunk_by(|a, b| Rc::ptr_eq(&a.table, &b.table));
+        let losing = runs.filter(|run| run.iter().any(|change| change.after.is_none()));
+        for table in IndexSet::<&str>::from_iter(losing.map(|run| run[0].table.name.as_str())) {
+            match survey.catalog.needs_another_host(table)? {
+                Some(why) if options.applies() => fail!(Unsupported, "{why}; load the extension there"),
+                Some(why) => report.warnings.add(WarningKind::NotChecked, why),
+                None => {}
+            }
+        }
         if !options.applies() {
             apply::check(survey, plan)?;
             report.plan = Some(digest(plan, &found));

@@ -226,6 +226,7 @@ fn within(survey: &Survey, profile: &Profile, window: Span) -> Result<String> {
 fn compared(source: &Source, guard: &Guard) -> Vec<Term> {
     let (profile, mut columns) = (source.profile, source.guarded.clone());
     let (key, weighed) = (&profile.table.key, source.likeness.columns());
+    columns.retain(|at| weighed.contains(at));
     columns.extend(key[..key.len() - 1].iter().filter(|at| weighed.contains(at)));
     columns.extend(preferred_by(profile));
     // A payment at another time is another payment.

@@ -55,7 +55,10 @@ pub fn names_an_owner(name: &str) -> bool {
         sender recipient profile persona assistant bot character group guild repo repository app application order \
         invoice device store bucket partition prefix notebook vault board list site entity contact actor who peer principal \
         identity login handle household player guest subscriber";
-    let (words, head) = (stems(name), head(name));
+    let (words, mut head) = (stems(name), head(name));
+    if words.len() > 1 && is_among(&head, "email slug") {
+        head.clone_from(&words[words.len() - 2]);
+    }
     // `sort_order` is a position.
     let is_position = words.len() > 1 && words.last().is_some_and(|last| last == "order");
     (is_among(&head, OWNER) && !is_position) || words == ["created", "by"]
@@ -122,7 +125,7 @@ mod tests {
             assert!(is_random_id(id.as_bytes()), "{id}");
         }
         for name in ["theme", "dark_mode_enabled", "2026-01-01", "202-555-0143", "notifyByEmail", "deadbeef"] {
-            assert!(!is_opaque_id(name.as_bytes()), "{name}");
+            assert!(!is_random_id(name.as_bytes()), "{name}");
         }
     }
 }
