@@ -101,7 +101,9 @@ lint: .venv/ready tests/node_modules/ready
 stress: hosts
 	$(VENV)/pip install --quiet -r tests/applications/requirements.txt
 	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/applications tests/hosts tests/reliability tests/upkeep \
-		tests/review/test_page.py tests/bindings/test_triage_command.py
+		tests/review/test_page.py tests/bindings/test_triage_command.py tests/proof
+	cargo build --locked --features sqlite-tidy/mutants --target-dir build/mutants
+	TIDY_MUTANT=$(CURDIR)/build/mutants/debug/$(LIB)tidy0.$(SUFFIX) TIDY_STRESS=1 $(PYTEST) -n auto tests/proof/test_missing_clauses.py
 
 # The optional library, with its real models, which are fetched once.
 test-meaning: hosts meaning-wheel

@@ -67,10 +67,11 @@ def test_a_foreign_key_is_never_bookkeeping(db, column):
         ("calendar_events", "created_at", 0),
         ("events", "started_at", 0),
         ("grades", "score", 0),
+        ("memories", "tokens", 0),
+        ("agent_events", "created_at", 0),
+        ("log_entries", "created_at", 0),
         ("memories", "content_hash", 1),
-        ("memories", "tokens", 1),
-        ("agent_events", "created_at", 1),
-        ("log_entries", "created_at", 1),
+        ("memories", "created_at", 1),
     ],
 )
 def test_a_whole_database_clean_takes_only_what_is_plainly_noise(db, table, column, rows):
@@ -79,12 +80,13 @@ def test_a_whole_database_clean_takes_only_what_is_plainly_noise(db, table, colu
     assert db.call("tidy_clean")["rows"] == rows
 
 
-def test_a_label_goes_with_a_warning_unless_strict(db):
+def test_a_column_goes_only_once_it_is_waived(db):
     db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, body, source, hits)")
     db.insert("notes", [(1, "hi", "web", 1), (2, "hi", "web", 5), (3, "hi", "mail", 1)])
-    report = db.call("tidy_dedupe", "notes", purge=True)
-    assert report["ids"] == [2, 3] and "source" in warned(report)
-    assert (db.call("tidy_clean")["ids"], db.held("notes", strict=True)) == ([2], {3: "differs in source"})
+    assert db.held("notes") == {2: "differs in hits", 3: "differs in source"}
+    assert db.call("tidy_clean")["ids"] == []
+    assert db.call("tidy_dedupe", "notes", roles={"hits": "bookkeeping"})["ids"] == [2]
+    assert db.call("tidy_dedupe", "notes", strict=False)["ids"] == [2, 3]
 
 
 def test_a_transcript_loses_only_what_was_written_twice(db):
@@ -110,7 +112,7 @@ LIKELY = {
         """CREATE TABLE facts (thread_id, ns, fact_id, content, PRIMARY KEY (thread_id, ns, fact_id));
         INSERT INTO facts VALUES ('t', '', 1, 'same'), ('t', '', 2, 'same');
         CREATE TABLE writes (thread_id, ns, fact_id, idx, PRIMARY KEY (thread_id, ns, fact_id, idx));
-        INSERT INTO writes VALUES ('t', '', 2, 0)""",
+        INSERT INTO writes VALUES ('t', '', 1, 0), ('t', '', 2, 0)""",
         "facts",
         ["t", "", 2],
         [("writes", "thread_id, ns, fact_id", "thread_id, ns, fact_id")],
@@ -156,12 +158,12 @@ LIKELY = {
 
 
 @pytest.mark.parametrize("name", LIKELY)
-def test_a_likely_reference_is_listed_warned_of_and_respected(db, name):
+def test_a_likely_reference_is_listed_and_respected(db, name):
     script, table, key, expected = LIKELY[name]
     before, child = db.script(script).snapshot(), expected[0][0]
     listed = "SELECT from_table, from_column, to_column FROM tidy_references(?) WHERE basis = 'likely'"
     assert db.rows(listed, table) == expected
-    assert child in warned(db.call("tidy_purge", table, [key]))
+    db.refuses(f"{child}.* seems to point at", "tidy_purge", table, [key])
     assert "seems to point at it" in warned(db.call("tidy_dedupe", table, strict=True, expect=0))
     assert (db.follow_doctor(), db.snapshot()) == ([], before)
     options = [json.loads(option)[0] for option in db.column("SELECT option FROM tidy_references(?)", table)]
@@ -210,10 +212,10 @@ def test_a_key_that_only_counts_its_own_rows_is_no_reference(db, table):
         ("content, replaced_by", 9, None, 0),
         ("content, updated_at", "2026-01-01", None, 1),
         ("content, strength", "5mg", "10mg", 0),
-        ("content, strength", 0.5, 0.9, 1),
+        ("content, strength", 0.5, 0.9, 0),
         ("content, occurred_at", "2025-01-01", "2026-06-01", 0),
         ("title, score", 1, 7, 0),
-        ("content, score", 1, 7, 1),
+        ("content, score", 1, 7, 0),
     ],
 )
 def test_a_clean_loses_only_bookkeeping(db, columns, kept, copy, taken):
@@ -252,6 +254,8 @@ def test_conversations_with_one_title_are_held(db):
         CREATE TABLE messages (id INTEGER PRIMARY KEY, chat_id REFERENCES chats ON DELETE CASCADE, role, content);
         INSERT INTO chats VALUES (1, 'New chat'), (2, 'New chat');
         INSERT INTO messages VALUES (1, 1, 'user', 'Hello'), (2, 2, 'user', 'Hi')""")
+    assert "its rows in messages differ" in db.held("chats", purge=True, scope=[])[2]
+    db.script("UPDATE messages SET content = 'Hello'")
     assert "is a conversation" in db.held("chats", purge=True)[2]
     assert db.call("tidy_dedupe", "chats", scope=[])["ids"] == [2]
 

@@ -134,7 +134,7 @@ def test_composite_keys_and_unique_columns_as_targets(keyed):
         INSERT INTO doc VALUES (1, 'x', 'h1', 'same'), (2, 'y', 'h2', 'same');
         INSERT INTO cite VALUES (2, 'y', 'h2')""")
     check = {"SELECT * FROM cite": [(1, "x", "h1")]}
-    report = round_trip(keyed, "tidy_dedupe", "doc", purge=True, scope=[], check=check)
+    report = round_trip(keyed, "tidy_dedupe", "doc", purge=True, scope=[], roles={"hash": "bookkeeping"}, check=check)
     assert report["ids"] == [[2, "y"]]
 
 
@@ -150,10 +150,10 @@ def test_protected_rows_survive_cascades(linked):
     assert linked.apply("tidy_purge", "child", 1)["skipped"] == [{"id": 1, "why": "protected"}]
 
 
-def test_lookalike_columns_are_only_warned_of(flood):
+def test_a_lookalike_column_refuses_until_it_is_followed(flood):
     flood.script("CREATE TABLE notes (source_event_id); INSERT INTO notes VALUES (77)")
-    report = round_trip(flood, "tidy_purge", "events", 77, check={"SELECT * FROM notes": [(77,)]})
-    assert '"references":[{"table":"notes","column":"source_event_id"}]' in report["warnings"][0]
+    flood.refuses(r'"references":\[{"table":"notes","column":"source_event_id"}\]', "tidy_purge", "events", 77)
+    round_trip(flood, "tidy_purge", "events", 77, follow="likely", check={"SELECT * FROM notes": [(None,)]})
 
 
 def test_what_triggers_delete_and_update_comes_back(linked):

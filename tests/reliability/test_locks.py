@@ -84,6 +84,7 @@ def test_a_merge_leaves_an_alias_whose_survivor_went(notes):
 
 
 def test_a_condition_on_other_rows_is_tested_again(notes):
+    notes.script("DROP TABLE stars")
     unlinked = {"where": "id NOT IN (SELECT m FROM links)"}
     race(notes, "INSERT INTO links VALUES (2)").call("tidy_purge", "m", unlinked, apply=True)
     assert notes.ids("m") == [2]

@@ -8,7 +8,10 @@ from support.hosts import ERRORS, STRESS, Db
 from support.random_application import RandomApplication
 from support.random_schema import RandomSchema
 
-REFUSALS = "cannot be NULL|would remove the survivor|prevented or reversed|cannot delete rows.*constraint failed"
+REFUSALS = (
+    "cannot be NULL|is set to refuse|would remove the survivor|would delete its survivor|prevented or reversed"
+    "|cannot delete rows.*constraint failed|would become .* and lose its|into a cycle|is retired, so no live row"
+)
 # Seeds that once found a fault.
 SEEDS = [*range(5000 if STRESS else 150), 821, 1069, 1301, 1841, 3199, 3972, 6965]
 
@@ -45,7 +48,7 @@ def test_batches_do_no_damage_and_undo_exactly(host, keys):
             raise AssertionError(f"seed {seed}: {function} {values} {options}") from failure
         applied += len(states)
     print(f"{applied} batches applied and undone, {refused} refused")
-    assert applied > 5 * refused
+    assert applied > 2 * refused
 
 
 def applications(host, folder, count):

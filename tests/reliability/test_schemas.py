@@ -16,7 +16,7 @@ ODD = 'o\'dd "na.me"; --{x} 表'
         ("(id BLOB PRIMARY KEY, text)", [b"\0", b"\1\xff", b"\2"]),
         ("(id REAL PRIMARY KEY, text)", [0.5, 1.0, 2.5]),
         ("(id INTEGER PRIMARY KEY DESC, text)", [-(2**63), 0, 2**63 - 1]),
-        ("(id, text, part DEFAULT 'é', PRIMARY KEY (part, id)) WITHOUT ROWID", [1, "two", b"3"]),
+        ("(id, text, part DEFAULT 'é', PRIMARY KEY (part, id)) WITHOUT ROWID", [1, "t", b"3"]),
         ("(id, text, rowid DEFAULT 'mine', is_deleted DEFAULT 0)", [1, 2, 3]),
         ("(id INTEGER PRIMARY KEY, size AS (length(text)) STORED, text, loud AS (upper(text)))", [1, 2, 3]),
         (f"(id INTEGER PRIMARY KEY, text, {quoted(ODD)}, {', '.join(f'c{n}' for n in range(300))})", [1, 2, 3]),

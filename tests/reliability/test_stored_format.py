@@ -72,7 +72,7 @@ def stored_format(db):
 
 @pytest.mark.parametrize("readonly", [True, False])
 def test_reading_and_previewing_never_migrate(stored, readonly):
-    stored.another(load=False).script("INSERT INTO notes (id, text) VALUES (6, 'bob')")
+    stored.another(load=False).script("INSERT INTO notes (id, text, data) VALUES (6, 'bob', 'é')")
     before, db = Path(stored.path).read_bytes(), stored.another(readonly=readonly)
     assert db.groups("notes", mode="normalized") == [(4, [6])]
     for finder in ("tidy_scan", "tidy_doctor", "tidy_history", "tidy_references('notes')", "dup_pairs('notes')"):

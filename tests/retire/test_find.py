@@ -86,7 +86,7 @@ def test_keep_by_order_but_protected_first(db):
     db.insert("m", [(1, "a", 1, 0), (2, "a", 9, 0), (3, "a", 5, 0), (4, "b", 9, 0), (5, "b", 1, 1), (6, "b", 0, 1)])
     assert db.groups(keep={"order_by": "importance DESC"}) == [(2, [1, 3]), (5, [4])]
     assert db.rows("SELECT action, why FROM dup_rows('m') WHERE id = 6") == [("hold", "protected")]
-    assert db.groups(where="importance > 1") == [(2, [3])]
+    assert db.groups(where="importance > 1", strict=False) == [(2, [3])]
 
 
 def test_exclude_hides_rows_from_finders_but_not_from_a_selection(db):

@@ -44,7 +44,7 @@ def test_advice_for_a_cascaded_table_names_that_table(db):
         CREATE TABLE parts (id INTEGER PRIMARY KEY, doc REFERENCES docs ON DELETE CASCADE);
         INSERT INTO parts VALUES (1, 2), (2, 1); CREATE TABLE marks (part_id); INSERT INTO marks VALUES (1), (2)"""
     )
-    assert "tidy_setup('parts'" in warned(db.call("tidy_purge", "docs", 2))
+    db.refuses(r"tidy_setup\('parts'", "tidy_purge", "docs", 2)
     db.script("CREATE TABLE pins (part NOT NULL REFERENCES parts); INSERT INTO pins VALUES (1)")
     with pytest.raises(ERRORS, match=r"tidy_setup\('parts'"):
         db.call("tidy_purge", "docs", 2)
@@ -64,9 +64,9 @@ def test_a_copy_that_cannot_be_purged_without_loss_is_not_retired_either(db):
         CREATE TABLE notes (id INTEGER PRIMARY KEY, body);
         INSERT INTO notes VALUES (1, 'Rent'), (2, 'Rent'), (3, 'Rent');
         CREATE TABLE reminders (note_id INTEGER PRIMARY KEY REFERENCES notes, due);
-        INSERT INTO reminders VALUES (1, '2027-01-01'), (2, '2027-02-01');
+        INSERT INTO reminders VALUES (1, '2027-01-01'), (2, '2027-02-01'), (3, '2027-01-01');
     """)
     assert db.column("SELECT rows FROM tidy_doctor WHERE check_name = 'duplicates'") == [1]
     db.follow_doctor()
-    assert db.call("tidy_purge", "notes", {"retired": True})["ids"] == [3]
+    assert db.call("tidy_purge", "notes", {"retired": True})["ids"] == [1]
     assert db.column("SELECT rows FROM tidy_doctor WHERE check_name = 'duplicates'") == []

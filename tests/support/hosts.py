@@ -12,7 +12,7 @@ import pytest
 import sqlite_vec
 
 ROOT = Path(__file__).resolve().parents[2]
-LIBRARY = str(ROOT / "dist" / "tidy0")
+LIBRARY = os.environ.get("TIDY_LIBRARY", str(ROOT / "dist" / "tidy0"))
 # `make test` installs the wheel beside this Python.
 PROGRAMS = Path(sys.executable).parent
 ERRORS = (sqlite3.Error, apsw.Error)

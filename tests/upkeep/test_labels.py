@@ -84,10 +84,10 @@ def test_a_search_index_stays_true(shop, storage):
     shop.check_index("f")
 
 
-def test_a_virtual_table_that_keeps_the_old_label_is_named(shop):
+def test_a_virtual_table_that_keeps_the_old_label_refuses(shop):
     shop.with_vectors().script("""CREATE VIRTUAL TABLE v USING vec0(project text partition key, e float[1]);
         INSERT INTO v (rowid, project, e) VALUES (70, 'Shop_API', '[1]')""")
-    assert "virtual table v keeps an old label" in warned(shop.call("tidy_relabel", "project", SHOP))
+    shop.refuses("virtual table v would keep an old label", "tidy_relabel", "project", SHOP, apply=True)
 
 
 def test_a_retired_row_stays_retired_and_a_protected_one_is_left(shop):
@@ -154,8 +154,9 @@ def test_a_generated_column_is_refused(db):
 
 def test_a_relabel_that_deletes_rows_says_so(db):
     db.script("CREATE TABLE users (id INTEGER PRIMARY KEY, username UNIQUE)").insert("users", [(1, "ada"), (2, "Ada")])
-    assert "this deletes 1 row(s) of users" in warned(db.call("tidy_relabel", "username", {"ada": "Ada"}))
-    assert not warned(db.call("tidy_relabel", "username", {"ada": "ada.l"}))
+    merged = [{"table": "users", "action": "merge", "rows": 1}]
+    assert db.call("tidy_relabel", "username", {"ada": "Ada"})["references"] == merged
+    assert "references" not in db.call("tidy_relabel", "username", {"ada": "ada.l"})
 
 
 def test_a_relabel_does_not_end_a_decision(db):

@@ -139,16 +139,15 @@ def test_a_preview_writes_nothing(db):
 
 @pytest.mark.parametrize("names", [("copies", "old"), ("old", "copies")])
 @pytest.mark.parametrize("keep", ["first", "last"])
-def test_policies_that_would_age_out_a_repeated_text_are_warned_of(db, names, keep):
+def test_policies_do_not_age_out_a_text_that_was_repeated(db, names, keep):
     db.script("CREATE TABLE m (id INTEGER PRIMARY KEY, text, created_at)")
     db.script("INSERT INTO m VALUES (1, 'Takes insulin', '2020-01-01'), (2, 'Takes insulin', datetime('now'))")
     specs = {
         "copies": {**DEDUPE, "options": {"purge": True, "keep": keep}},
         "old": {"table": "m", "do": "prune", "select": {"older_than": "90 days"}, "max_fraction": 1},
     }
-    first, second = (db.call("tidy_policy", name, specs[name]) for name in names)
-    assert not warned(first)
-    assert ('"copies" keeps the first copy' in warned(second)) == (keep == "first")
-    if keep == "last":
+    for name in names:
+        assert not warned(db.call("tidy_policy", name, specs[name]))
+    for _ in range(2):
         db.call("tidy_run", apply=True)
-        assert db.ids("m") == [2]
+    assert db.column("SELECT text FROM m") == ["Takes insulin"]

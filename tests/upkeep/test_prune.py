@@ -111,7 +111,7 @@ def test_a_protected_line_keeps_its_conversation(db, way):
     else:
         report = db.apply("tidy_prune", "messages", selection, **(protect if way == "option" else {}))
     assert db.ids("sessions") == ["new", "over", "resumed"]
-    assert "1 conversation(s) in sessions have a protected row" in warned(report)
+    assert "1 conversation in sessions must stay for a protected row" in warned(report)
 
 
 def test_options_describe_the_table_that_is_named(db):
@@ -119,15 +119,13 @@ def test_options_describe_the_table_that_is_named(db):
     assert db.call("tidy_prune", "messages", {"older_than": "30 days"}, time="seen")["ids"] == ["empty"]
 
 
-def test_pruning_survivors_of_a_recent_dedupe_warns(db):
+def test_a_survivor_is_as_young_as_its_newest_copy(db):
     db.script("CREATE TABLE notes (id INTEGER PRIMARY KEY, text, created_at)")
     db.script("INSERT INTO notes VALUES (1, 'Takes insulin', '2020-01-01'), (2, 'Takes insulin', datetime('now'))")
-    assert not warned(db.call("tidy_prune", "notes", {"older_than": "90 days"}))
+    assert db.call("tidy_prune", "notes", OLD, details=True)["listed"] == [{"id": 1, "text": "Takes insulin"}]
     db.call("tidy_clean", apply=True)
-    report = db.call("tidy_prune", "notes", {"older_than": "90 days"}, details=True)
-    assert "batch 1 removed copies" in warned(report)
-    assert "batch 1 removed copies" in warned(db.call("tidy_purge", "notes", {"older_than": "90 days"}))
-    assert report["listed"] == [{"id": 1, "text": "Takes insulin"}]
+    assert db.ids("notes") == [1]
+    assert db.call("tidy_prune", "notes", OLD)["rows"] == db.call("tidy_purge", "notes", OLD)["rows"] == 0
 
 
 OLD = {"older_than": "30 days"}
@@ -137,7 +135,7 @@ def test_a_conversation_stays_for_its_active_fork(db):
     db.script(CHATS + "ALTER TABLE sessions ADD parent_id REFERENCES sessions ON DELETE CASCADE")
     db.script("UPDATE sessions SET parent_id = CASE id WHEN 'new' THEN 'empty' WHEN 'empty' THEN 'over' END")
     report = db.call("tidy_prune", "messages", OLD)
-    assert (report["ids"], "2 conversation(s) in sessions stay" in warned(report)) == ([], True)
+    assert (report["ids"], "2 conversations in sessions" in warned(report)) == ([], True)
     db.script("UPDATE sessions SET parent_id = NULL WHERE id = 'new'")
     assert db.apply("tidy_prune", "messages", OLD)["ids"] == ["empty", "over"]
 
@@ -155,13 +153,14 @@ def test_a_conversation_is_as_new_as_its_own_row(db, column):
     assert db.call("tidy_prune", "messages", OLD)["ids"] == ["empty"]
 
 
-def test_memories_that_go_with_a_conversation_are_warned_of(db):
+def test_a_conversation_stays_for_a_memory_that_is_not_known_to_be_old(db):
     db.script(
         CHATS + "CREATE TABLE memories (id INTEGER PRIMARY KEY, s REFERENCES sessions ON DELETE CASCADE, content)"
     )
     db.insert("memories", [(1, "over", "Likes tea")])
     db.call("tidy_policy", "old", {"table": "messages", "do": "prune", "select": OLD})
-    assert "takes its rows in memories with it" in warned(db.call("tidy_run")["policies"][0])
+    assert "memories 1 would be deleted with it" in warned(db.call("tidy_run", apply=True)["policies"][0])
+    assert db.ids("memories") == [1]
 
 
 def test_the_way_past_a_trigger_that_writes_a_dangling_reference_works(db):
@@ -183,18 +182,17 @@ def test_keep_last_refuses_to_order_by_a_hash(db, spell):
     assert db.call("tidy_purge", "notes", {"keep_last": 1, "order_by": "rowid"})["rows"] == 4
 
 
-@pytest.mark.parametrize(
-    ("keys", "is_warned"),
-    [(["note-9", "note-10"], True), (["01HZX3K9QW7R2T4V6Y8A0B1C2D", "01JB2M4N6P8Q0R1S3T5V7W9X0Y"], False)],
-)
-def test_keep_last_warns_where_keys_are_out_of_order(db, keys, is_warned):
-    db.script("CREATE TABLE notes (id PRIMARY KEY, content)").insert("notes", [(key, "x") for key in keys])
-    assert ("were not written last" in warned(db.call("tidy_purge", "notes", {"keep_last": 1}))) == is_warned
+def test_keep_last_refuses_where_keys_are_out_of_order(db):
+    db.script("CREATE TABLE notes (id PRIMARY KEY, content)").insert("notes", [("note-9", "x"), ("note-10", "x")])
+    db.refuses("were not written last", "tidy_purge", "notes", {"keep_last": 1})
+    ulids = ["01HZX3K9QW7R2T4V6Y8A0B1C2D", "01JB2M4N6P8Q0R1S3T5V7W9X0Y"]
+    db.script("DELETE FROM notes").insert("notes", [(key, "x") for key in ulids])
+    assert db.call("tidy_purge", "notes", {"keep_last": 1})["ids"] == ulids[:1]
 
 
-def test_copies_that_went_from_other_tables_cause_no_warning(db):
-    for table in ("notes", "events", "memories"):
+def test_copies_that_went_from_other_tables_renew_nothing(db):
+    for table, text in (("notes", "a"), ("memories", "b")):
         db.script(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, content, created_at)")
-        db.insert(table, [(1, "a", "2020-01-01"), (2, "b" if table == "memories" else "a", "2020-01-01")])
+        db.script(f"INSERT INTO {table} VALUES (1, 'a', '2020-01-01'), (2, '{text}', datetime())")
     db.call("tidy_clean", apply=True)
-    assert ["removed copies" in warned(db.call("tidy_purge", name, OLD)) for name in ("notes", "memories")] == [1, 0]
+    assert [db.call("tidy_purge", name, OLD)["ids"] for name in ("notes", "memories")] == [[], [1]]
