@@ -184,6 +184,16 @@ def test_ask_takes_what_was_agreed_though_a_flood_goes_on(tidy, facts):
     assert tidy("history", "facts.db", "--json")[0]["rows"] == 1
 
 
+def test_ask_shows_what_else_changes_before_the_last_word(memory):
+    with Terminal("sqlite-tidy", "clean", "memory.db", "--ask") as terminal:
+        terminal.answer("(1 of ", "y")
+        assert re.search("decisions +event_id +repoint", terminal.answer("Purge 30 rows now?", "y"))
+        terminal.answer("Save these answers", "n")
+        assert "Purged 30 rows" in terminal.read("To undo")
+        assert terminal.wait() == 0
+    assert memory.rows("SELECT * FROM tidy_policies") == []
+
+
 @pytest.mark.parametrize(("ending", "status"), [("q", 130), ("\x04", 130), (signal.SIGINT, 130), ("n", 0)])
 def test_ask_can_be_left(facts, ending, status):
     before = Path("facts.db").read_bytes()

@@ -69,7 +69,9 @@ def parse(argv: list[str]) -> Namespace:
     mcp.add_arguments(command("mcp", mcp.run, "Serve the database to an MCP client, over standard input and output."))
     summary = "Follow a log, and report each change of a lane's state."
     triage.add_arguments(command("triage", triage.run, summary, has_db=False))
-    if argv and argv[0] not in commands.choices and is_for_scan(argv):
+    if not argv:
+        parser.error("give a database, like: sqlite-tidy memory.db; --help lists the commands")
+    if argv[0] not in commands.choices and is_for_scan(argv):
         argv = ["scan", *argv]
     return parser.parse_args(argv, Namespace(words=argv))
 

@@ -15,11 +15,11 @@ def with_undo(report: Row, args: Namespace) -> Row:
     return report if report["batch"] is None else {**report, "undo": command_line(args, "undo", str(report["batch"]))}
 
 
-def print_consequences(report: Row, args: Namespace, holds: Sequence[Row] = ()) -> None:
+def print_consequences(report: Row, args: Namespace, holds: Sequence[Row] = (), *, tells_of_holds: bool = True) -> None:
     warnings = list(zip(report.get("warning_kinds", []), report.get("warnings", []), strict=True))
-    print_held(
-        [warning for kind, warning in warnings if kind == "rows_kept"], holds, args, is_clean="findings" in report
-    )
+    if tells_of_holds:
+        held = [warning for kind, warning in warnings if kind == "rows_kept"]
+        print_held(held, holds, args, is_clean="findings" in report)
     print_section("Skipped", report.get("skipped", []), ["id", "why"], report.get("skipped_total", 0), is_capped=True)
     print_section("References", report.get("references", []), ["table", "column", "action", "rows"])
     print_section("Changed by the database's triggers", report.get("side_effects", []), ["table", "action", "rows"])

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 from sqlite_tidy.cli import asking, cleaned
 from sqlite_tidy.cli.advice import command_line
-from sqlite_tidy.cli.batches import with_undo
+from sqlite_tidy.cli.batches import print_consequences, with_undo
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import Once, add_batch_flags, add_taking_flags, batch_options, given, names, positive, share
 from sqlite_tidy.cli.judges import add_judge_flags, judging
@@ -143,6 +143,8 @@ def settle_by_asking(db: Database, args: Namespace, options: Row, judge: Row) ->
     options |= answers
     with db.doing("Planning"):
         preview = db.clean(**options, **judge, **whole(args))
+    # The rows that are held were not asked about, and the report names them.
+    print_consequences(preview, args, tells_of_holds=False)
     rows = f"{cleaned.verbs(preview, args)[0].capitalize()} {counted(preview['rows'], 'row')}"
     if preview["rows"] and not args.apply and asking.ask(f"{rows} now? You can undo it.") == "no":
         say("No row was changed.")

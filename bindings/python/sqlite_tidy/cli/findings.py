@@ -62,7 +62,7 @@ def step(finding: Row, args: Namespace) -> list[str]:
 
 
 def briefly(finding: Row, args: Namespace, room: int) -> list[str]:
-    """What stands under a heading, in one line or two. What it assumes comes before its examples."""
+    """What stands under a heading, in one line or two. One line goes to what it assumes of the schema, if anything."""
     examples, sentences, line_room = (
         "; ".join(finding["examples"]),
         assumed(finding["assumes"]),
@@ -75,6 +75,8 @@ def briefly(finding: Row, args: Namespace, room: int) -> list[str]:
         assumes = clip(printable(sentences[0]), line_room - len(rest)) + rest
     if finding["action"] is None:
         lines = [finding["summary"], examples][: 1 if step(finding, args) else room]
+    elif room == 1 and not any(assumption["option"] for assumption in finding["assumes"]):
+        lines = [examples or finding["summary"]]
     else:
         lines = [examples or finding["summary"], assumes]
     shown = [clip(printable(line), line_room) for line in lines if line][-room:]
