@@ -13,6 +13,7 @@ mod warning;
 mod db;
 
 mod schema;
+mod sizes;
 mod step;
 mod store;
 

@@ -36,6 +36,10 @@ pub enum Step {
     Relabel {
         column: String,
     },
+    ShowFinding {
+        id: String,
+    },
+    EraseFound,
     Compact,
     ForgetBatches {
         older_than: &'static str,
@@ -66,6 +70,8 @@ impl Step {
             }
             Self::PruneOld { table, older_than } => call("tidy_prune", Some(table), &json!({"older_than": older_than})),
             Self::Relabel { column } => listing("dup_labels", column),
+            Self::ShowFinding { id } => listing("tidy_finding_rows", id),
+            Self::EraseFound => r#"SELECT tidy_erase(NULL, '{"found":true}');"#.to_owned(),
             Self::Compact => call("tidy_compact", None, &json!({})),
             Self::ForgetBatches { older_than } => call("tidy_compact", None, &json!({"older_than": older_than})),
             Self::DeleteBackups { keep } => call("tidy_compact", None, &json!({"keep_backups": keep})),
@@ -81,7 +87,8 @@ impl Step {
             Self::PurgeRetired { table } => {
                 words(&["clean", "--table", table, "--ids", &json::write(&json!({"retired": true}))])
             }
-            Self::ShowRepeats { .. } => None,
+            Self::ShowRepeats { .. } | Self::ShowFinding { .. } => None,
+            Self::EraseFound => words(&["erase", "--found"]),
             Self::Review { .. } => words(&["review"]),
             Self::PruneSeries { table, keep_last, per } => {
                 words(&["prune", "--table", table, "--keep-last", &keep_last.to_string(), "--per", &per.join(",")])

@@ -245,7 +245,7 @@ impl<'a> Survey<'a> {
     }
 
     /// How it is known that a table points at others than `parent`.
-    fn other_parents(&self, child: &str, parent: &Table) -> Result<Vec<Basis>> {
+    pub fn other_parents(&self, child: &str, parent: &Table) -> Result<Vec<Basis>> {
         let mut bases = Vec::new();
         for other in self.catalog.user_tables().filter(|other| !other.is_ours() && other.name != parent.name) {
             let references = self

@@ -181,7 +181,8 @@ fn write_history(writer: &mut Writer, plan: &Plan, side_effects: &[Tally]) -> Re
     }
     let actions = chosen.iter().map(|chosen| chosen.deed.action).chain((plan.repairs > 0).then_some(Action::Repaired));
     let actions: IndexSet<&str> = actions.map(Action::name).collect();
-    let rules: IndexSet<&str> = chosen.iter().filter_map(|chosen| chosen.deed.rule.as_deref()).collect();
+    let rules = chosen.iter().filter_map(|chosen| chosen.deed.rule.as_deref());
+    let rules: IndexSet<&str> = rules.chain(plan.mending_rules.iter().copied()).collect();
     let outcome = Outcome {
         action: Some(Vec::from_iter(actions).join(", ")),
         backup: None,

@@ -221,6 +221,7 @@ impl<'a> Scales<'a> {
         let (Reference { parent, targets, child, columns, .. }, catalog) = (reference, self.survey.catalog);
         let db = catalog.db;
         if child.module.is_some()
+            || self.survey.profile(child)?.kind.value == Kind::Derived
             || references::is_log(catalog, child)?
             || copies::as_edges(&*self.survey.profile(child)?).is_some()
         {

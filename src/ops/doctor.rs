@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::findings::Looking;
 use super::repair::{self, Check};
-use super::{open_main, setup, sizes};
+use super::{open_main, setup};
 use crate::copies::Copies;
 use crate::db::value::{key_json, key_name};
 use crate::db::{Db, quote};
@@ -20,17 +20,16 @@ use crate::findings::Outcome;
 use crate::fts::{SearchIndex, Storage};
 use crate::json::{self, Json};
 use crate::ledger::{Standing, State};
-use crate::profile::{Action, Basis, Kind, preset};
+use crate::profile::{Action, Basis, Kind, preset, stored};
 use crate::references::{Reference, dangling};
-use crate::rules::{Certainty, copies};
+use crate::rules::{Certainty, copies, space};
 use crate::schema::Table;
+use crate::sizes;
 use crate::step::{Step, call};
 use crate::survey::Survey;
 use crate::syntax::trigger::Event;
 
 const AS_THE_MESSAGE_SAYS: &str = "-- Do as the message says, then ask tidy_doctor again.";
-/// Below this, what we keep is not worth a finding.
-const NOTABLE_OVERHEAD: u64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -134,7 +133,7 @@ fn whole_database(survey: &Survey) -> Findings {
             format!("SELECT tidy_teardown({});", quote::string(&name)),
         ));
     }
-    for overhead in sizes::overhead(survey)?.into_iter().filter(|overhead| overhead.bytes >= NOTABLE_OVERHEAD) {
+    for overhead in space::overhead(survey)?.into_iter().filter(space::Overhead::is_notable) {
         let message = format!(
             "{} in {}: {}; the fix shows what can be freed",
             sizes::readable(overhead.bytes),
@@ -175,7 +174,7 @@ fn duplicates(survey: &Survey, table: &Rc<Table>) -> Findings {
         counted(safe.rows.len(), "exact duplicate"),
         safe.id
     );
-    if !setup::hides_retired_rows(survey.catalog, &profile)? {
+    if !stored::hides_retired_rows(survey.catalog, &profile)? {
         message +=
             ". The fix only retires them, so the application still sees them; leave out \"purge\":false to remove them";
     }

@@ -1,12 +1,9 @@
 //! Labels: values such as a project's name, which many tables repeat and none of them owns.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use indexmap::IndexMap;
-use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Backup, BackupOption, BatchOptions};
@@ -18,10 +15,10 @@ use crate::error::{Result, catch_permanent, excerpt, fail};
 use crate::json::{self, Json};
 use crate::plan::removal::chain_ends;
 use crate::plan::{Choice, Treatment};
-use crate::schema::{Catalog, Table};
+use crate::rules::labels::{self, Alias, Site, aliases};
+use crate::schema::Catalog;
 use crate::selection::{Row, RowReader, Selected};
 use crate::survey::Survey;
-use crate::text::label::{self, Likeness};
 use crate::verify::Ground;
 use crate::warning::caution;
 
@@ -39,15 +36,6 @@ pub struct RelabelOptions {
     backup: Option<BackupOption>,
 }
 
-/// A row of `dup_labels`.
-#[derive(Serialize)]
-pub struct Alias {
-    pub alias: String,
-    pub canonical: String,
-    rows: usize,
-    why: Likeness,
-}
-
 #[derive(Serialize)]
 pub struct Relabelled {
     tables: Vec<TableRows>,
@@ -59,10 +47,8 @@ struct TableRows {
     rows: usize,
 }
 
-type Site = (Rc<Table>, usize);
-
 /// The tables that have the column, each with its position there.
-pub fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<Vec<Site>> {
+fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<Vec<Site>> {
     let mut sites: Vec<Site> = Vec::new();
     if let Some(names) = &options.tables {
         if names.is_empty() {
@@ -84,11 +70,7 @@ pub fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<
             }
         }
     } else {
-        for object in catalog.user_tables().filter(|table| !table.is_ours()) {
-            let Ok(table) = catch_permanent(catalog.table(&object.name))? else { continue };
-            let at = table.find(column).filter(|&at| !table.columns[at].is_generated);
-            sites.extend(at.map(|at| (table, at)));
-        }
+        sites = labels::sites(catalog, column)?;
     }
     if sites.is_empty() {
         fail!(NotFound, "no table has a column \"{}\"; tidy_profile lists a table's columns", excerpt(column));
@@ -98,38 +80,6 @@ pub fn sites(catalog: &Catalog, column: &str, options: &LabelOptions) -> Result<
 
 pub fn suggest(db: &Db, column: &str, options: &LabelOptions) -> Result<Vec<Alias>> {
     on_main(db, false, |catalog| aliases(db, &sites(catalog, column, options)?))
-}
-
-pub fn aliases(db: &Db, sites: &[Site]) -> Result<Vec<Alias>> {
-    let mut counts: HashMap<String, usize> = HashMap::default();
-    for (table, at) in sites {
-        db.scan(&table.quoted(&[*at]), &table.sql_name, "1", NO_PARAMS, &mut |row: &[ValueRef]| {
-            let Ok(value) = row[0].as_str() else { return Ok(()) };
-            match counts.get_mut(value) {
-                Some(count) => *count += 1,
-                None => drop(counts.insert(value.to_owned(), 1)),
-            }
-            db.tick_growing(counts.len())
-        })?;
-    }
-    let mut families: BTreeMap<String, Vec<(String, usize)>> = BTreeMap::new();
-    for (value, rows) in counts {
-        db.tick()?;
-        families.entry(label::skeleton(&value)).or_default().push((value, rows));
-    }
-    families.remove("");
-    let mut aliases = Vec::new();
-    for mut family in families.into_values() {
-        family.sort_by_cached_key(|(value, rows)| (Reverse(*rows), value.trim() != value, value.clone()));
-        let canonical = family.remove(0).0;
-        aliases.extend(family.into_iter().map(|(alias, rows)| Alias {
-            why: Likeness::of(&alias, &canonical),
-            alias,
-            canonical: canonical.clone(),
-            rows,
-        }));
-    }
-    Ok(aliases)
 }
 
 /// Each old label with its last new one: where `a` becomes `b` and `b` becomes `c`, both end as `c`.

@@ -18,7 +18,6 @@ mod request;
 pub mod rows;
 pub mod scan;
 pub mod setup;
-mod sizes;
 mod upgrade;
 pub mod upkeep;
 

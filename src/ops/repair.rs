@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Backup, BackupOption, BatchOptions};
 use super::report::With;
 use super::request::{Chores, Found, Request};
 use super::setup::{self, SetupOptions};
-use crate::db::{Db, Record};
+use crate::db::Db;
 use crate::error::{Result, catch_permanent, fail};
 use crate::fts::{self, Health};
 use crate::json;
@@ -20,7 +19,6 @@ use crate::references::dangling::{self, Census};
 use crate::schema::predicate::holds_sql;
 use crate::schema::{Catalog, Object, Table};
 use crate::survey::Survey;
-use crate::verify::Ground;
 use crate::warning::{WarningKind, Warnings, caution};
 
 /// The doctor's checks that a repair mends.
@@ -116,15 +114,7 @@ impl Faults {
                 break;
             }
             if census.dangling_rows > 0 && wants(Check::of(reference)) {
-                let row = |value: &Record| -> Record {
-                    let slot = |at| reference.targets.iter().position(|target| *target == at);
-                    table.all().into_iter().map(|at| slot(at).map_or(ValueRef::Null, |slot| value.get(slot))).collect()
-                };
-                self.lost.push(Choice::mending(
-                    table,
-                    Ground::Lost,
-                    census.missing.iter().map(|value| (value.clone(), row(value))),
-                ));
+                self.lost.push(Choice::of_lost(reference, &census));
                 self.note(Check::of(reference), &reference.child.name, census.dangling_rows);
             }
         }

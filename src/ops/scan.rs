@@ -6,31 +6,20 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::findings::Looking;
-use super::sizes::{self, Sizes};
-use super::{labels, open_main, setup};
+use super::open_main;
 use crate::copies::Copies;
-use crate::db::{Db, NO_PARAMS, quote};
-use crate::error::{Result, catch_permanent, excerpt};
+use crate::db::{Db, quote};
+use crate::error::{Result, catch_permanent};
 use crate::find::settings::Settings;
 use crate::find::{self, Source};
 use crate::findings::{self, Outcome};
-use crate::ledger::State;
-use crate::profile::clock::Need;
-use crate::profile::{Kind, Profile, Role};
-use crate::rules::{Certainty, copies};
+use crate::json;
+use crate::profile::{Kind, Profile};
+use crate::rules::{Certainty, copies, labels, space};
 use crate::schema::Table;
+use crate::sizes::Sizes;
 use crate::step::Step;
 use crate::survey::Survey;
-use crate::{conversations, json};
-
-/// A smaller transcript is not worth pruning.
-const BIG_BYTES: u64 = 1_000_000;
-const PRUNED_AGE: &str = "90 days";
-const KEPT_OF_A_SERIES: usize = 5;
-const SAMPLED_LABELS: usize = 1_000;
-/// Among the sampled values. A column with more, or with longer ones, holds ids or documents.
-const MOST_LABELS: usize = 200;
-const LONGEST_LABEL: usize = 100;
 
 /// A row of `tidy_scan`.
 #[derive(Default, Serialize)]
@@ -86,8 +75,20 @@ pub fn scan(db: &Db) -> Result<Vec<Scanned>> {
         }
         all.push(row);
     }
-    point_out_labels(&survey, &mut all)?;
-    for overhead in db.read("main", || sizes::overhead(&survey))? {
+    let reported =
+        Looking::default().examine_plainly(&survey, vec![&space::SPACE, &labels::LABELS], Certainty::Possible)?;
+    // What they say of bytes is in the rows already.
+    for finding in reported.findings.into_iter().filter(|finding| finding.bytes == 0) {
+        let Some(row) = all.iter_mut().find(|row| row.table_name == finding.table_name()) else { continue };
+        row.remark(match finding.examples.first() {
+            Some(example) if finding.rows.is_empty() => {
+                format!("{}, as in {example}, which relabel joins", finding.summary)
+            }
+            _ => format!("{} {}", finding.rows.len(), finding.summary),
+        });
+        finding.step.into_iter().for_each(|step| row.propose(step));
+    }
+    for overhead in db.read("main", || space::overhead(&survey))? {
         let mut row = Scanned {
             table_name: overhead.name.to_owned(),
             kind: Some("overhead".to_owned()),
@@ -154,8 +155,9 @@ fn examine(
         };
         row.remark(format!("left alone: {why} ({})", profile.kind.reason));
     }
-    if profile.kind.value == Kind::Transcript && row.bytes >= BIG_BYTES {
-        propose_pruning(survey, &profile, row)?;
+    if let Some((step, caution)) = space::pruning(survey, &profile, row.bytes)? {
+        caution.into_iter().for_each(|caution| row.remark(caution));
+        row.propose(step);
     }
     if !profile.text.is_empty() {
         count_repeats(survey, &profile, row)?;
@@ -163,20 +165,8 @@ fn examine(
             note_pairs(survey, &profile, rows, row)?;
         }
     }
-    note_retired_copies(survey, &profile, row)?;
     for (name, error) in &known.unreachable {
         row.remark(format!("{name} was not examined: {error}"));
-    }
-    Ok(())
-}
-
-/// Finders pass over retired rows, so without this a table that is still full of copies would look clean.
-fn note_retired_copies(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
-    let (name, retired) =
-        (&profile.table.name, survey.ledger(&profile.table)?.count(survey.catalog.db, State::Duplicate)?);
-    if retired > 0 && !setup::hides_retired_rows(survey.catalog, profile)? {
-        row.remark(format!("{retired} copies are retired, and the application sees them until they are purged"));
-        row.propose(Step::PurgeRetired { table: name.clone() });
     }
     Ok(())
 }
@@ -190,68 +180,6 @@ fn note_pairs(survey: &Survey, profile: &Profile, rows: usize, row: &mut Scanned
         row.propose(Step::Review { table: profile.table.name.clone() });
     }
     Ok(())
-}
-
-/// By count where the application's preset knows its series, else by age where a time can be read.
-fn propose_pruning(survey: &Survey, profile: &Profile, row: &mut Scanned) -> Result<()> {
-    let table = profile.table.name.clone();
-    if let Some(per) = profile.known().and_then(|known| known.per.clone()) {
-        row.propose(Step::PruneSeries { table, keep_last: KEPT_OF_A_SERIES, per });
-    } else if catch_permanent(profile.require_clock(survey.catalog.db, "older_than", Need::Dates))?.is_ok() {
-        // Lines that belong to something would be cut out of it, unless that is a conversation, which goes whole.
-        let mut goes_whole = profile.scope.is_empty();
-        for reference in survey.outgoing(&profile.table)?.iter() {
-            goes_whole |= conversations::defines_conversations(survey, reference)?;
-        }
-        if !goes_whole {
-            row.remark("pruning it by age would take the old rows of a conversation that still goes on");
-        }
-        row.propose(Step::PruneOld { table, older_than: PRUNED_AGE });
-    }
-    Ok(())
-}
-
-/// Notes each label that has several spellings, on one table that has it: if possible, one with no next step yet.
-fn point_out_labels(survey: &Survey, all: &mut [Scanned]) -> Result<()> {
-    let (catalog, mut seen) = (survey.catalog, HashSet::default());
-    all.sort_by_key(|row| (row.next.is_some(), std::cmp::Reverse((row.bytes, row.rows))));
-    for row in all.iter_mut().filter(|row| row.rows > Some(0) && row.copies.is_some()) {
-        let _snapshot = catalog.db.snapshot("main")?;
-        let columns = catalog.table(&row.table_name).and_then(|table| label_columns(survey, &table));
-        for column in catch_permanent(columns)?
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|column| seen.insert(column.to_lowercase()))
-        {
-            let aliases = labels::sites(catalog, &column, &Default::default())
-                .and_then(|sites| labels::aliases(catalog.db, &sites));
-            if let Some(split) = catch_permanent(aliases)?.unwrap_or_default().first() {
-                let (alias, canonical) = (excerpt(&split.alias), excerpt(&split.canonical));
-                row.remark(format!(
-                    "{column} is split by spelling, as in \"{alias}\" and \"{canonical}\", which relabel joins"
-                ));
-                row.propose(Step::Relabel { column });
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The owners and labels whose first values are a few short texts.
-fn label_columns(survey: &Survey, table: &Rc<Table>) -> Result<Vec<String>> {
-    let (profile, mut columns) = (survey.profile(table)?, Vec::new());
-    for at in table.declared().into_iter().filter(|&at| matches!(profile.role(at), Role::Owner | Role::Label)) {
-        let sql = format!(
-            "SELECT count(DISTINCT label) BETWEEN 1 AND {MOST_LABELS} AND max(length(label)) <= {LONGEST_LABEL} \
-             FROM (SELECT {} AS label FROM {} LIMIT {SAMPLED_LABELS}) WHERE typeof(label) = 'text' AND label NOT GLOB '[[{{]*'",
-            table.list(&[at]),
-            table.sql_name
-        );
-        if survey.catalog.db.number(&sql, NO_PARAMS)? == 1 {
-            columns.push(table.columns[at].name.clone());
-        }
-    }
-    Ok(columns)
 }
 
 /// The safe copies and the variants, by the rules. In a table of another kind, every repeat is held.

@@ -24,7 +24,7 @@ pub fn run(db: &Db) -> Result<()> {
     let attempt = |work: &dyn Fn() -> Result<()>| catch_permanent(db.attempt(work)).map(drop);
     for name in stored::tables(&catalog, Field::Fingerprint)? {
         attempt(&|| {
-            if setup::is_set_up(&catalog, &name)? {
+            if stored::is_set_up(&catalog, &name)? {
                 return setup::set_up_table(db, &name, &SetupOptions::default(), &mut Warnings::default()).map(drop);
             }
             Ledger::add_owners(&catalog, &Profile::of(&catalog, &catalog.table(&name)?, &Layer::default())?)

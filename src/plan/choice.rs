@@ -5,12 +5,15 @@
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
+use rusqlite::types::ValueRef;
 
 use super::Assumption;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::Result;
 use crate::ledger::State;
 use crate::profile::Combine;
+use crate::references::Reference;
+use crate::references::dangling::Census;
 use crate::schema::{Table, predicate};
 use crate::selection::{Newer, Row, RowReader, Selected, Skipped};
 use crate::survey::Survey;
@@ -114,6 +117,15 @@ impl Choice {
     pub fn mending(table: &Rc<Table>, ground: Ground, lost: impl Iterator<Item = (Record, Record)>) -> Self {
         let rows = lost.map(|(key, values)| Row { key, values, state: None, is_protected: false }).collect();
         Self::new(table, Treatment::Mend, ground, Selected { rows, ..Selected::default() })
+    }
+
+    /// For the rows that a reference's dangling pointers tell of.
+    pub fn of_lost(Reference { parent, targets, .. }: &Reference, census: &Census) -> Self {
+        let row = |value: &Record| -> Record {
+            let slot = |at| targets.iter().position(|target| *target == at);
+            parent.all().into_iter().map(|at| slot(at).map_or(ValueRef::Null, |slot| value.get(slot))).collect()
+        };
+        Self::mending(parent, Ground::Lost, census.missing.iter().map(|value| (value.clone(), row(value))))
     }
 
     /// Adds the rows with these keys, each with the key of its survivor. All of them must exist.

@@ -84,6 +84,8 @@ pub struct Plan {
 
     /// The rows that it mends, where it takes none.
     pub repairs: usize,
+    /// The rules that found those.
+    pub mending_rules: Vec<&'static str>,
     pub skipped: Skipped,
     pub warnings: Warnings,
     pub digest: Digest,

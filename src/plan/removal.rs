@@ -30,6 +30,7 @@ pub(super) fn add(survey: &Survey, proof: &Proof, choices: &[Choice], plan: &mut
                     let id = graph.lose(&choice.table, values.clone());
                     graph.choose(id, Origin { choice: position, key: key.clone() }, choice.ground);
                 }
+                plan.mending_rules.extend(choice.rule);
                 continue;
             }
             _ => continue,

@@ -58,7 +58,7 @@ pub fn hold(survey: &Survey, choices: &mut [Choice], faults: Vec<Fault>) -> Resu
             !remedies.iter().any(|known| assumption::Assumption::of(known) == assumption::Assumption::of(new))
         };
         // The mention may be the very reference, so following that comes first.
-        let follows = remedies.iter().any(|known| matches!(known, Remedy::Follow(_)));
+        let follows = remedies.iter().any(|known| matches!(known, Remedy::Follow(_) | Remedy::Delete { .. }));
         remedies.extend(remedy.filter(is_new).filter(|new| !(follows && matches!(new, Remedy::Disregard { .. }))));
     }
     for (choice, failed) in choices.iter_mut().zip(failed).filter(|(_, failed)| !failed.is_empty()) {

@@ -70,6 +70,8 @@ pub struct Profile {
     pub time: Option<usize>,
     pub time_format: Option<TimeFormat>,
     exclude: Option<Rule>,
+    /// True where only a preset excludes rows, which it does to keep them from being compared.
+    pub is_exclusion_preset: bool,
     pub include_types: Vec<String>,
     pub protect: Option<Rule>,
     pub mark: Option<Mark>,

@@ -337,6 +337,7 @@ impl Profile {
             time_format: layers.top(|layer| &layer.time_format).map(|(format, _)| *format),
             exclude: layers.exclusion(&include_types)?,
             include_types,
+            is_exclusion_preset: layers.top(|layer| &layer.exclude).is_some_and(|(_, basis)| basis == Basis::Preset),
             protect: layers.rule("protect", |layer| &layer.protect)?,
             mark,
             prefer: layers.resolve("prefer", |layer| &layer.prefer, prefer)?.flatten(),

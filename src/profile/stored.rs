@@ -111,3 +111,14 @@ pub fn tables(catalog: &Catalog, field: Field) -> Result<Vec<String>> {
     let rows = catalog.db.all(&sql, NO_PARAMS)?;
     Ok(rows.iter().map(|row| row.string(0)).filter(|name| catalog.has_table(name)).collect())
 }
+
+/// True unless the table was never set up, or has been torn down since.
+pub fn is_set_up(catalog: &Catalog, table: &str) -> Result<bool> {
+    let installed: Option<crate::json::Json> = get(catalog, table, Field::Installed)?;
+    Ok(installed.is_some_and(|installed| installed["torn_down"].is_null()))
+}
+
+/// False where every reader of the table still sees a row that is retired.
+pub fn hides_retired_rows(catalog: &Catalog, profile: &super::Profile) -> Result<bool> {
+    Ok(profile.mark.is_some() || is_set_up(catalog, &profile.table.name)?)
+}

@@ -126,7 +126,8 @@ impl<'a> Reader<'a> for Expiry<'a> {
         let Some(first) = self.columns.iter().position(|column| line.cells[column.at] != ValueRef::Null) else {
             return Ok(());
         };
-        if line.can_be_taken() && self.lapse(line, &self.columns[first]).is_some_and(|at| at < self.now) {
+        let is_open = (line.is_live || self.subject.profile.is_exclusion_preset) && !line.is_protected;
+        if is_open && self.lapse(line, &self.columns[first]).is_some_and(|at| at < self.now) {
             self.columns[first].lines.push(line.id);
         }
         Ok(())

@@ -2,10 +2,17 @@
 //!
 //! A rule only guesses. `findings` puts each [`Proposal`] to the proof, and says what it has to assume.
 
+mod contained;
 pub mod copies;
 mod expired;
 mod junk;
+pub mod labels;
+mod orphans;
+mod secrets;
 pub mod sheet;
+mod snapshots;
+pub mod space;
+mod unsearchable;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -15,15 +22,28 @@ use serde::{Deserialize, Serialize};
 use self::sheet::{Line, Sheet};
 use crate::copies::search::Search;
 use crate::db::Record;
-use crate::error::Result;
+use crate::error::{Result, catch_permanent};
 use crate::plan::{Assumption, Choice};
 use crate::profile::{Profile, Term, infer};
+use crate::schema::Table;
 use crate::step::Step;
 use crate::survey::Survey;
 use crate::verify::{Place, Remedy};
 
 /// Where two findings take one row and both give it a survivor, the earlier rule names it.
-pub static ALL: &[Rule] = &[copies::COPIES, copies::VARIANTS, junk::JUNK, expired::EXPIRED];
+pub static ALL: &[Rule] = &[
+    copies::COPIES,
+    copies::VARIANTS,
+    junk::JUNK,
+    expired::EXPIRED,
+    contained::CONTAINED,
+    snapshots::SNAPSHOTS,
+    orphans::ORPHANS,
+    secrets::SECRETS,
+    unsearchable::UNSEARCHABLE,
+    labels::LABELS,
+    space::SPACE,
+];
 
 pub struct Rule {
     pub name: &'static str,
@@ -91,6 +111,19 @@ impl Subject<'_> {
             places: self.sessions().into_iter().map(Place::whole).collect(),
         }
     }
+}
+
+/// For a rule that examines the database. A table that cannot be read is passed over, as its own scan reports that.
+fn of_each_table<'a>(
+    survey: &'a Survey<'a>,
+    mut propose: impl FnMut(&'a Survey<'a>, &Rc<Table>) -> Result<Vec<Proposal<'a>>>,
+) -> Result<Vec<Proposal<'a>>> {
+    let mut all = Vec::new();
+    for object in survey.catalog.user_tables().filter(|table| !table.is_ours()) {
+        let proposals = survey.catalog.table(&object.name).and_then(|table| propose(survey, &table));
+        all.extend(catch_permanent(proposals)?.unwrap_or_default());
+    }
+    Ok(all)
 }
 
 /// A finding's id, which stays the same while its cause does.

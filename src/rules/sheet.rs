@@ -11,7 +11,7 @@ use crate::db::{NO_PARAMS, Record, record};
 use crate::error::Result;
 use crate::find;
 use crate::profile::clock::Clock;
-use crate::profile::{Waiver, term};
+use crate::profile::{Waiver, infer, term};
 use crate::time::Micros;
 use crate::verify::{Likeness, Said};
 
@@ -25,19 +25,25 @@ pub struct Line<'r> {
     pub cells: &'r [ValueRef<'r>],
     /// Its text columns, a line each.
     pub text: &'r str,
-    /// A digest of its scope, sessions included.
+    /// A digest of its scope.
     pub scope: i64,
     pub at: Option<Micros>,
     /// False for a row that is retired, or that the profile excludes.
     pub is_live: bool,
     pub is_protected: bool,
     owners: &'r Likeness,
+    sessions: &'r [usize],
     computed_scope: &'r [ValueRef<'r>],
 }
 
 impl Line<'_> {
     pub fn can_be_taken(&self) -> bool {
         self.is_live && !self.is_protected
+    }
+
+    /// A digest of its scope and its session, also where that is no part of the scope.
+    pub fn session(&self) -> i64 {
+        self.sessions.iter().fold(self.scope, |all, &at| record::digest([ValueRef::Integer(all), self.cells[at]]))
     }
 
     /// A digest of all that says whose the row is, in JSON and behind its session too, but not of the session itself.
@@ -70,6 +76,8 @@ impl Sheet {
                 .concat();
         let [scope_columns, text_columns] =
             [&profile.scope, &profile.text].map(|terms| Vec::from_iter(terms.iter().filter_map(term::Term::column)));
+        let sessions =
+            Vec::from_iter(table.declared().into_iter().filter(|&at| infer::names_a_session(&table.columns[at].name)));
         let (mut sheet, mut text) = (Self::default(), Vec::new());
         db.scan(&columns, &table.sql_name, &survey.was_there_sql(table), NO_PARAMS, |values| {
             let (cells, rest) = values.split_at(table.columns.len());
@@ -89,6 +97,7 @@ impl Sheet {
                 is_live: rest[0] == ValueRef::Integer(1),
                 is_protected: rest[1] == ValueRef::Integer(1),
                 owners: &owners,
+                sessions: &sessions,
                 computed_scope,
             };
             readers.iter_mut().try_for_each(|reader| reader.read(&line))?;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::ids::{self, Id};
 use super::mentions::{self, Mentions, Site};
@@ -47,6 +47,8 @@ impl Proof<'_> {
         }
         let changed: HashMap<(&str, Record), &Change> =
             plan.changes().iter().map(|it| ((&*it.table.name, it.row().pick(&it.table.locator)), it)).collect();
+        // Rows that go together may share a long id, whose entry in an index goes with one of them.
+        let (mut in_indexes, mut cleared) = (Vec::new(), HashSet::default());
         for steps in steps.chunk_by(|a, b| a.table.name == b.table.name) {
             let table = &steps[0].table;
             let (columns, mut counting) = (keys::id_columns(self.catalog, table)?, HashMap::default());
@@ -67,6 +69,8 @@ impl Proof<'_> {
                         if let std::collections::hash_map::Entry::Vacant(entry) = counting.entry(known) {
                             entry.insert(self.counts(site, small, table, column)?);
                         }
+                        let entry = (small.is_none() && site.column.is_none()).then(|| (id.clone(), *position));
+                        cleared.extend(entry.clone().filter(|_| !counting[&known]));
                         // A row that only goes along is not held for a tally that happens to equal its key.
                         let is_tally = small.is_some()
                             && !matches!(step.cause, Cause::Chosen)
@@ -83,13 +87,19 @@ impl Proof<'_> {
                             } else {
                                 table.label(&step.row)
                             };
-                            faults.push(step.fault(format!("{} may point at {whom}", site.label()), remedy));
+                            let fault = step.fault(format!("{} may point at {whom}", site.label()), remedy);
+                            if let Some(entry) = entry {
+                                in_indexes.push((entry, fault));
+                                continue;
+                            }
+                            faults.push(fault);
                             break 'ids;
                         }
                     }
                 }
             }
         }
+        faults.extend(in_indexes.into_iter().filter(|(entry, _)| !cleared.contains(entry)).map(|(_, fault)| fault));
         Ok(faults)
     }
 

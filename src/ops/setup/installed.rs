@@ -6,7 +6,6 @@ use super::guard;
 use super::parts::Parts;
 use super::renamed::KnownColumn;
 use crate::error::Result;
-use crate::profile::Profile;
 use crate::profile::stored::{self, Field};
 use crate::schema::Catalog;
 
@@ -42,16 +41,6 @@ impl Installed {
         }
         stored::set(catalog, table, Field::Installed, &Flat { parts: &self.parts, rest: self })
     }
-}
-
-/// True unless the table was never set up, or has been torn down since.
-pub fn is_set_up(catalog: &Catalog, table: &str) -> Result<bool> {
-    Ok(Installed::read(catalog, table)?.is_some_and(|installed| installed.torn_down.is_none()))
-}
-
-/// False where every reader of the table still sees a row that is retired.
-pub fn hides_retired_rows(catalog: &Catalog, profile: &Profile) -> Result<bool> {
-    Ok(profile.mark.is_some() || is_set_up(catalog, &profile.table.name)?)
 }
 
 /// The names of the stored views and triggers that a table's set-up made and that are gone, or no longer fit it.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::guard::GuardOption;
 use self::installed::Installed;
-pub use self::installed::{hides_retired_rows, is_set_up, lost_objects};
+pub use self::installed::lost_objects;
 pub use self::objects::{left_over, replace};
 use self::parts::{Indexes, Parts, Views};
 use self::renamed::Renames;

@@ -59,7 +59,7 @@ impl<'a> Reader<'a> for Sorter<'a> {
         let Some(form) = form.filter(|_| line.can_be_taken()) else { return Ok(()) };
         let pattern = self.patterns.entry((form.shape, record::digest([form.template.as_str().into()]))).or_default();
         let owner = if form.shape == Shape::Numbered && !pattern.rows.is_empty() { line.owner() } else { 0 };
-        pattern.rows.push(Seen { line: line.id, scope: line.scope, owner, slots: form.slots });
+        pattern.rows.push(Seen { line: line.id, scope: line.session(), owner, slots: form.slots });
         if pattern.rows.len() == pings::LEAST_ROWS {
             pattern.template = form.template;
         }

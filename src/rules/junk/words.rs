@@ -43,7 +43,7 @@ const ROUTINE: &str = "nothing no none empty unchanged normal nominal healthy he
 const NOD: &str = "ok okay k kk yes yeah yep yup nope sure thanks thank thx ty cheers noted understood acknowledged \
     roger got cool great nice good fine perfect alright right done hi hello hey bye goodbye welcome lol haha hmm hm oh \
     ah sounds null nil undefined nan object \
-    ja nein danke gut alles klar verstanden hallo tschüss oui non merci accord bonjour salut compris parfait sí si \
+    ja nein danke dank gut alles klar verstanden hallo tschüss oui non merci accord bonjour salut compris parfait sí si \
     gracias vale hola entendido perfecto bien claro sim não obrigado obrigada olá certo grazie ciao capito bene bedankt \
     tack takk dzięki dziękuję tak tamam teşekkürler evet да ок спасибо хорошо понял поняла понятно привет ладно дякую \
     好 好的 嗯 嗯嗯 谢谢 謝謝 收到 明白 明白了 知道了 你好 是的 はい 了解 了解です 了解しました ありがとう ありがとうございます \

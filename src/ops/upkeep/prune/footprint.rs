@@ -10,10 +10,10 @@ use foldhash::HashMap;
 
 use crate::db::{NO_PARAMS, Record, quote};
 use crate::error::{Result, catch_permanent};
-use crate::ops::sizes::Sizes;
 use crate::profile::Action;
 use crate::references::Reference;
 use crate::schema::{Table, shadow};
+use crate::sizes::Sizes;
 use crate::store;
 use crate::survey::Survey;
 

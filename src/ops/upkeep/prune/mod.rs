@@ -17,12 +17,12 @@ use crate::ops::batch::{Backup, BackupOption};
 use crate::ops::report::With;
 use crate::ops::request::{Found, Request};
 use crate::ops::rows::{Listing, PurgeOptions, selected_choice};
-use crate::ops::sizes::readable;
 use crate::ops::{main_table, on_main};
 use crate::plan::Treatment;
 use crate::profile::Layer;
 use crate::schema::predicate::{HoldsSql, holds_sql};
 use crate::selection::{Depth, Filter, Selected};
+use crate::sizes::readable;
 use crate::survey::Survey;
 use crate::verify::Ground;
 

@@ -3,17 +3,9 @@
 use foldhash::HashMap;
 
 use crate::db::{NO_PARAMS, quote};
-use crate::error::{Result, catch_permanent, counted};
-use crate::fts;
+use crate::error::{Result, catch_permanent};
 use crate::schema::{self, Catalog};
-use crate::step::Step;
-use crate::store::backups;
-use crate::store::batches::PastBatch;
-use crate::survey::Survey;
-use crate::time::Span;
 
-/// How long the advice keeps a batch undoable, in words and as a span.
-const KEPT_FOR: (&str, Span) = ("30 days", Span(30 * 86_400 * 1_000_000));
 const SAMPLED_ROWS: usize = 100;
 /// What a row costs beside its values: its header, its rowid and its place in a page.
 const BYTES_PER_ROW: f64 = 12.0;
@@ -22,7 +14,7 @@ pub struct Sizes<'a> {
     catalog: &'a Catalog<'a>,
     /// False where SQLite lacks `dbstat`.
     pub are_measured: bool,
-    page_size: u64,
+    pub page_size: u64,
 }
 
 impl<'a> Sizes<'a> {
@@ -99,65 +91,6 @@ impl<'a> Sizes<'a> {
             .map(|width| (((width + BYTES_PER_ROW) * rows) as u64).max(1).next_multiple_of(self.page_size))
             .sum())
     }
-}
-
-/// Bytes that hold none of the application's rows.
-pub struct Overhead {
-    pub name: &'static str,
-    pub rows: Option<usize>,
-    pub bytes: u64,
-    pub note: String,
-    pub step: Step,
-}
-
-pub fn overhead(survey: &Survey) -> Result<Vec<Overhead>> {
-    let (catalog, db) = (survey.catalog, survey.catalog.db);
-    let sizes = Sizes::new(catalog)?;
-    let mut all = Vec::new();
-    let mut add = |name, rows, bytes, note: &str, step| {
-        if bytes > 0 {
-            all.push(Overhead { name, rows, bytes, note: note.to_owned(), step });
-        }
-    };
-    if catalog.has_store()? {
-        let ours = catalog
-            .objects
-            .iter()
-            .filter(|object| object.is_table() && object.name.starts_with("tidy_") && object.is_ours());
-        let bytes = ours.map(|table| sizes.of(&table.name)).sum::<Result<u64>>()?;
-        let mut batches = super::history::all(catalog)?;
-        batches.retain(PastBatch::can_be_undone);
-        let mut note = format!("what undoes {}, with the retirements and the history", counted(batches.len(), "batch"));
-        if !batches.is_empty() && !batches.iter().any(|batch| batch.is_older_than(KEPT_FOR.1)) {
-            note += &format!(
-                "; no batch is {} old yet, so freeing it now takes a shorter age, and gives up their undo",
-                KEPT_FOR.0
-            );
-        }
-        add("(journal)", Some(batches.len()), bytes, &note, Step::ForgetBatches { older_than: KEPT_FOR.0 });
-    }
-    let mut files = backups::list(db, catalog.has_format(2)?)?;
-    // No step of ours deletes the others.
-    files.retain(|file| file.is_ours);
-    let keep = files.len().saturating_sub(1).min(2);
-    let (bytes, note) = (files.iter().map(|file| file.bytes).sum(), "copies of the database, in files of their own");
-    add("(backups)", Some(files.len()), bytes, note, Step::DeleteBackups { keep });
-    let free_pages = db.number("PRAGMA main.freelist_count", NO_PARAMS)? as u64;
-    add(
-        "(free pages)",
-        None,
-        free_pages * sizes.page_size,
-        "empty room in the file, which only VACUUM gives back",
-        Step::Compact,
-    );
-    let mut dead = 0;
-    for (name, module) in catalog.modules().iter().filter(|(_, module)| module.name == "fts5") {
-        let data = catch_permanent(sizes.of(&format!("{name}_data")))?.unwrap_or(0);
-        dead += data.saturating_sub(catch_permanent(fts::space::most_needed(db, name, module))?.unwrap_or(data));
-    }
-    let note = "at least this much of the search indexes is deleted text; it is counted with their tables too";
-    add("(dead index space)", None, dead, note, Step::Compact);
-    Ok(all)
 }
 
 /// Like `1.5 MB`.
