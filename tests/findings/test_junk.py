@@ -86,6 +86,10 @@ def test_pings_go_in_any_language(db, ping):
         "Heartbeat {noise} bpm at 07:{m:02}",
         "Ping at 10:{m:02} took {noise} ms",
         "Health check {n} failed",
+        "Heartbeat interval for shard {m} is {n} seconds",
+        "Cron job {m} starts at 03:{m:02}",
+        "Task {n} status is pending",
+        "Scan {n} of the patient was normal",
         "Parcel {n} left the depot at 10:{m:02}:00",
         "Rechnung {n} ist bezahlt, alles ok",
         "订单{n}状态正常",
@@ -95,6 +99,10 @@ def test_records_that_count_up_stay(db, record):
     rng = random.Random(1)
     memories(db, FACTS + [record.format(n=500 + m, m=m, noise=rng.randrange(50, 99)) for m in range(40)])
     assert junk(db) == 0
+
+
+def test_a_counter_beside_an_uptime_needs_no_known_word(db):
+    assert left(memories(db, FACTS + [f"Syke {n}: käynnissä {n * 61} s" for n in range(40)])) == FACTS
 
 
 def test_a_ping_with_news_stays(db):

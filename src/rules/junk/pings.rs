@@ -23,7 +23,7 @@ const DURATIONS: &str = "ms s sec secs seconds m min mins minutes h hours ç§’ åˆ
 pub fn judge(template: &str, rows: &mut Vec<Seen>) -> Option<Certainty> {
     let (pieces, known) = (Vec::from_iter(template.split(MASK)), words::known_in(template));
     let (mut counts, mut ticks, mut measures, mut names_a_record, mut varies) = (false, false, false, false, false);
-    let mut counts_things = false;
+    let (mut counts_things, mut finds_nothing, mut ages) = (false, false, false);
     for slot in 0..rows.first()?.slots.len() {
         let value = |row: &Seen| match row.slots.get(slot) {
             Some(Slot::Number(value) | Slot::Clock(value)) => Some(*value),
@@ -35,6 +35,7 @@ pub fn judge(template: &str, rows: &mut Vec<Seen>) -> Option<Certainty> {
         // Among many of `0 errors`, the one with `3 errors` is news.
         if usual.is_some() && 2 * rows.iter().filter(|row| value(row) == usual).count() > rows.len() {
             rows.retain(|row| value(row) == usual);
+            finds_nothing |= usual == Some(0.0);
             continue;
         }
         let before = words::of(pieces[slot]).last().unwrap_or_default();
@@ -51,11 +52,13 @@ pub fn judge(template: &str, rows: &mut Vec<Seen>) -> Option<Certainty> {
         }
         match usual_step(rows, value) {
             _ if is_clock => ticks = true,
-            Some(_) if is_duration => ticks = true,
+            Some(_) if is_duration => (ticks, ages) = (true, true),
             Some(step) if (1.0..=LARGEST_STEP).contains(&step) => {
                 counts = true;
                 // In `Locker 12: status empty` the number names a locker.
-                counts_things |= !before.is_empty() && words::known_in(before).is_empty();
+                counts_things |= (!before.is_empty() && words::known_in(before).is_empty())
+                    || is_among(before, "task job process")
+                    || after.is_some_and(|word| is_among(word, "of for"));
             }
             _ => measures |= usual.is_some() && !is_duration,
         }
@@ -65,17 +68,20 @@ pub fn judge(template: &str, rows: &mut Vec<Seen>) -> Option<Certainty> {
     }
     let count = |wanted: Sort| known.iter().filter(|(_, sort)| *sort == wanted).count();
     let is_ok = known.iter().any(|(word, _)| *word == "ok");
-    let signs = 2 * count(Sort::Pulse) + count(Sort::Routine) + usize::from(is_ok) + count(Sort::Everyday) / 2;
-    let signs = signs.saturating_sub(counts_things.into());
+    let signs = 2 * count(Sort::Pulse)
+        + count(Sort::Routine)
+        + usize::from(is_ok)
+        + (count(Sort::Everyday) + count(Sort::Nod)) / 2;
+    let signs = (signs + usize::from(finds_nothing)).saturating_sub(counts_things.into());
     let is_many = rows.len() >= LEAST_UNWORDED_ROWS;
     let is_plain = match (counts, ticks, measures) {
-        (true, true, false) => signs >= 1,
+        (true, true, false) => signs >= 2 || (ages && (signs == 1 || rows.len() >= 2 * LEAST_UNWORDED_ROWS)),
         (true, _, false) => signs >= 2,
         (true, _, true) | (false, true, false) => signs >= 3 || (signs == 2 && !measures && !has_durations(&pieces)),
         _ => signs >= 4,
     };
     match () {
-        _ if is_plain && count(Sort::Trouble) == 0 => Some(Certainty::Likely),
+        _ if is_plain && count(Sort::News) == 0 => Some(Certainty::Likely),
         _ if (counts || ticks) && (signs >= 2 || (is_many && !measures && (signs == 1 || (counts && ticks)))) => {
             Some(Certainty::Possible)
         }

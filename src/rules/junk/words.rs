@@ -22,20 +22,23 @@ pub enum Sort {
     Glue,
     /// Beside a number, it makes that a record's name or a measurement.
     Record,
-    Trouble,
+    /// It tells of a failure, or of how things are set up.
+    News,
 }
 
 const PULSE: &str = "heartbeat heartbeats hb keepalive ping pong healthcheck liveness watchdog uptime tick noop noreply \
     alive idle poll polled polling herzschlag lebenszeichen leerlauf latido battement batimento battito hartslag пульс \
     пинг хартбит аптайм 心跳 保活 轮询 輪詢 巡检 ハートビート 死活 生存確認 ポーリング 하트비트 نبضة";
 const EVERYDAY: &str = "run round iteration pass end stop reply response output action op change changes update updates \
-    new pending report complete completed finished passed success ready waiting skip skipped seq nr number";
+    new pending report complete completed finished passed success ready waiting skip skipped seq nr number \
+    system systems queue job jobs task tasks process worker daemon background automatic auto routine online stable clear \
+    everything still";
 const ROUTINE: &str = "nothing no none empty unchanged normal nominal healthy health status check checked checking \
     probe cron scheduled scheduler periodic sync cycle loop sweep scan beat pulse running standby quiet silent silence \
-    ack eof eos eot operational \
+    ack eof eos eot operational monitor monitoring autosave responsive housekeeping wakeup beacon checkin \
     nichts keine kein läuft aktiv bereit prüfung statusmeldung statusprüfung laufzeit unverändert änderungen neues melden \
     nada sin novedad novedades cambios activo vivo estado comprobación verificación chequeo sondeo informar reportar \
-    rien aucun aucune signaler actif vivant état vérification contrôle changement sem ativo verificação novidades relatar \
+    rien aucun aucune signaler actif vivant état vérification contrôle changement sem ativo verificação novidades alterações ciclo zyklus relatar \
     niente nulla nessuna nessun attivo stato controllo segnalare niets geen actief controle brak zmian działa inget \
     ничего нет без изменений жив работает активен статус проверка опрос норме порядке yok kontrol çalışıyor durum \
     正常 无 無 没有 检查 檢查 状态 狀態 运行 在线 存活 空闲 異常なし 稼働 チェック 定期 待機 ありません \
@@ -48,28 +51,21 @@ const NOD: &str = "ok okay k kk yes yeah yep yup nope sure thanks thank thx ty c
     tack takk dzięki dziękuję tak tamam teşekkürler evet да ок спасибо хорошо понял поняла понятно привет ладно дякую \
     好 好的 嗯 嗯嗯 谢谢 謝謝 收到 明白 明白了 知道了 你好 是的 はい 了解 了解です 了解しました ありがとう ありがとうございます \
     わかりました こんにちは 네 예 응 감사합니다 고마워 알겠습니다 안녕하세요 شكرا حسنا نعم תודה כן धन्यवाद ठीक हाँ ขอบคุณ";
-const GLUE: &str = "to do you it all so much very a lot still keep of needed required agent turn text d de vielen \
+const GLUE: &str = "to do you it all so much very a lot keep of needed required agent turn text d de vielen \
     muchas muito beaucoup mille zu va है";
 const RECORD: &str = "ticket issue bill receipt payment port room seat floor page chapter lesson episode day week month \
     year version release build pr bpm kg lb lbs km mg ml mmhg steps euro euros eur usd dollars $ € £ ¥ ° \
     rechnung bestellung tag woche factura pedido día semana facture commande jour semaine fatura dia fattura ordine \
     giorno factuur dag счёт счет заказ день неделя 发票 订单 端口 元 天 請求 注文 円 日目 주문 원 일차";
-const TROUBLE: &str = "failed failing error down unreachable unhealthy timeout crashed fehlgeschlagen falló échec ошибка \
+const NEWS: &str = "every interval should must configured \
+    failed failing error down unreachable unhealthy timeout crashed fehlgeschlagen falló échec ошибка \
     失败 失敗 실패";
 
 fn all() -> impl Iterator<Item = (&'static str, Sort)> {
     use Sort::*;
-    [
-        (PULSE, Pulse),
-        (ROUTINE, Routine),
-        (EVERYDAY, Everyday),
-        (NOD, Nod),
-        (GLUE, Glue),
-        (RECORD, Record),
-        (TROUBLE, Trouble),
-    ]
-    .into_iter()
-    .flat_map(|(list, sort)| list.split_whitespace().map(move |word| (word, sort)))
+    [(PULSE, Pulse), (ROUTINE, Routine), (EVERYDAY, Everyday), (NOD, Nod), (GLUE, Glue), (RECORD, Record), (NEWS, News)]
+        .into_iter()
+        .flat_map(|(list, sort)| list.split_whitespace().map(move |word| (word, sort)))
 }
 
 pub fn sort_of(word: &str) -> Option<Sort> {
