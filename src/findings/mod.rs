@@ -111,11 +111,15 @@ pub fn examine(survey: &Survey, inquiry: &Inquiry) -> Result<Examination> {
     for rule in &inquiry.rules {
         let Examine::Database(propose) = rule.examine else { continue };
         let _snapshot = catalog.db.snapshot("main")?;
-        let proposals = propose(survey)?
-            .into_iter()
-            .filter(|it| it.table.as_ref().map_or(inquiry.table.is_none(), |name| is_asked(&name)));
+        let is_in_scope = |it: &Proposal| it.table.as_ref().map_or(inquiry.table.is_none(), |name| is_asked(&name));
         let prover = prove::Prover { survey, table: None, reading: &Reading::default(), least: inquiry.least };
-        all.findings.extend(prover.prove(proposals.map(|proposal| (*rule, proposal)).collect())?);
+        for proposal in propose(survey)?.into_iter().filter(is_in_scope) {
+            let name = proposal.table.clone().unwrap_or_default();
+            match catch_permanent(prover.prove(vec![(*rule, proposal)]))? {
+                Ok(findings) => all.findings.extend(findings),
+                Err(error) => all.tables.push(Examined { name, outcome: Outcome::Failed(error.within(rule.name)) }),
+            }
+        }
     }
     all.findings.sort_by_key(|it| (it.certainty, it.choices.is_empty(), std::cmp::Reverse(it.bytes)));
     Ok(all)

@@ -58,7 +58,9 @@ pub fn feeds(catalog: &Catalog, table: &Table, index: &str) -> Result<bool> {
 
 pub fn ignore_advice(table: &str) -> String {
     let reference = serde_json::json!([{"table": table, "action": "ignore"}]);
-    format!("to leave {table} as it is, add \"references\":{reference}")
+    format!(
+        "to leave {table} as it is, in a call on its table or in that table's set-up add \"references\":{reference}"
+    )
 }
 
 /// `None` if the index is not this table's.

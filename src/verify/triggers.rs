@@ -54,7 +54,9 @@ impl Proof<'_> {
                 continue;
             }
             // Deletes share a statement, so the culprit is told by a value that it has in common with the changed row.
-            let mut known_by = keys::id_columns(self.catalog, table)?.into_iter().map(|at| row.pick(&[at]));
+            let ids = keys::id_columns(self.catalog, table)?;
+            let columns = if change.after.is_none() { [table.declared(), ids].concat() } else { ids };
+            let mut known_by = columns.into_iter().map(|at| row.pick(&[at]));
             let shared = known_by.find(|value| change.before.is_some() && removed.by_value.contains_key(value));
             if !blamed.insert(shared.clone()) {
                 continue;
