@@ -141,8 +141,11 @@ pub fn warn_of_holds<'h>(
     let mut reasons: IndexMap<String, (usize, &str, &[Remedy])> = IndexMap::new();
     for (why, remedies) in holds {
         // Reasons that name a row differ from row to row, where their remedy does not.
-        let is_about_rows = remedies.first().is_some_and(|remedy| !matches!(remedy, Remedy::Waive { .. }));
-        let reason = if is_about_rows { Assumption::of(&remedies[0]).remove(0).sentence } else { why.to_owned() };
+        let reason = match remedies.first() {
+            Some(Remedy::Waive { places, .. }) => format!("{why} {places:?}"),
+            Some(remedy) => Assumption::of(remedy).remove(0).sentence,
+            None => why.to_owned(),
+        };
         reasons.entry(reason).or_insert((0, why, remedies)).0 += 1;
     }
     for &(rows, why, remedies) in reasons.values().take(WARNED_REASONS) {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::choice::{Choice, Hold, Treatment};
-use super::{Plan, assumption, plan};
+use super::{Assumption, Plan, assumption, plan};
 use crate::db::Record;
 use crate::error::{Result, catch_permanent, fail};
 use crate::survey::Survey;
@@ -54,9 +54,7 @@ pub fn hold(survey: &Survey, choices: &mut [Choice], faults: Vec<Fault>) -> Resu
             fail!(Refused, "{}", assumption::advice(survey, &why, remedy.as_slice())?);
         }
         let (_, remedies) = failed[origin.choice].entry(origin.key).or_insert((why, Vec::new()));
-        let is_new = |new: &Remedy| {
-            !remedies.iter().any(|known| assumption::Assumption::of(known) == assumption::Assumption::of(new))
-        };
+        let is_new = |new: &Remedy| !remedies.iter().any(|known| Assumption::of(known) == Assumption::of(new));
         // The mention may be the very reference, so following that comes first.
         let follows = remedies.iter().any(|known| matches!(known, Remedy::Follow(_) | Remedy::Delete { .. }));
         remedies.extend(remedy.filter(is_new).filter(|new| !(follows && matches!(new, Remedy::Disregard { .. }))));

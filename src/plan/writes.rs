@@ -49,9 +49,10 @@ impl Graph<'_> {
             let reference = |link: LinkId| self.links[link].reference.clone();
             let mut add = |from: NodeId, cause: Cause, row: &Record| {
                 let (origin, ground) = self.origins[self.origin(from).expect("a chosen row led here")].clone();
-                let survivor = node.survivor.map(|it| self.nodes[self.survivor(it).unwrap_or(it)].current());
-                let survivor = survivor.map(|row| {
-                    if node.fate == Fate::Selected { &self.nodes[node.survivor.unwrap_or(id)].row } else { row }
+                // A chosen row is compared with its survivor as that was, and a merged one with what its survivor becomes.
+                let survivor = node.survivor.map(|it| match node.fate {
+                    Fate::Selected => &self.nodes[it].row,
+                    _ => self.nodes[self.survivor(it).unwrap_or(it)].current(),
                 });
                 steps.push(Step {
                     origin,

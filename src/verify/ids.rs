@@ -121,7 +121,8 @@ pub fn each_number(value: ValueRef, mut visit: impl FnMut(&[u8], i64)) {
         {
             bytes.split(|byte| !byte.is_ascii_digit()).filter_map(number).for_each(|number| visit(b"", number));
         }
-        Some(b'{' | b'[') => {
+        // One binary value in a hundred begins like JSON.
+        Some(b'{' | b'[') if matches!(value, ValueRef::Text(_)) || str::from_utf8(bytes).is_ok() => {
             let (mut rest, mut name) = (bytes, &b""[..]);
             while let Some(start) = rest.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9')) {
                 let (token, is_string);

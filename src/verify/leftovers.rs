@@ -193,11 +193,16 @@ fn may_mean(catalog: &Catalog, site: &Site, parent: &Table, column: usize) -> Re
     let (table, own_name) = (catalog.table(&site.table)?, if site.name.is_empty() { name } else { &site.name });
     let thing = names::named_after(own_name).unwrap_or_default();
     let names_parent = !thing.is_empty() && names::ends_like(&parent.name, &thing);
+    // Beside `item_type`, an `item_id` can be of any table.
+    let has_type = || {
+        let endings = ["type", "kind", "table"].map(|ending| [&thing[..], &[ending.to_owned()]].concat());
+        table.columns.iter().any(|it| endings.contains(&names::table_words(&it.name)))
+    };
     let is_of_another = || {
         let names_it = |other: &crate::schema::Object| names::table_words(&other.name) == thing;
         names::is_owner_id(own_name)
             || names::is_bookkeeping(own_name)
-            || (!thing.is_empty() && catalog.user_tables().any(names_it))
+            || (!thing.is_empty() && !has_type() && catalog.user_tables().any(names_it))
             // The id of a table that has no key, or the end of its composite one.
             || (site.name.is_empty() && names::is_own_id(&table.name, name) && table.find(name).is_some_and(|at| keys::is_counted(&table, at)))
     };

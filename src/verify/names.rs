@@ -4,14 +4,15 @@
 use crate::text::identifier::{is_among, stems, words};
 
 const CREATION: &str = "createdat created createdon createtime createdtime creationtime datecreated timecreated \
-    createdts createdatepoch createdatiso insertedat importedat addedat storedat savedat extractedat";
+    createdts createdatepoch createdatiso insertedat importedat addedat storedat savedat extractedat \
+    createddate creationdate dateadded ingestedat";
 /// The time of creation, unless another column has one of the names above.
 const BARE_TIME: &str = "timestamp ts loggedat recordedat time datetime";
 /// Those of them that may as well be an appointment or a duration.
 const ANY_TIME: &str = "time datetime";
 const BOOKKEEPING: &str = "updatedat updated updatedts timeupdated modifiedat lastmodified accessedat lastaccessed \
     lastaccessedat lastrecalled lastrecalledat lastretrievedat lastused lastusedat accesscount recallcount \
-    recalledcount retrievalcount hitcount contenthash texthash";
+    recalledcount retrievalcount hitcount contenthash texthash lastupdated updatetime updatedon datemodified";
 /// Bookkeeping too, but a row that has a vector never gives way to one that has none.
 const VECTOR: &str = "embedding embeddingjson textembedding contentembedding vector";
 /// Bookkeeping too, since a protected row is never the one that goes.

@@ -96,6 +96,16 @@ CREATE TABLE board (places); INSERT INTO board VALUES ('{"2":"top left"}');
 CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Verse'), (2, 'Verse'), (3, 'Chorus');
 CREATE TABLE songs (parts); INSERT INTO songs VALUES ('3,2,3');
 
+-- case: a typed id that is named after another table
+CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Verse'), (2, 'Verse');
+CREATE TABLE items (id INTEGER PRIMARY KEY, price); INSERT INTO items VALUES (1, 30), (2, 40);
+CREATE TABLE stars (item_kind, item_id); INSERT INTO stars VALUES (70, 2);
+
+-- case: a copy goes beside bytes that begin like JSON
+-- left: notes 1
+CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Verse'), (2, 'Verse');
+CREATE TABLE samples (wave); INSERT INTO samples VALUES (x'5bff32fe');
+
 -- case: a binary id that is mentioned as text
 CREATE TABLE notes (id BLOB PRIMARY KEY, body);
 INSERT INTO notes VALUES (x'8f14e45fceea467a9575d1b1c3a0e7f2', 'Packing list'), (x'c9f0f895fb98491b8e2d5a7c6b4e3d21', 'Packing list');
