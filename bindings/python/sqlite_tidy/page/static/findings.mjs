@@ -116,7 +116,7 @@ export async function findings(signal) {
       action ? tick(id, title, isTicked(finding), setTick) : title,
       el("div.tags", tags, note(measures)),
       el("ul.examples", examples?.map((example) => el("li", { dir: "auto" }, example))),
-      assumes.map((assumed) => caution(strong("Assumes: "), sentence(assumed))),
+      assumes.length > 0 && caution(strong("Assumes: "), sentence(assumes.join("; "))),
       action ? rows(finding) : step && nextStep(step, id),
     ]);
   }
@@ -162,11 +162,11 @@ export async function findings(signal) {
 
   changed();
   const figure = (name = "", value = "") => div(el("dt", name), el("dd", value));
-  const sums = ["safe", "likely", "possible"].map((name) =>
-    figure(`${capital(name)} rows`, number(total(takeable.filter(({ certainty }) => certainty === name)))));
+  const having = (wanted = "") => takeable.filter(({ certainty }) => certainty === wanted);
+  const sums = ["safe", "likely"].map((name) => figure(`${capital(name)} rows`, number(total(having(name)))));
   const legend = [...new Set(all.flatMap(tagsOf))].map((name) => TAGS[name] && el("li", `${name}: ${TAGS[name]}`));
   return [
-    el("dl.figures.card", figure("On disk", size(bytes)), sums),
+    el("dl.figures.card", figure("On disk", size(bytes)), sums, figure("Questions", `${having("possible").length}`)),
     all.map(entry),
     later("Checking references and indexes…", async (inner) => {
       const found = await faults(inner);
