@@ -2,6 +2,8 @@
 
 import re
 import time
+from pathlib import Path
+from random import randbytes
 
 import pytest
 from playwright.sync_api import expect
@@ -125,6 +127,55 @@ def test_a_likely_finding_is_taken_only_when_ticked_and_can_be_repeated_nightly(
     blank.insert("memories", [(None, "Ada takes her tea black", "s9"), (None, "Bo cycles to work", "s9")])
     blank.call("tidy_run", apply=True)
     assert len(blank.ids("memories")) == 2
+
+
+def test_a_secret_is_never_shown_and_can_be_erased(notes, serve, page):
+    notes.insert("notes", ["The database is postgres://app:s3sameOpen@db"] * 2)
+    page.goto(serve(notes).url)
+    page.get_by_text("Rows", exact=True).click()
+    expect(page.locator(".lines")).to_contain_text("postgres://app:")
+    expect(preview(page, "Erase them…")).to_contain_text("notes · text · 2 rows")
+    assert "s3sameOpen" not in page.content()
+    assert "Erased the secrets in 2 rows" in apply(page)
+    assert b"s3sameOpen" not in Path(notes.path).read_bytes()
+
+
+def test_an_emptied_file_is_shrunk_and_its_log_counts(blank, serve, page):
+    blank.script("PRAGMA journal_mode = WAL; CREATE TABLE notes AS SELECT zeroblob(3000000) AS text; DELETE FROM notes")
+    on_disk = sum(Path(name).stat().st_size for name in (blank.path, f"{blank.path}-wal"))
+    page.goto(serve(blank).url)
+    expect(page.locator("dd").first).to_have_text(f"{on_disk / 1e6:.1f} MB")
+    preview(page, "Shrink…")
+    apply(page)
+    expect(page.locator("dd").first).to_contain_text(" kB")
+    expect(page.get_by_role("heading", name="Nothing to clean")).to_be_visible()
+
+
+def test_a_store_of_checkpoints_ends_as_a_smaller_file(blank, serve, page):
+    blank.rows(
+        "CREATE TABLE checkpoints (thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', "
+        "checkpoint_id TEXT NOT NULL, parent_checkpoint_id TEXT, type TEXT, checkpoint BLOB, metadata BLOB, "
+        "PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id))"
+    )
+    blank.rows(
+        "CREATE TABLE writes (thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', "
+        "checkpoint_id TEXT NOT NULL, task_id TEXT NOT NULL, idx INTEGER NOT NULL, channel TEXT NOT NULL, type TEXT, "
+        "value BLOB, PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx))"
+    )
+    states = [
+        ("t", "", f"c{n:03}", f"c{n - 1:03}" if n else None, "bytes", randbytes(20_000), b"{}") for n in range(100)
+    ]
+    page.goto(serve(blank.insert("checkpoints", states)).url)
+    expect(page.locator(".finding").first).to_contain_text("snapshots")
+    page.get_by_role("checkbox").first.check()
+    preview(page)
+    apply(page)
+    finding(page, "space").get_by_role("link").first.click()
+    page.get_by_label("Give up undoing").check()
+    preview(page, "Shrink…")
+    apply(page)
+    assert blank.one("SELECT max(checkpoint_id) FROM checkpoints") == "c099"
+    assert Path(blank.path).stat().st_size < 1_000_000
 
 
 def test_a_fault_is_the_first_step_where_nothing_is_found(blank, serve, page):

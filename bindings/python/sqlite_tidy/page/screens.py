@@ -39,16 +39,7 @@ def tables(tidy: Tidy) -> Row:
 
 
 def faults(tidy: Tidy) -> Row:
-    errors = [plain(fault["message"]) for fault in tidy.doctor() if fault["severity"] == "error"]
-    retired = []
-    if tidy.history():
-        for row in tidy.rows("SELECT DISTINCT table_name FROM tidy_ledger"):
-            # The table may have gone since, or its rows may be needed.
-            with suppress(TidyError):
-                table = row["table_name"]
-                if not tidy.profile(table)["soft_delete"] and tidy.purge(table, {"retired": True})["rows"]:
-                    retired.append(table)
-    return {"errors": errors, "retired": retired}
+    return {"errors": [plain(fault["message"]) for fault in tidy.doctor() if fault["severity"] == "error"]}
 
 
 def clusters(tidy: Tidy, table: str, limit: int) -> Row:

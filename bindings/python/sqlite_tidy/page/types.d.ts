@@ -11,10 +11,10 @@ type Runs = [text: string, isChanged: boolean][];
 interface Info { name: string; path: string; read_only: boolean }
 interface Scanned { table_name: string; kind: string | null; rows: number | null; bytes: number; estimated: boolean }
 interface Bin { at: number; end: number; rows: number; copies: number }
-interface Step { command: string[] | null }
 interface Finding {
   id: string; rule: string; table_name: string | null; certainty: string; rows: number | null; bytes: number | null;
-  summary: string; assumes: string[]; examples: string[] | null; action: string | null; step: Step | null;
+  summary: string; assumes: string[]; examples: string[] | null; action: string | null;
+  step: { command: string[] | null } | null;
 }
 /** The rows of a finding that have one text. */
 interface Line {

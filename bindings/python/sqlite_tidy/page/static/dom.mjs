@@ -43,7 +43,7 @@ export const button = (label, click, more = {}) => el("button", { click, ...more
 
 /** @param {string} title @param {Child[]} items */
 export const points = (title, items) =>
-  items.length > 0 && [el("h3", title), el("ul.points", items.map((item) => item && el("li", item)))];
+  items.length > 0 && [title && el("h3", title), el("ul.points", items.map((item) => item && el("li", item)))];
 
 /** @param {string} label @param {string[][]} options @param {string} chosen @param {(value: string) => void} choose */
 export function choice(label, options, chosen, choose, id = label) {

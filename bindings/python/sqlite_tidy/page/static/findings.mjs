@@ -2,10 +2,10 @@
 
 import { ask, info, remembered } from "./api.mjs";
 import { confirm, effect, toPreview } from "./batch.mjs";
-import { button, caution, div, el, empty, later, load, note, points } from "./dom.mjs";
+import { button, card, caution, div, el, empty, later, load, note, points } from "./dom.mjs";
 import { redraw, refresh, search, strong, text, tick } from "./dom.mjs";
 import { capital, count, facts, key, number, sentence, size } from "./format.mjs";
-import { faults, nextStep } from "./steps.mjs";
+import { commandLine, nextStep } from "./steps.mjs";
 
 const LINES_AT_ONCE = 50;
 
@@ -104,7 +104,7 @@ export async function findings(signal) {
 
   /** @param {Finding} finding */
   function entry(finding) {
-    const { id, table_name, summary, action, assumes, examples, step } = finding;
+    const { id, table_name, summary, action, assumes, examples } = finding;
     const title = el("h2", capital(summary));
     const tags = tagsOf(finding).map((name) => el("span.tag", { "data-tag": name, title: TAGS[name] ?? null }, name));
     const measures = facts(table_name, finding.rows && count(finding.rows), finding.bytes && size(finding.bytes));
@@ -117,7 +117,7 @@ export async function findings(signal) {
       el("div.tags", tags, note(measures)),
       el("ul.examples", examples?.map((example) => el("li", { dir: "auto" }, example))),
       assumes.length > 0 && caution(strong("Assumes: "), sentence(assumes.join("; "))),
-      action ? rows(finding) : step && nextStep(step, id),
+      action ? rows(finding) : nextStep(finding),
     ]);
   }
 
@@ -169,8 +169,9 @@ export async function findings(signal) {
     el("dl.figures.card", figure("On disk", size(bytes)), sums, figure("Questions", `${having("possible").length}`)),
     all.map(entry),
     later("Checking references and indexes…", async (inner) => {
-      const found = await faults(inner);
-      return found.length || all.length ? found : empty("Nothing to clean", "Clusters lists rows that are only alike.");
+      const { errors } = await ask("faults", {}, inner);
+      if (errors.length) return card("Faults", points("", errors), note("To mend them: ", commandLine(["doctor"])));
+      return !all.length && empty("Nothing to clean", "Clusters lists the rows that are only alike.");
     }),
     all.length > 0 && el("details", el("summary", "What the tags mean"), el("ul.points", legend)),
     takeable.length > 0 && bar,

@@ -1,8 +1,8 @@
-// The ways to deal with what a clean does not take: old rows, free room, secrets and faults.
+// The ways to deal with what a clean does not take: old rows, free room, and secrets.
 
-import { ask, info } from "./api.mjs";
+import { info } from "./api.mjs";
 import { confirm, effect } from "./batch.mjs";
-import { button, card, caution, div, el, note, points, strong } from "./dom.mjs";
+import { button, caution, div, el, note, points, strong } from "./dom.mjs";
 import { count, facts, sentence, size } from "./format.mjs";
 
 /** @param {{not_shrunk: string | null}} report */
@@ -54,29 +54,17 @@ const erase = () =>
   }));
 
 /** @param {string[]} command */
-function commandLine([name, ...words]) {
+export function commandLine([name, ...words]) {
   const quoted = words.map((word) => (/^[\w.,:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
   return el("code", ["sqlite-tidy", name, info.path, ...quoted].join(" "));
 }
 
-/** For a finding that is only reported. @param {Step} step @param {string} id */
-export function nextStep({ command }, id) {
-  const value = (flag = "") => command?.find((_, at) => command[at - 1] === flag);
-  const kept = value("--keep-backups");
-  const request = { older_than: value("--older-than"), keep_backups: kept ? Number(kept) : undefined };
-  if (command?.[0] === "compact") return div(button("Shrink…", () => shrink(request), { id }));
-  if (command?.[0] === "erase") return div(button("Erase them…", erase, { id }));
-  return command && note("The next step is: ", commandLine(command));
-}
-
-/** Cards for retired rows that the application still sees, and for the doctor's errors. @param {AbortSignal} signal */
-export async function faults(signal) {
-  /** @type {{errors: string[], retired: string[]}} */
-  const { errors, retired } = await ask("faults", {}, signal);
-  const cards = retired.map((table) => {
-    const step = div(button("Purge them…", () => purge("purge_retired", { table })));
-    return card(`Whatever reads ${table} still sees its retired rows`, step);
-  });
-  const mend = note("To see how to mend them: ", commandLine(["doctor"]));
-  return errors.length ? [...cards, card("Faults", errors.map((error) => el("p", sentence(error))), mend)] : cards;
+/** What the page offers for a finding that is only reported. @param {Finding} finding */
+export function nextStep({ id, rule, table_name: table, step }) {
+  const command = step?.command ?? [];
+  if (rule === "secrets") return div(button("Erase them…", erase, { id }));
+  if (rule !== "space") return command.length > 0 && note("The next step is: ", commandLine(command));
+  if (command[0] === "clean") return div(button("Purge them…", () => purge("purge_retired", { table }), { id }));
+  if (command.length === 1) return div(button("Shrink…", () => shrink({}), { id }));
+  return el("a", { href: `#space?${new URLSearchParams(table ? { table } : {})}` }, "Choose what to give up");
 }
