@@ -39,7 +39,7 @@ def test_scan_folds_small_tables_but_none_with_copies(tidy, store):
 
 
 def test_the_next_step_of_scan_runs(tidy, store, follow):
-    assert "Would purge 3 rows of memories, notes." in follow(tidy("scan", "store.db").stdout)[0]
+    assert "Would purge 3 rows of memories, notes." in follow(tidy("scan", "store.db").stdout)[-1]
 
 
 @pytest.mark.parametrize("name", ["-notes", "my  notes", "it's $(touch x) notes", "é\x1b[2J\nnotes"])

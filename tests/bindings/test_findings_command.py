@@ -227,6 +227,15 @@ def test_texts_are_masked_and_inert(tidy, facts, command):
     assert KEY[8:] not in json.dumps(tidy(name, "facts.db", *flags, "--json"))
 
 
+def test_a_finding_that_no_clean_takes_ends_with_its_own_step(tidy, facts, follow):
+    facts.rows("DELETE FROM memories WHERE id IN (2, 4)")
+    add(facts, "s1", f"The deploy token is {KEY}")
+    printed = tidy("facts.db").stdout
+    assert printed.endswith("\n  sqlite-tidy erase facts.db --found\n")
+    assert KEY[8:] not in printed + follow(printed)[0]
+    assert tidy("clean", "facts.db", "--take", "secrets").stderr.endswith("no clean takes it\n")
+
+
 def test_the_sample_has_each_kind_of_finding(tidy, tmp_path):
     shell(tmp_path / "sample.db", ".read examples/data/sample.sql")
     found = {(it["certainty"], it["rule"]) for it in tidy("sample.db", "--findings", "--json")}

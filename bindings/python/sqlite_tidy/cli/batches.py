@@ -24,9 +24,9 @@ def print_consequences(report: Row, args: Namespace, holds: Sequence[Row] = (), 
     print_section("References", report.get("references", []), ["table", "column", "action", "rows"])
     print_section("Changed by the database's triggers", report.get("side_effects", []), ["table", "action", "rows"])
     for kind, warning in warnings:
-        # For retired rows, `clean` prints the whole command.
+        # For retired rows, `clean` prints the whole command, and `scan` shows a finding's step as one.
         if kind not in ("rows_kept", "already_retired"):
-            complain(*runnable(f"warning: {warning}", args))
+            complain(*runnable(f"warning: {warning.split('; see SELECT ')[0]}", args))
 
 
 def print_held(warnings: list[str], holds: Sequence[Row], args: Namespace, *, is_clean: bool) -> None:

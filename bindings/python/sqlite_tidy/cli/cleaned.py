@@ -57,16 +57,16 @@ def print_findings(findings: list[Row], args: Namespace) -> None:
     for finding, heading in zip(findings, headings(findings), strict=True):
         say(heading)
         print_sentences(assumed(finding["assumes"]))
-        alike: dict[str, list[object]] = {}
+        alike: dict[tuple[str, str | None], list[object]] = {}
         for entry in finding.get("listed", []):
-            text = f'"{entry["text"]}"' + (f' → "{entry["keep_text"]}"' if "keep_text" in entry else "")
             into = "" if entry["keep_id"] is None else f" into {clip(str(entry['keep_id']), WIDEST_KEYS // 2)}"
-            alike.setdefault(f"{into}: {text}", []).extend(entry["ids"])
+            alike.setdefault((f'{into}: "{entry["text"]}"', entry.get("keep_text")), []).extend(entry["ids"])
         shown = sorted(alike.items(), key=lambda item: -len(item[1]))[:MOST_LINES]
-        for text, keys in shown:
-            named = ranges(keys)
-            line = printable((named if width(named) <= WIDEST_KEYS else counted(len(keys), "row")) + text)
-            say(clip(INDENT + line, columns() * (2 if " → " in text else 1)))
+        for (text, kept), keys in shown:
+            named = ranges(keys) if width(ranges(keys)) <= WIDEST_KEYS else counted(len(keys), "row")
+            say(clip(INDENT + printable(named + text), columns()))
+            if kept is not None:
+                say(clip(2 * INDENT + printable(f'→ "{kept}"'), columns()))
         if (more := finding["rows"] - sum(len(keys) for _, keys in shown)) > 0:
             # A scan knows no --table, and after the batch the history has the rows.
             lister = "" if args.apply or args.table else f": {looking(args, 'scan', '--rows', finding['id'])}"

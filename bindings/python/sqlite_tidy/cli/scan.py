@@ -84,19 +84,21 @@ def list_rows(db: Database, args: Namespace, options: Row) -> None:
 
 
 def next_step(findings: list[Row], args: Namespace) -> list[str]:
-    takeable = [finding for finding in findings if finding["action"]]
+    first, takeable = findings[0], [finding for finding in findings if finding["action"]]
     certainties = {finding["certainty"] for finding in takeable}
     if "likely" in certainties:
         which = "the safe and the likely ones" if "safe" in certainties else "the likely ones"
         why, line = f"preview taking {which}", looking(args, "clean", "--take", "likely")
     elif "safe" in certainties:
         why, line = "preview taking the safe ones", looking(args, "clean")
+    elif steps := step(first, args):
+        why, line = f"preview the step for {first['rule']}", steps[0]
     elif takeable and sys.stdout.isatty():
         why, line = "say yes or no to each", looking(args, "clean", "--ask")
     elif takeable:
         why, line = "if what it assumes is so, preview the first", looking(args, "clean", "--take", takeable[0]["id"])
-    elif steps := [(finding["rule"], line) for finding in findings for line in step(finding, args)]:
-        why, line = f"see to the finding on {steps[0][0]}", steps[0][1]
+    elif first["rows"]:
+        why, line = "see the rows of the first", looking(args, "scan", "--rows", first["id"])
     else:
         why, line = "see where the bytes are", command_line(args, "scan", "--tables")
     return [f"Next, {why}:", INDENT + line]
