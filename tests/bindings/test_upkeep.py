@@ -339,9 +339,9 @@ def test_copies_that_the_doctor_retired_are_still_pointed_out(tidy, store):
 
     printed = tidy("doctor", "store.db").stdout
     assert "The fix only retires them" in printed
-    fix = next(line for line in printed.splitlines() if "tidy_dedupe('notes'" in line)
+    fix = next(line for line in printed.splitlines() if '"table":"notes"' in line)
     run(*shlex.split(printed.splitlines()[-1]), fix)
-    for command in (["scan", "--tables"], ["clean", "--all"], ["clean", "--table", "notes"]):
+    for command in (["scan"], ["scan", "--tables"], ["clean", "--all"], ["clean", "--table", "notes"]):
         done = tidy(command[0], "store.db", *command[1:])
         advice = next(line for line in done.stdout.splitlines() if "--ids" in line)
         assert "--options" not in done.stderr
