@@ -45,6 +45,19 @@ impl<'a> Texts<'a> {
     fn quoted(&mut self, key: &Record) -> Result<String> {
         Ok(format!("\"{}\"", short(&find::shown(self.stored(key)?.values()))))
     }
+
+    /// Two texts, each from a little before the place at which they part.
+    fn contrasted(&mut self, key: &Record, other: &Record) -> Result<String> {
+        let mut read = |key| self.stored(key).map(|row| secrets::masked(&find::shown(row.values())).into_owned());
+        let texts = [read(key)?, read(other)?];
+        let shared = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
+        let skipped = if shared < EXAMPLE_CHARS * 2 / 3 { 0 } else { shared - EXAMPLE_CHARS / 4 };
+        let [own, staying] = texts.map(|text| {
+            let rest = short(&String::from_iter(text.chars().skip(skipped)));
+            if skipped > 0 { format!("…{rest}") } else { rest }
+        });
+        Ok(format!("\"{own}\" → \"{staying}\""))
+    }
 }
 
 /// One short line.
@@ -69,13 +82,10 @@ pub fn of(texts: &mut Texts, rows: &[Listed]) -> Result<Vec<String>> {
     }
     groups.sort_by_cached_key(|_, (count, _)| std::cmp::Reverse(*count));
     for (survivor, (count, key)) in groups.into_iter().take(EXAMPLES) {
-        let is_same = texts.stored(key)? == texts.stored(survivor)?;
-        let (own, staying) = (texts.quoted(key)?, texts.quoted(survivor)?);
-        counted.entry(if is_same { own } else { format!("{own} → {staying}") }).or_insert(if is_same {
-            count + 1
-        } else {
-            1
-        });
+        match texts.stored(key)? == texts.stored(survivor)? {
+            true => counted.entry(texts.quoted(key)?).or_insert(count + 1),
+            false => counted.entry(texts.contrasted(key, survivor)?).or_insert(1),
+        };
     }
     if rows.len() > COMPARED_ROWS && rows[0].survivor.is_none() {
         // Counts among the first rows would not be those of all.

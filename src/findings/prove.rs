@@ -199,11 +199,8 @@ impl Prover<'_> {
                 self.assumptions(proposal, &remedies),
                 &variant,
             )?;
-            let bytes = choices
-                .iter()
-                .flat_map(|choice| &choice.rows)
-                .map(|chosen| chosen.row.values.packed_len() as u64)
-                .sum();
+            let bytes =
+                choices.iter().flat_map(|choice| &choice.rows).map(|chosen| chosen.row.values.size() as u64).sum();
             choices.iter_mut().for_each(|choice| choice.rule = Some(rule.name));
             findings.push(Finding { certainty: finding.certainty.max(certainty), bytes, choices, ..finding });
         }

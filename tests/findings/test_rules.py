@@ -87,6 +87,8 @@ def test_a_growing_transcript_goes_into_its_last_state(db):
     db.insert("memories", [(None, session, text, json.dumps({"user_id": who})) for session, text, who in rows])
     assert found(db, "contained") == [("memories", "likely", 3), ("memories", "possible", 1)]
     assert db.rows("SELECT id, keep_id FROM tidy_finding_rows('contained')") == [(1, 7), (2, 7), (3, 7)]
+    examples = json.loads(db.one("SELECT examples FROM tidy_findings WHERE rule = 'contained'"))
+    assert examples[0].startswith('"…ars of size 0." → "…ars of size 0. me: What')
     take(db, "contained")
     assert db.ids("memories") == [4, 5, 6, 7, 8, 9]
 
@@ -97,8 +99,12 @@ def feed(db, events):
 
 
 def test_only_the_last_snapshot_of_each_thing_stays(db):
-    drafts = [("draft.updated", {"draft": {"id": n % 2, "text": "la " * n, "bytes": 30 * n}}) for n in range(1, 9)]
-    take(feed(db, [("draft.created", {"draft": {"id": 1, "text": ""}}), *drafts]))
+    drafts = [
+        ("draft.updated", {"draft": {"id": n % 2, "text": "la " * 2000 * n, "bytes": 6000 * n}}) for n in range(1, 9)
+    ]
+    feed(db, [("draft.created", {"draft": {"id": 1, "text": ""}}), *drafts])
+    assert db.one("SELECT bytes FROM tidy_findings WHERE rule = 'snapshots'") > 21 * 6000
+    take(db)
     assert db.ids("feed") == [1, 8, 9]
 
 
