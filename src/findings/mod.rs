@@ -100,7 +100,10 @@ pub struct Examination {
 pub fn examine(survey: &Survey, inquiry: &Inquiry) -> Result<Examination> {
     let (catalog, mut all) = (survey.catalog, Examination::default());
     let is_asked = |name: &&String| inquiry.table.as_ref().is_none_or(|table| table.name == **name);
-    for name in catalog.user_tables().filter(|table| !table.is_ours()).map(|table| &table.name).filter(is_asked) {
+    let reads_rows = inquiry.rules.iter().any(|rule| matches!(rule.examine, Examine::Rows(_)));
+    for name in
+        catalog.user_tables().filter(|table| reads_rows && !table.is_ours()).map(|table| &table.name).filter(is_asked)
+    {
         // A snapshot for each table lets a writer in between them.
         let _snapshot = catalog.db.snapshot("main")?;
         // What stops one table is no reason to leave the others.
