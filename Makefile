@@ -99,9 +99,9 @@ lint: .venv/ready tests/node_modules/ready
 	$(NODE_BIN)/tsc --project tests
 
 stress: hosts
-	$(VENV)/pip install --quiet -r tests/applications/requirements.txt
+	$(VENV)/pip install --quiet -r tests/applications/requirements.txt -r tests/meaning/requirements.txt
 	TIDY_STRESS=1 $(PYTEST) -n auto -rP tests/applications tests/hosts tests/reliability tests/upkeep \
-		tests/review/test_page.py tests/bindings/test_triage_command.py tests/proof
+		tests/review/test_page.py tests/bindings/test_triage_command.py tests/proof tests/meaning/test_llama.py
 	cargo build --locked --features sqlite-tidy/mutants --target-dir build/mutants
 	TIDY_MUTANT=$(CURDIR)/build/mutants/debug/$(LIB)tidy0.$(SUFFIX) TIDY_STRESS=1 $(PYTEST) -n auto tests/proof/test_missing_clauses.py
 

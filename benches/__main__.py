@@ -10,6 +10,7 @@ from benches import (
     linear,
     live,
     matches,
+    meaning,
     pairs,
     review,
     rules,
@@ -57,6 +58,8 @@ BENCHMARKS = {
     "vectors-large": vectors.large,
     "holds": review.holds,
     "review": review.conflicts,
+    "judge": meaning.against_pytorch,
+    "judge-again": meaning.second_run,
 }
 
 if __name__ == "__main__":

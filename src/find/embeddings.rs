@@ -8,7 +8,7 @@ use rusqlite::types::ValueRef;
 use crate::db::value::to_vector;
 use crate::db::{NO_PARAMS, Record};
 use crate::error::{Result, counted, fail};
-use crate::find::{Item, Source};
+use crate::find::Source;
 use crate::profile::infer::sample::Sample;
 use crate::profile::layer::{VectorTable, VectorsOption};
 use crate::references::Reference;
@@ -226,8 +226,8 @@ impl Place {
         Ok(Self { table, column, keys, targets })
     }
 
-    /// The vectors of these items. Where a row has several, the first counts.
-    pub fn read(&self, source: &Source, items: &[&Item], scopes: &[u32]) -> Result<Embeddings> {
+    /// The vectors of the rows with these keys. Where a row has several, the first counts.
+    pub fn read(&self, source: &Source, keys: &[&Record], scopes: &[u32]) -> Result<Embeddings> {
         let (db, host) = (source.db, source.table());
         let mut lookup = db.prepare(&format!(
             "SELECT {} FROM {} WHERE {}",
@@ -236,13 +236,10 @@ impl Place {
             host.matching(&host.key)
         ))?;
         let mut waiting: HashMap<Record, u32> = HashMap::default();
-        for (id, item) in (0..).zip(items) {
+        for (id, &key) in (0..).zip(keys) {
             db.tick()?;
-            let target = if self.targets == host.key {
-                item.key.clone()
-            } else {
-                lookup.first(item.key.values())?.unwrap_or_default()
-            };
+            let target =
+                if self.targets == host.key { key.clone() } else { lookup.first(key.values())?.unwrap_or_default() };
             waiting.insert(host.comparable(&self.targets, target.values()), id);
         }
         let (mut by_width, mut count): (HashMap<usize, Embeddings>, usize) = Default::default();

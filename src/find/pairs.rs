@@ -74,7 +74,8 @@ fn by_vectors(source: &Source, settings: &Settings) -> Result<Found> {
             source.table().name
         )
     };
-    let embeddings = place.read(source, &Vec::from_iter(&items), &source.scope_ids(&items)?)?;
+    let embeddings =
+        place.read(source, &Vec::from_iter(items.iter().map(|item| &item.key)), &source.scope_ids(&items)?)?;
     if embeddings.members.is_empty() && embeddings.passed_over > 0 {
         fail!(
             Invalid,

@@ -10,11 +10,11 @@ use std::ops::ControlFlow;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::Source;
 use super::embeddings::{Embeddings, Place};
 use super::nearest::{Joined, NEIGHBOURS, Nearest};
 use super::settings::{Mode, Settings};
 use super::timeline::Timeline;
-use super::{Item, Source};
 use crate::db::Record;
 use crate::db::value::{key_json, to_json};
 use crate::error::Result;
@@ -130,7 +130,7 @@ impl<'a> Review<'a> {
             review.note_replacements(&leader_of)?;
         }
         if let Some(place) = place {
-            let rows: Vec<&Item> = review.leaders.iter().map(|&at| &review.timeline.items[at]).collect();
+            let rows = Vec::from_iter(review.leaders.iter().map(|&at| &review.timeline.items[at].key));
             review.embeddings = place.read(source, &rows, &review.scopes())?;
         }
         Ok(review)

@@ -80,31 +80,13 @@ impl Timeline {
         a < b && (is_earlier(first.at, second.at) || is_earlier(first.rowid, second.rowid))
     }
 
-    pub fn time(&self, item: ItemId) -> Option<Micros> {
-        self.moments[item].at
-    }
-
     pub fn text(&self, item: ItemId) -> String {
         self.items[item].text(self.scope_width)
     }
 
-    /// A row's text once, though another of its columns may repeat it in short or inside JSON.
     pub fn statement(&self, item: ItemId) -> String {
         let columns = self.items[item].compared().skip(self.scope_width);
-        let mut parts = Vec::from_iter(columns.map(|value| shown([value].into_iter())).filter(|part| !part.is_empty()));
-        let mut at = 0;
-        while at < parts.len() && parts.len() > 1 {
-            let is_json = |part: &str| part.starts_with(['{', '[']);
-            let own = parts.remove(at);
-            let repeats = |other: &String| {
-                !is_json(other) && if is_json(&own) { own.contains(other) } else { other.contains(&own) }
-            };
-            if !parts.iter().any(repeats) {
-                parts.insert(at, own);
-                at += 1;
-            }
-        }
-        parts.join("\n")
+        statement(columns.map(|value| shown([value].into_iter())).filter(|part| !part.is_empty()).collect())
     }
 
     /// `rows` are oldest first.
@@ -127,4 +109,20 @@ impl Timeline {
         let scopes = rows.chunk_by(|&a, &b| self.scopes[a] == self.scopes[b]);
         scopes.filter(|rows| rows.len() > 1).map(|rows| self.story(source, rows)).collect()
     }
+}
+
+/// A row's text once, though another of its columns may repeat it in short or inside JSON.
+pub fn statement(mut parts: Vec<String>) -> String {
+    let mut at = 0;
+    while at < parts.len() && parts.len() > 1 {
+        let is_json = |part: &str| part.starts_with(['{', '[']);
+        let own = parts.remove(at);
+        let repeats =
+            |other: &String| !is_json(other) && if is_json(&own) { own.contains(other) } else { other.contains(&own) };
+        if !parts.iter().any(repeats) {
+            parts.insert(at, own);
+            at += 1;
+        }
+    }
+    parts.join("\n")
 }

@@ -15,6 +15,7 @@ pub use self::examples::Texts;
 use self::reading::Reading;
 use crate::copies::search::Search;
 use crate::error::{Error, Result, catch_permanent};
+use crate::meaning::Counsel;
 use crate::plan::{Assumption, Choice, Treatment};
 use crate::profile::{Kind, Profile};
 use crate::rules::copies::{self, PlainSearch};
@@ -56,6 +57,7 @@ impl Finding {
     pub fn action(&self) -> Option<Action> {
         Some(match self.choices.first()?.treatment {
             Treatment::Mend => Action::Mend,
+            _ if self.rule == rules::outdated::OUTDATED.name => Action::Supersede,
             Treatment::Retire { .. } | Treatment::Relabel { .. } if self.rule != copies::COPIES.name => {
                 Action::Supersede
             }
@@ -74,6 +76,7 @@ pub struct Inquiry<'a> {
     pub least: Certainty,
     pub search: &'a Search<'a>,
     pub named: &'a [String],
+    pub counsel: &'a Counsel,
 }
 
 /// What became of one table.
@@ -143,12 +146,13 @@ fn examine_table(
     let assuming = (!assumed.is_empty()).then(|| prove::assuming(survey, &assumed)).transpose()?;
     let as_facts = assuming.as_ref().unwrap_or(survey);
     let subject = |survey| -> Result<Subject> {
-        let Inquiry { search, named, .. } = *inquiry;
+        let Inquiry { search, named, counsel, .. } = *inquiry;
         Ok(Subject {
             survey,
             profile: Survey::profile(survey, table)?,
             search,
             named,
+            counsel,
             plain_search: Default::default(),
         })
     };

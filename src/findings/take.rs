@@ -95,7 +95,9 @@ impl Wishes {
         if let Some(item) =
             take.iter().find(|item| !matches!(item.as_str(), LIKELY | "safe") && rule_of(item).is_none())
         {
-            let names = Vec::from_iter(rules::ALL.iter().map(|rule| rule.name)).join(", ");
+            let mut names = Vec::from_iter(rules::ALL.iter().map(|rule| rule.name));
+            names.dedup();
+            let names = names.join(", ");
             fail!(
                 NotFound,
                 "there is no rule \"{}\"; take {LIKELY}, a rule, RULE{POSSIBLE}, or a finding's id; the rules are {names}",

@@ -7,17 +7,14 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
-use tidy_match::vectors::nearest::{self, Sketch};
+use tidy_match::vectors::nearest::Sketch;
 
-use super::relations::relate;
 use super::{Functions, Verdict};
 use crate::db::value::{to_json, to_vector};
 use crate::db::{Db, Record, quote, record};
 use crate::error::{ErrorKind, Result, excerpt, fail};
 use crate::{json, store};
 
-/// How many earlier texts each one is judged against, beside the one that its wording points to.
-const NEIGHBOURS: usize = 4;
 const LONGEST_UNSAVED: Duration = Duration::from_secs(2);
 
 /// Runs some work with the write lock, once what we store is in the current format.
@@ -26,7 +23,7 @@ pub type Writer = fn(&Db, &dyn Fn() -> Result<()>) -> Result<()>;
 /// The digests of an older text and a newer one. For a vector, they are both its text's.
 type Question = (i64, i64);
 
-fn digest(text: &str) -> i64 {
+pub(super) fn digest(text: &str) -> i64 {
     record::digest([text.into()])
 }
 
@@ -165,34 +162,6 @@ impl<'a> Answers<'a> {
         self.save_if_due().map(|()| verdict)
     }
 
-    /// Asks about each of one owner's texts and its nearest earlier ones. `stored` has the application's vectors.
-    pub fn consult(&mut self, texts: &[&str], stored: Vec<Option<Sketch>>, opinions: &mut Opinions) -> Result<()> {
-        let (db, threads) = (self.db, std::thread::available_parallelism().map_or(1, usize::from));
-        // Two models' vectors cannot be compared, so the application's serve only if nearly every text has one.
-        let is_stored = 10 * stored.iter().flatten().count() >= 9 * texts.len();
-        let sketches = match self.can_embed() && !is_stored {
-            true => texts.iter().map(|text| self.sketch(text)).collect::<Result<_>>()?,
-            false => stored,
-        };
-        let mut neighbours = nearest::earlier(&|| db.watch(), threads, &sketches, NEIGHBOURS)?;
-        if sketches.iter().any(Option::is_none) {
-            let letters = Vec::from_iter(texts.iter().map(|text| Sketch::of_letters(text)));
-            let by_letters = nearest::earlier(&|| db.watch(), threads, &letters, NEIGHBOURS)?;
-            neighbours
-                .iter_mut()
-                .zip(by_letters)
-                .filter(|(own, _)| own.is_empty())
-                .for_each(|(own, other)| *own = other);
-        }
-        let pairs = neighbours.iter().enumerate().flat_map(|(newer, all)| all.iter().map(move |&older| (older, newer)));
-        let mut ask = |older: &str, newer: &str| {
-            let verdict = self.verdict(older, newer)?;
-            opinions.0.entry(digest(newer)).or_default().insert(digest(older), verdict);
-            Ok(verdict)
-        };
-        relate(db, texts, pairs.collect(), Some(&mut ask)).map(drop)
-    }
-
     /// Forgets what was said of any other text.
     pub fn keep_only<'t>(&mut self, texts: impl Iterator<Item = &'t str>) {
         let kept: HashSet<i64> = texts.map(digest).collect();
@@ -230,33 +199,5 @@ impl<'a> Answers<'a> {
             }
         }
         Ok(())
-    }
-}
-
-/// The verdicts that a call has gathered, by the digests of the newer text and the older. A search reads these and
-/// asks nothing, so it can run again under the write lock.
-#[derive(Default)]
-pub struct Opinions(HashMap<i64, HashMap<i64, Option<Verdict>>>);
-
-impl Opinions {
-    pub fn relate(&self, db: &Db, texts: &[&str]) -> Result<super::Relations> {
-        if self.0.is_empty() {
-            return relate(db, texts, Vec::new(), None);
-        }
-        let places: HashMap<i64, usize> = texts.iter().map(|text| digest(text)).zip(0..).collect();
-        let mut pairs = Vec::new();
-        for (text, &newer) in &places {
-            let judged = self.0.get(text).into_iter().flat_map(HashMap::keys).filter_map(|older| places.get(older));
-            pairs.extend(judged.filter(|&&older| older < newer).map(|&older| (older, newer)));
-        }
-        // What nobody was asked about stays as it is.
-        let mut recall = |older: &str, newer: &str| {
-            Ok(self
-                .0
-                .get(&digest(newer))
-                .and_then(|all| all.get(&digest(older)).copied())
-                .unwrap_or(Some(Verdict::Distinct)))
-        };
-        relate(db, texts, pairs, Some(&mut recall))
     }
 }

@@ -4,11 +4,13 @@
 //! weighs the verdicts against the wording, and knows nothing of the database.
 
 mod answers;
+mod counsel;
 mod relations;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::answers::{Answers, Opinions, Writer};
+pub use self::answers::Answers;
+pub use self::counsel::{Counsel, Docket};
 pub use self::relations::{Doubt, Relations, Replaced, relate};
 
 /// The names of SQL functions.

@@ -18,6 +18,8 @@ pub enum Doubt {
     OneValue(String),
     /// Whether the two have one subject, as the judge thinks.
     OneSubject,
+    /// Whether it was set back later, where the application would not have stored that again.
+    NotSetBack,
 }
 
 #[derive(Clone)]

@@ -22,6 +22,7 @@ use crate::ledger::State;
 use crate::limits::REPORTED_IDS;
 use crate::plan::{Assumption, Choice, Hold, Treatment, assumption};
 use crate::profile::Kind;
+use crate::rules::restated::RESTATED;
 use crate::rules::{Certainty, copies};
 use crate::schema::predicate::holds_sql;
 use crate::selection::Selection;
@@ -122,6 +123,7 @@ pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Cleaned>> {
     let settings =
         Settings { is_unasked: true, strict: options.settings.strict.or(Some(true)), ..options.settings.clone() };
     let treatment = dedupe::treatment(taking.purge != Some(false), &options.removal)?;
+    let taking = &taking.advised(db)?;
     let search = Search { showing: options.showing, is_preview, ..Search::plain(&settings, &treatment) };
     let backup = Backup::new(options.removal.backup.as_ref());
     let request = Request { db, operation: "clean", options: &options.batch, backup: &backup, focus: None };
@@ -190,6 +192,10 @@ impl Taking {
         Wishes::new(self.looking.items(), take::items(left), self.only != Some(true))
     }
 
+    pub fn advised(&self, db: &Db) -> Result<Self> {
+        Ok(Self { looking: self.looking.advised(db, &self.wishes()?.rules())?, ..self.clone() })
+    }
+
     pub fn find(&self, survey: &Survey, search: &Search, caller: Caller) -> Result<Found<Cleaned>> {
         let wishes = self.wishes()?;
         let Examination { findings, tables } = self.looking.examine(survey, search, wishes.rules(), wishes.least())?;
@@ -198,6 +204,9 @@ impl Taking {
             return take::no_such_finding(id, &all.findings);
         }
         let mut found = Found { premises: self.looking.premises(), ..Found::new(Vec::new(), Cleaned::default()) };
+        if self.looking.functions.judge.is_none() && wishes.take.iter().any(|item| item.starts_with(RESTATED.name)) {
+            caution!(found.warnings, NothingToDo, "restated rows are found only by a judge; give \"judge\"");
+        }
         let mut findings = Vec::from_iter(findings.into_iter().filter(|it| wishes.names(it) && !wishes.leaves(it)));
         for finding in findings.extract_if(.., |finding| finding.choices.is_empty()) {
             if wishes.take.iter().any(|item| *item == finding.id || item.split(':').next() == Some(finding.rule)) {

@@ -4,15 +4,18 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{main_table, open_main};
+use super::{main_table, open_main, writing};
 use crate::copies::search::Search;
 use crate::db::{Db, Record};
 use crate::error::Result;
 use crate::find::settings::Settings;
 use crate::findings::take::{self, Wishes};
 use crate::findings::{self, Action, Examination, Inquiry, Outcome, Texts};
+use crate::meaning::{Answers, Counsel, Functions};
 use crate::plan::{Assumption, Treatment};
 use crate::profile::Follow;
+use crate::rules::outdated::OUTDATED;
+use crate::rules::restated::RESTATED;
 use crate::rules::{self, Certainty, Rule};
 use crate::step::Step;
 use crate::survey::{AsOf, Premises, Survey};
@@ -24,6 +27,10 @@ pub struct Looking {
     pub take: Option<Vec<String>>,
     pub follow: Option<Follow>,
     pub as_of: Option<AsOf>,
+    #[serde(rename = "+meaning")]
+    pub functions: Functions,
+    #[serde(skip)]
+    pub counsel: Rc<Counsel>,
 }
 
 impl Looking {
@@ -37,6 +44,23 @@ impl Looking {
 
     pub fn items(&self) -> Vec<String> {
         take::items(self.take.iter().flatten())
+    }
+
+    /// The same, once its judge has been heard, if one of these rules needs it. No lock may be held.
+    pub fn advised(&self, db: &Db, rules: &[&Rule]) -> Result<Self> {
+        let write = |db: &Db, work: &dyn Fn() -> Result<()>| writing(db, work);
+        Answers::with(db, None, &self.functions, write, |_| Ok(()))?;
+        if self.functions.judge.is_none()
+            || !rules.iter().any(|rule| [OUTDATED.name, RESTATED.name].contains(&rule.name))
+        {
+            return Ok(self.clone());
+        }
+        let gathering = Self { counsel: Rc::new(Counsel::Wanted(Default::default())), ..self.clone() };
+        let catalog = db.read("main", || open_main(db))?;
+        // A judge is slow, and may be far away, so it is shown no table whose rows only possibly stand alone.
+        gathering.examine_plainly(&Survey::new(&catalog, None), vec![&RESTATED], Certainty::Likely)?;
+        let dockets = if let Counsel::Wanted(dockets) = &*gathering.counsel { dockets.take() } else { Vec::new() };
+        Ok(Self { counsel: Rc::new(Counsel::hear(db, &self.functions, write, dockets)?), ..gathering })
     }
 
     pub fn examine(
@@ -55,6 +79,7 @@ impl Looking {
             least,
             search,
             named,
+            counsel: &self.counsel,
         };
         findings::examine(&survey.assuming(&self.premises()), &inquiry)
     }
@@ -83,6 +108,7 @@ pub struct Shown {
 
 pub fn list(db: &Db, looking: &Looking) -> Result<Vec<Shown>> {
     Wishes::new(looking.items(), Vec::new(), true)?;
+    let looking = looking.advised(db, &Vec::from_iter(rules::ALL))?;
     let catalog = db.read("main", || open_main(db))?;
     let all =
         looking.examine_plainly(&Survey::new(&catalog, None), rules::ALL.iter().collect(), Certainty::Possible)?;
@@ -134,6 +160,7 @@ pub struct ShownRow {
 
 pub fn rows(db: &Db, ids: &[String], looking: &Looking) -> Result<Vec<ShownRow>> {
     let wishes = Wishes::new(take::items(ids), Vec::new(), false)?;
+    let looking = looking.advised(db, &wishes.rules())?;
     db.read("main", || {
         let catalog = open_main(db)?;
         let survey = Survey::new(&catalog, None);

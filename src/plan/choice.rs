@@ -37,6 +37,11 @@ pub enum Treatment {
         column: usize,
         map: Rc<HashMap<Record, Record>>,
     },
+    /// Writes to the application's own column the time at which each row, by its key, stopped being true.
+    Close {
+        column: usize,
+        ends: Rc<HashMap<Record, Record>>,
+    },
     /// Notes that each row is distinct from its "survivor".
     Distinguish,
     /// The rows are gone, and what still points at them is mended.

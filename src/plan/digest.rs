@@ -39,7 +39,7 @@ impl Digest {
             Treatment::Restore => ("restore", None),
             Treatment::Distinguish => ("distinct", None),
             // Their changes say all.
-            Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Mend => return,
+            Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Close { .. } | Treatment::Mend => return,
         };
         let combine = format!("{:?}", choice.combine);
         for chosen in &choice.rows {

@@ -129,9 +129,9 @@ impl Proposal for Plan {
 /// One plan for choices in any number of tables.
 fn plan(survey: &Survey, proof: &Proof, choices: &mut [Choice], is_digest_needed: bool) -> Result<Plan> {
     let mut plan = Plan { declared: choices.iter().map(|choice| choice.declared.clone()).collect(), ..Plan::default() };
-    for choice in
-        choices.iter_mut().filter(|it| matches!(it.treatment, Treatment::Remove { .. } | Treatment::Relabel { .. }))
-    {
+    for choice in choices.iter_mut().filter(|it| {
+        matches!(it.treatment, Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Close { .. })
+    }) {
         choice.skip(|chosen| chosen.row.is_protected.then(|| "protected".to_owned()));
     }
     removal::add(survey, proof, choices, &mut plan)?;
@@ -149,7 +149,7 @@ fn plan(survey: &Survey, proof: &Proof, choices: &mut [Choice], is_digest_needed
                 let ledger = LedgerWork::Distinguish(choice.rows.iter().filter_map(pair).collect());
                 plan.parts.push(Part { keys: Vec::new(), survivors: Vec::new(), ..Part::of(choice, ledger) });
             }
-            Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Mend => {}
+            Treatment::Remove { .. } | Treatment::Relabel { .. } | Treatment::Close { .. } | Treatment::Mend => {}
         }
         plan.skipped.append(&choice.skipped);
         plan.warnings.append(&choice.warnings);

@@ -24,7 +24,10 @@ pub(super) fn add(survey: &Survey, proof: &Proof, choices: &[Choice], plan: &mut
             Treatment::Remove { repoints } => {
                 add_removals(&mut graph, position, choice, *repoints, &mut plan.warnings)?
             }
-            Treatment::Relabel { column, map } => add_labels(&mut graph, position, choice, *column, map)?,
+            Treatment::Relabel { column, map } => add_labels(&mut graph, position, choice, *column, &[*column], map)?,
+            Treatment::Close { column, ends } => {
+                add_labels(&mut graph, position, choice, *column, &choice.table.key, ends)?
+            }
             Treatment::Mend => {
                 for Row { key, values, .. } in choice.rows.iter().map(|chosen| &chosen.row) {
                     let id = graph.lose(&choice.table, values.clone());
@@ -46,18 +49,20 @@ pub(super) fn add(survey: &Survey, proof: &Proof, choices: &[Choice], plan: &mut
     Ok(())
 }
 
+/// Gives `column` the value that the map has for the columns `by`.
 fn add_labels(
     graph: &mut Graph,
     position: usize,
     choice: &Choice,
     column: usize,
+    by: &[usize],
     map: &HashMap<Record, Record>,
 ) -> Result<LedgerWork> {
     let table = &choice.table;
     let is_pointed_at = graph.survey.profile(table)?.is_pointed_at(graph.survey.catalog, &[column])?;
     for (count, row) in choice.rows.iter().map(|chosen| &chosen.row.values).enumerate() {
         graph.survey.catalog.db.tick_growing(count)?;
-        if let Some(label) = map.get(&row.pick(&[column])) {
+        if let Some(label) = map.get(&row.pick(by)) {
             let id = graph.node(table, row.clone());
             graph.choose(id, Origin { choice: position, key: row.pick(&table.key) }, choice.ground);
             graph.relabel(id, row.with(column, label.get(0)), is_pointed_at);

@@ -5,14 +5,20 @@
 mod contained;
 pub mod copies;
 mod expired;
+mod facets;
 mod junk;
 pub mod labels;
 mod orphans;
+pub mod outdated;
+pub mod restated;
 mod secrets;
 pub mod sheet;
 mod snapshots;
 pub mod space;
+mod story;
+mod triples;
 mod unsearchable;
+mod validity;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -23,6 +29,7 @@ use self::sheet::{Line, Sheet};
 use crate::copies::search::Search;
 use crate::db::Record;
 use crate::error::{Result, catch_permanent};
+use crate::meaning::Counsel;
 use crate::plan::{Assumption, Choice};
 use crate::profile::{Profile, Term, infer};
 use crate::schema::Table;
@@ -37,6 +44,9 @@ pub static ALL: &[Rule] = &[
     junk::JUNK,
     expired::EXPIRED,
     contained::CONTAINED,
+    outdated::OUTDATED,
+    triples::OUTDATED,
+    restated::RESTATED,
     snapshots::SNAPSHOTS,
     orphans::ORPHANS,
     secrets::SECRETS,
@@ -81,6 +91,7 @@ pub struct Subject<'a> {
     pub search: &'a Search<'a>,
     /// What the call takes, which may name findings by their ids.
     pub named: &'a [String],
+    pub counsel: &'a Counsel,
     /// Filled by the rule `copies`, for the report of a clean.
     pub plain_search: RefCell<Option<copies::PlainSearch>>,
 }

@@ -48,8 +48,12 @@ impl Line<'_> {
 
     /// A digest of all that says whose the row is, in JSON and behind its session too, but not of the session itself.
     pub fn owner(&self) -> u64 {
-        FixedState::default()
-            .hash_one((self.owners.essence(self.cells, None), record::digest(self.computed_scope.iter().copied())))
+        FixedState::default().hash_one((self.owners.essence(self.cells, None), self.computed_owner()))
+    }
+
+    /// A digest of the parts of its scope that are no plain columns.
+    pub fn computed_owner(&self) -> i64 {
+        record::digest(self.computed_scope.iter().copied())
     }
 }
 

@@ -26,6 +26,14 @@ def memory(tmp_path):
 
 
 @pytest.fixture
+def restated(tmp_path):
+    """The path of a store in which one row says less than another."""
+    db = Db("apsw", tmp_path / "said.db").script("CREATE TABLE memories (id INTEGER PRIMARY KEY, content)")
+    db.insert("memories", ["Bo keeps bees", "Ana keeps hens", "On the roof Bo keeps bees"]).raw.close()
+    return db.path
+
+
+@pytest.fixture
 def tidy():
     """Runs the command, checks its exit code, and returns the process, or with --json what it printed."""
 

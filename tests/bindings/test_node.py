@@ -22,6 +22,10 @@ def test_the_better_sqlite3_example(node_project, memory):
     assert run("node", "with_better_sqlite3.cjs", "memory.db") == "31 Disk almost full\n"
 
 
+def test_the_example_of_a_judge(node_project, restated):
+    assert run("node", "with_a_judge.cjs", restated) == "Bo keeps bees -> On the roof Bo keeps bees\n"
+
+
 def test_the_node_sqlite_example(node_project, memory, new_node):
     assert run(new_node, "with_node_sqlite.mjs", "memory.db") == "31 Disk almost full\n"
     with pytest.raises(AssertionError, match="allowExtension: true"):

@@ -30,6 +30,10 @@ def test_examples(memory, name):
     assert printed.strip().replace(",", " ") == "31 Disk almost full"
 
 
+def test_the_example_of_a_judge(restated):
+    assert run(sys.executable, HOSTS / "with_a_judge.py", restated) == "Bo keeps bees -> On the roof Bo keeps bees\n"
+
+
 def test_the_shell_example(memory):
     assert shell(memory.path, (HOSTS / "shell.sql").read_text()) == "31 Disk almost full\n"
 

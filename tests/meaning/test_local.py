@@ -34,12 +34,29 @@ def test_verdicts(local):
         (*BEES, "same"),
         ("Bo keeps bees and hens on the farm.", "Bo keeps bees on the farm.", "older_covers"),
         ("Bo works at the bakery.", "Bo quit the bakery and now works at a garage.", "replaces"),
+        ("Bo lives in Leeds.", "Bo moved to York.", "replaces"),
         ("Bo is allergic to nuts.", "Bo is allergic to latex.", "distinct"),
         ("Bo keeps bees.", "The invoice is overdue.", "distinct"),
         ("Bo keeps bees. " * 200, "Bo keeps bees. " * 201, None),
         (None, "Bo keeps bees.", None),
     ]:
         assert local.one("SELECT tidy_judge(?, ?)", older, newer) == verdict, older
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Ana has a dog.", "Ana now has a cat."),
+        ("Ana Ruiz plays the piano.", "Ana Ruiz is now taking guitar lessons."),
+        ("Ana works at a bakery.", "Ana is currently studying law."),
+        ("Ana goes swimming on Monday.", "Ana stopped running on Friday."),
+        ("Ana's sister lives in Oslo.", "Ana moved to Lima."),
+        ("Ana was born in Oslo.", "Ana moved to Lima."),
+        ("Ana uses Python for scripts.", "Ana switched to Rust for the backend."),
+    ],
+)
+def test_news_of_another_matter_replaces_nothing(local, pair):
+    assert local.one("SELECT tidy_judge(?, ?)", *pair) in ("distinct", None)
 
 
 def test_the_scores_are_those_of_pytorch(local):

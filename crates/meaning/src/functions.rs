@@ -119,7 +119,7 @@ fn judge(session: &mut Session, texts: &[String]) -> Result<Value> {
     }
     let (older, newer) = (session.vector(&texts[0])?, session.vector(&texts[1])?);
     let cosine = older.iter().zip(&*newer).map(|(a, b)| a * b).sum();
-    Ok(judge::verdict(&texts[1], cosine, || session.infer(texts))?.map(str::to_owned).into())
+    Ok(judge::verdict(&texts[0], &texts[1], cosine, || session.infer(texts))?.map(str::to_owned).into())
 }
 
 fn inference(session: &mut Session, texts: &[String]) -> Result<Value> {

@@ -5,11 +5,12 @@ use serde_json::json;
 
 use crate::copies::search::Search;
 use crate::db::Db;
-use crate::error::{Result, fail};
+use crate::error::{Result, excerpt, fail};
 use crate::find::settings::Settings;
 use crate::findings::take::Leave;
 use crate::json::{self, Json};
 use crate::ledger::State;
+use crate::meaning::Functions;
 use crate::ops::clean::{Caller, Cleaned, Taking};
 use crate::ops::on_main;
 use crate::ops::request::Found;
@@ -18,6 +19,7 @@ use crate::profile::Profile;
 use crate::rules::Certainty;
 use crate::store::{self, policies};
 use crate::survey::Survey;
+use crate::warning::{Warnings, caution};
 
 #[derive(Deserialize)]
 pub struct Cleaning {
@@ -41,6 +43,21 @@ impl Cleaning {
             );
         }
         cleaning.taking.wishes().map(|_| cleaning)
+    }
+
+    /// Whoever can write to the database can store a policy, so only the functions that the run was given are called.
+    pub fn advise(&mut self, db: &Db, given: &Functions, warnings: &mut Warnings) -> Result<()> {
+        let named = std::mem::replace(&mut self.taking.looking.functions, given.clone());
+        if let (Some(judge), None) = (named.judge, &given.judge) {
+            caution!(
+                warnings,
+                NotChecked,
+                "it names the judge {}, but the run was given no \"judge\", so it goes by wording alone",
+                excerpt(&judge)
+            );
+        }
+        self.taking = self.taking.advised(db)?;
+        Ok(())
     }
 
     pub fn find(&self, survey: &Survey) -> Result<Found<Cleaned>> {
@@ -114,8 +131,12 @@ pub fn save(db: &Db, taking: &Taking, answers: &[Answer]) -> Result<String> {
         for (option, items) in [("take", take), ("leave", leave)] {
             spec["options"][option] = indexmap::IndexSet::<Json>::from_iter(items).into_iter().collect();
         }
-        let more =
-            [("only", json!(taking.only)), ("purge", json!(taking.purge)), ("follow", json!(taking.looking.follow))];
+        let more = [
+            ("only", json!(taking.only)),
+            ("purge", json!(taking.purge)),
+            ("follow", json!(taking.looking.follow)),
+            ("judge", json!(taking.looking.functions.judge)),
+        ];
         more.into_iter()
             .filter(|(_, value)| !value.is_null())
             .for_each(|(option, value)| spec["options"][option] = value);

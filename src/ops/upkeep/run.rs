@@ -11,6 +11,7 @@ use super::policy::{self, Policy, Task, Verb};
 use super::prune;
 use crate::db::Db;
 use crate::error::{Result, catch_permanent};
+use crate::meaning::Functions;
 use crate::ops::batch::{Backup, BackupOption, BatchOptions};
 use crate::ops::request::{Found, Request};
 use crate::ops::writing;
@@ -30,6 +31,8 @@ pub struct RunOptions {
     backup: Option<BackupOption>,
     batch_rows: Option<NonZeroUsize>,
     actor: Option<String>,
+    #[serde(rename = "+meaning")]
+    functions: Functions,
 }
 
 #[derive(Serialize)]
@@ -63,6 +66,9 @@ struct PolicyRun {
     why: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compact: Option<Compacted>,
+    /// The one that the policy names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    judge: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_bytes: Option<u64>,
     #[serde(flatten)]
@@ -91,7 +97,7 @@ pub fn run(db: &Db, options: &RunOptions) -> Result<Ran> {
                 let has_cut = run.max_bytes.is_some() && !run.batches.is_empty();
                 if has_cut { prune::merge_indexes_after(db, &mut run.warnings) } else { Ok(()) }
             }
-            Policy::Clean(cleaning, max_fraction) => runner.clean(&cleaning, max_fraction, &mut run),
+            Policy::Clean(cleaning, max_fraction) => runner.clean(*cleaning, max_fraction, &mut run),
             Policy::Compact(allowance) => runner.compact(allowance, &mut run),
         });
         if let Err(error) = catch_permanent(outcome)? {
@@ -137,8 +143,10 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn clean(&self, cleaning: &Cleaning, max_fraction: f64, run: &mut PolicyRun) -> Result<()> {
+    fn clean(&self, mut cleaning: Cleaning, max_fraction: f64, run: &mut PolicyRun) -> Result<()> {
         (run.verb, run.table) = (Some(Verb::Clean), cleaning.taking.looking.table.clone());
+        run.judge = cleaning.taking.looking.functions.judge.clone();
+        cleaning.advise(self.db, &self.options.functions, &mut run.warnings)?;
         let reason = cleaning.reason.clone().or(Some(format!("policy {}", run.name)));
         let actor = self.options.actor.clone().or(cleaning.actor.clone());
         let options = BatchOptions { apply: self.options.apply, reason, actor, ..BatchOptions::default() };
@@ -156,7 +164,8 @@ impl Runner<'_> {
                     })
                 },
             )?;
-        (run.rows, run.batches, run.warnings) = (report.rows, Vec::from_iter(report.batch), report.warnings);
+        (run.rows, run.batches) = (report.rows, Vec::from_iter(report.batch));
+        run.warnings.append(&report.warnings);
         if found.summary.is_some() {
             (run.outcome, run.why) = (Outcome::Braked, found.summary);
         }

@@ -57,7 +57,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Exit:
     check_usage(args)
     options = gather_options(args)
-    with Database(args.database, args, writes=bool(args.apply or args.ask)) as db, judging(db, args) as judge:
+    with (
+        Database(args.database, args, writes=bool(args.apply or args.ask or args.judge)) as db,
+        judging(db, args) as judge,
+    ):
         if args.ask and not settle_by_asking(db, args, options, judge):
             return Exit.OK
         options |= judge

@@ -50,7 +50,7 @@ def add_judge_flags(parser: ArgumentParser) -> None:
 
 @contextmanager
 def judging(db: Database, args: Namespace) -> Iterator[dict[str, str]]:
-    """The options for the calls inside: none without `--judge`. Answers are remembered only if `db` writes."""
+    """The options for the calls inside: none without `--judge`. `db` must write, to remember the answers."""
     if args.models and args.judge != "local":
         raise Failure("--models goes with --judge local", Exit.USAGE)
     if args.judge is None:

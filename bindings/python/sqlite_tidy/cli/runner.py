@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlite_tidy.cli.advice import command_line
 from sqlite_tidy.cli.database import Database, Row
 from sqlite_tidy.cli.flags import file_path, given, positive
+from sqlite_tidy.cli.judges import add_judge_flags, judging
 from sqlite_tidy.cli.shrink import shrink
 from sqlite_tidy.cli.status import INTERRUPTED, UNFINISHED, Exit, Failure
 from sqlite_tidy.cli.terminal import OutputClosedError, complain, counted, print_json, printable, ranges, say, size
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--no-backup", dest="backup", action="store_const", const=False, help="write no backup; undo still works")
     add("--no-vacuum", dest="vacuum", action="store_false", help="never vacuum, which makes writers wait")
     add("--batch-rows", type=positive, metavar="N", help="the most rows to take under one write lock")
+    add_judge_flags(parser)
 
 
 def run(args: Namespace) -> Exit:
@@ -58,8 +60,12 @@ def run(args: Namespace) -> Exit:
 
 def run_policies(path: Path, args: Namespace) -> tuple[Row, Exit]:
     on_stop = UNFINISHED if args.apply else INTERRUPTED
-    with Database(path, args, writes=args.apply) as db, db.doing(f"Running {path}", on_stop=on_stop):
-        report = db.run(**given(backup=args.backup, batch_rows=args.batch_rows), apply=args.apply)
+    with (
+        Database(path, args, writes=bool(args.apply or args.judge)) as db,
+        judging(db, args) as judge,
+        db.doing(f"Running {path}", on_stop=on_stop),
+    ):
+        report = db.run(**given(backup=args.backup, batch_rows=args.batch_rows), **judge, apply=args.apply)
         if args.apply and args.vacuum and any("compact" in policy for policy in report["policies"]):
             return report, vacuum_if_sparse(db, report)
     return report, Exit.OK
@@ -99,6 +105,8 @@ def show(report: Row, path: Path, args: Namespace) -> None:
         if policy["outcome"] != "done":
             ending = "is passed over" if policy["outcome"] == "braked" else "failed"
             complain(f"{path}: {policy['name']} {ending}: {policy['why']}")
+        if policy.get("judge") and not args.judge:
+            complain(f"{path}: {policy['name']} goes by wording alone; give --judge to have it compare meanings")
         # A policy can fail after some of its batches.
         if policy.get("batches") or (policy["outcome"] == "done" and (policy["rows"] or not args.apply)):
             say(printable(f"{path}: {policy['name']}: {describe(policy, args)}"))
@@ -127,7 +135,7 @@ def describe(policy: Row, args: Namespace) -> str:
             if args.apply
             else f"would forget {batches}, and delete {backups}"
         )
-    rows = f"{counted(policy['rows'], 'row')} of {policy['table']}"
+    rows = f"{counted(policy['rows'], 'row')}" + (f" of {policy['table']}" if policy["table"] else "")
     if not args.apply:
         return f"would take {rows}"
     return f"took {rows}, as {'batch' if len(policy['batches']) == 1 else 'batches'} {ranges(policy['batches'])}"

@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Exit:
     if args.limit and args.rows is None:
         raise Failure("--limit goes with --rows", Exit.USAGE)
-    with Database(args.database, args, writes=False) as db, judging(db, args) as judge:
+    with Database(args.database, args, writes=bool(args.judge)) as db, judging(db, args) as judge:
         options = {**judge, **given(follow=args.follow)}
         if args.rows is not None:
             list_rows(db, args, options)

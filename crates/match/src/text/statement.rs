@@ -14,7 +14,7 @@ use super::words::is_negation;
 
 /// A longer text says more than one thing, and is not replaced as a whole.
 const MOST_WORDS: usize = 40;
-const MOST_BYTES: usize = 400;
+pub const MOST_BYTES: usize = 400;
 /// The most words in a value, names aside, or characters in a script without spaces.
 const MOST_IN_VALUE: usize = 5;
 

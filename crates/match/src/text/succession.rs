@@ -283,6 +283,12 @@ fn excludes(older: &Statement, old_slot: &Range<usize>, newer: &Statement, new_s
     fills_a_role || is_setting || (has_changed && is_sole_state && (is_marked || !has(before, "on with")))
 }
 
+/// Whether two facts are the two positions of one switch.
+pub fn is_switch(older: &str, newer: &str) -> bool {
+    let Some((older, newer)) = Statement::of(older).zip(Statement::of(newer)) else { return false };
+    older.words.chunks(1).zip(newer.words.chunks(1)).any(|(a, b)| are_opposite(a, b))
+}
+
 fn are_opposite(a: &[Word], b: &[Word]) -> bool {
     let ([a], [b]) = (a, b) else { return false };
     [(&a.folded, &b.folded), (&b.folded, &a.folded)].into_iter().any(|(yes, no)| {
