@@ -17,10 +17,12 @@ use crate::error::Result;
 use crate::references::Reference;
 use crate::references::children::Children;
 use crate::schema::{Table, predicate};
-use crate::text::identifier::names_an_owner;
+use crate::text::identifier::{head, is_among, names_an_owner};
 
-/// A link has its two ends, and perhaps an id and a time.
-const LINK_COLUMNS: usize = 4;
+/// A link has its two ends, and perhaps an id, a right and two times.
+const LINK_COLUMNS: usize = 6;
+/// What a link to an owner may say beside whose the row is.
+const RIGHT: &str = "role permission access level";
 
 /// What the rows that make a reference are to the row that they point at.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +66,7 @@ impl Proof<'_> {
         others.retain(|at| !columns.contains(at) && !is_own_id(at) && !typed_by.contains(at));
         if !is_bound {
             // A link to an owner says whose the row is, however loosely it was declared.
+            others.retain(|&at| !is_among(&head(&child.columns[at].name), RIGHT));
             let is_to_owner =
                 child.name != parent.name && others.len() == 1 && self.leads_to_owner(child, others[0])?;
             return Ok(if is_to_owner { Tie::Child } else { Tie::Loose });

@@ -40,7 +40,9 @@ pub fn long(value: ValueRef) -> Option<Vec<u8>> {
     match value {
         ValueRef::Integer(number) if number >= LONG_NUMBER => spelled = number.to_string().into_bytes(),
         ValueRef::Blob(bytes) if bytes.len() == BINARY_ID => spelled = hex(bytes).into_bytes(),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if is_random_id(bytes) && bytes.iter().all(is_in_id) => {
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes)
+            if is_random_id(bytes) && bytes.iter().all(|byte| is_in_id(byte) || b"{}".contains(byte)) =>
+        {
             spell(bytes, &mut spelled)
         }
         _ => {}
@@ -112,6 +114,8 @@ pub fn each_number(value: ValueRef, mut visit: impl FnMut(&[u8], i64)) {
     let number = |digits: &[u8]| str::from_utf8(digits.trim_ascii()).ok()?.parse::<i64>().ok();
     let bytes = match value {
         ValueRef::Integer(number) => return visit(b"", number),
+        // JavaScript drivers bind whole numbers as REAL. A fraction is beyond every key.
+        ValueRef::Real(real) => return visit(b"", if real.fract() == 0.0 { real as i64 } else { i64::MAX }),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.trim_ascii_start(),
         _ => return,
     };

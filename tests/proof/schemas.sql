@@ -106,6 +106,19 @@ CREATE TABLE stars (item_kind, item_id); INSERT INTO stars VALUES (70, 2);
 CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Verse'), (2, 'Verse');
 CREATE TABLE samples (wave); INSERT INTO samples VALUES (x'5bff32fe');
 
+-- case: a whole number that was bound as REAL
+CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Verse'), (2, 'Verse');
+CREATE TABLE desk (slot); INSERT INTO desk VALUES (2.0);
+
+-- case: a loose link to an owner, with a right and a time
+CREATE TABLE notes (id TEXT PRIMARY KEY, body); INSERT INTO notes VALUES ('@a', 'Verse'), ('@b', 'Verse');
+CREATE TABLE grants (id INTEGER PRIMARY KEY, note_id, user_id, role, created_at);
+INSERT INTO grants VALUES (1, '@a', 'ines', 'editor', '2025-01-01'), (2, '@b', 'omar', 'editor', '2025-01-01');
+
+-- case: a copy goes whose UUID is in braces
+-- left: notes 1
+CREATE TABLE notes (id TEXT PRIMARY KEY, body); INSERT INTO notes VALUES ('{@a}', 'Verse'), ('{@b}', 'Verse');
+
 -- case: a binary id that is mentioned as text
 CREATE TABLE notes (id BLOB PRIMARY KEY, body);
 INSERT INTO notes VALUES (x'8f14e45fceea467a9575d1b1c3a0e7f2', 'Packing list'), (x'c9f0f895fb98491b8e2d5a7c6b4e3d21', 'Packing list');

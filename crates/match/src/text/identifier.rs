@@ -72,6 +72,7 @@ pub fn is_random_id(value: &[u8]) -> bool {
 /// What comes before the random part of such a value: `mem` for `mem_3f2b8c1e9d4a`, and most often nothing.
 pub fn random_id_prefix(value: &[u8]) -> Option<&[u8]> {
     let Ok(text) = str::from_utf8(value) else { return (value.len() >= 8).then_some(&[]) };
+    let text = text.trim_start_matches("urn:uuid:").trim_start_matches('{').trim_end_matches('}');
     let is_hex = |text: &str| {
         // Digits and dashes alone may be a date or a phone number, unless they are as long as a UUID.
         let has_letter = text.len() >= 32 || text.bytes().any(|byte| byte.is_ascii_alphabetic());
