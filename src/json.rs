@@ -171,6 +171,28 @@ impl<'a> Reader<'a> {
     fn inner(self, what: &'a str, json: &'a Json) -> Self {
         Self { json, what, group: None, ..self }
     }
+
+    /// This and the next are not generic, so that they are compiled once and not for each struct.
+    fn entries(self, keys: &[&'static str], known: &'a RefCell<Vec<&'static str>>) -> Outcome<Vec<(&'a str, Self)>> {
+        let Json::Object(fields) = self.json else { return self.wanted(AN_OBJECT) };
+        let mut entries = Vec::new();
+        for &key in keys {
+            if key.starts_with('+') {
+                entries.push((key, Reader { group: Some(known), ..self }));
+            } else {
+                known.borrow_mut().push(key);
+                entries.extend(fields.get(key).map(|value| (key, self.inner(key, value))));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn refuse_unknown(self, known: &[&str]) -> Outcome<()> {
+        let mut keys = self.json.as_object().into_iter().flat_map(|fields| fields.keys());
+        let Some(key) = keys.find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
+        let place = if self.what == OPTIONS { String::new() } else { self.subject() };
+        Err(Fault::Described(unknown("option", key, &place, known.iter().copied())))
+    }
 }
 
 impl<'de> IntoDeserializer<'de, Fault> for Reader<'_> {
@@ -246,24 +268,11 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         keys: &'static [&'static str],
         visitor: V,
     ) -> Outcome<V::Value> {
-        let Json::Object(fields) = self.json else { return self.wanted(AN_OBJECT) };
         let own_keys = RefCell::default();
         let known = self.group.unwrap_or(&own_keys);
-        let mut entries = Vec::new();
-        for &key in keys {
-            if key.starts_with('+') {
-                entries.push((key, Reader { group: Some(known), ..self }));
-            } else {
-                known.borrow_mut().push(key);
-                entries.extend(fields.get(key).map(|value| (key, self.inner(key, value))));
-            }
-        }
-        let outcome = visitor.visit_map(MapDeserializer::new(entries.into_iter()));
-        let stranger = fields.keys().find(|key| !known.borrow().contains(&key.as_str()));
-        let has_seen_all = self.group.is_none() && matches!(outcome, Ok(_) | Err(Fault::Missing(_)));
-        if let Some(key) = stranger.filter(|_| self.is_strict && has_seen_all) {
-            let place = if self.what == OPTIONS { String::new() } else { self.subject() };
-            return Err(Fault::Described(unknown("option", key, &place, known.take())));
+        let outcome = visitor.visit_map(MapDeserializer::new(self.entries(keys, known)?.into_iter()));
+        if self.is_strict && self.group.is_none() && matches!(outcome, Ok(_) | Err(Fault::Missing(_))) {
+            self.refuse_unknown(&known.borrow())?;
         }
         self.settle(outcome)
     }

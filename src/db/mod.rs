@@ -240,10 +240,13 @@ pub struct Query<'db> {
 
 impl Query<'_> {
     fn bind<'v>(&mut self, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<()> {
-        for (at, value) in params.into_iter().take(self.statement.parameter_count()).enumerate() {
-            self.statement.raw_bind_parameter(at + 1, ToSqlOutput::Borrowed(value))?;
-        }
-        Ok(())
+        let mut params = params.into_iter().take(self.statement.parameter_count()).enumerate();
+        params.try_for_each(|(at, value)| self.bind_one(at, value))
+    }
+
+    #[inline(never)]
+    fn bind_one(&mut self, at: usize, value: ValueRef) -> Result<()> {
+        Ok(self.statement.raw_bind_parameter(at + 1, ToSqlOutput::Borrowed(value))?)
     }
 
     pub fn run<'v>(&mut self, params: impl IntoIterator<Item = ValueRef<'v>>) -> Result<usize> {
@@ -258,6 +261,11 @@ impl Query<'_> {
         mut visit: impl FnMut(&[ValueRef]) -> Result<bool>,
     ) -> Result<()> {
         self.bind(params)?;
+        self.visit_bound(&mut visit)
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn visit_bound(&mut self, visit: &mut dyn FnMut(&[ValueRef]) -> Result<bool>) -> Result<()> {
         let width = self.statement.column_count();
         let mut rows = self.statement.raw_query();
         let mut count = 0;

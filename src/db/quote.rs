@@ -39,10 +39,16 @@ pub fn literal(value: ValueRef) -> String {
 pub fn join(parts: impl IntoIterator<Item = impl AsRef<str>>, separator: &str) -> String {
     let mut joined = String::new();
     for (at, part) in parts.into_iter().enumerate() {
-        joined.push_str(if at == 0 { "" } else { separator });
-        joined.push_str(part.as_ref());
+        append(&mut joined, if at == 0 { "" } else { separator }, part.as_ref());
     }
     joined
+}
+
+/// Kept out of [`join`], of which there is a copy for each caller.
+#[inline(never)]
+fn append(joined: &mut String, separator: &str, part: &str) {
+    joined.push_str(separator);
+    joined.push_str(part);
 }
 
 /// `?, ?, ?`

@@ -84,6 +84,13 @@ impl Db {
 
     /// Runs `work` with the write lock, and keeps all of its changes or none.
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut result = None;
+        self.transact(Box::new(|| work().map(|done| result = Some(done))))?;
+        Ok(result.expect("the work has run"))
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn transact(&self, work: Box<dyn FnOnce() -> Result<()> + '_>) -> Result<()> {
         self.require_plain_select()?;
         let is_own = self.connection.is_autocommit();
         let last_rowid = self.last_rowid();
@@ -106,14 +113,13 @@ impl Db {
             self.load_schemas()?;
             self.disarm()?;
             self.arm()?;
-            let result = work()?;
+            work()?;
             self.disarm()?;
             if !is_own {
                 // Makes them write now: in the release, a failure would come when our savepoint is already gone.
                 self.define("SAVEPOINT tidy_internal_flush")?;
             }
-            self.define(if is_own { "COMMIT" } else { "RELEASE tidy_internal" })?;
-            Ok(result)
+            self.define(if is_own { "COMMIT" } else { "RELEASE tidy_internal" })
         }));
         if let Some(extent) = on_failure.filter(|_| !matches!(outcome, Ok(Ok(_)))) {
             self.roll_back(extent);
