@@ -14,8 +14,9 @@ use crate::find::{self, Found, Item, Source};
 use crate::json;
 use crate::plan::{self, Assumption, Choice, Hold, Treatment};
 use crate::profile::term;
+use crate::references::children::Children;
 use crate::selection::{RowReader, Selected};
-use crate::verify::Ground;
+use crate::verify::{Cause, Ground, Proposal, Step};
 
 pub struct Copies {
     pub items: Vec<Item>,
@@ -31,10 +32,50 @@ impl Copies {
     /// Those that a purge would take. Where none can be planned, those that would be retired.
     pub fn proved(source: &Source, settings: &Settings) -> Result<Self> {
         let mut copies = Self::search(source, settings)?;
-        let mut choice = [copies.choice(source, Treatment::Remove { repoints: true })?];
-        drop(catch_permanent(plan::settle(source.survey, &mut choice, false))?);
-        copies.amend(&choice[0].held);
-        Ok(copies)
+        let mut tied = catch_permanent(copies.tied(source))?.unwrap_or_default();
+        loop {
+            let found = tied.as_ref().unwrap_or(&copies.found);
+            let mut choice = [choice(source, &copies.items, found, Treatment::Remove { repoints: true })?];
+            let plan = catch_permanent(plan::settle(source.survey, &mut choice, false))?;
+            // A cascade that comes back to the table can reach any group.
+            let comes_back = |step: &Step| {
+                step.table.name == source.table().name
+                    && matches!(step.cause, Cause::Cascaded { .. } | Cause::Merged(_))
+            };
+            if tied.take().is_none() || !plan.is_ok_and(|plan| plan.steps().iter().any(comes_back)) {
+                copies.amend(&choice[0].held);
+                return Ok(copies);
+            }
+        }
+    }
+
+    /// The groups that a pointer or a mention ties to another row. The search has proved the others already, and planning
+    /// them would cost several times as much. `None` where only a plan of all can tell.
+    fn tied(&self, source: &Source) -> Result<Option<Found>> {
+        let (survey, table, groups) = (source.survey, &source.profile.table, &self.found.groups);
+        if groups.is_empty() || !source.profile.combine.is_empty() {
+            return Ok(None);
+        }
+        let references = [survey.incoming(table)?, survey.guessed(table)?].concat();
+        if references.iter().any(|reference| reference.targets != table.key) {
+            return Ok(None);
+        }
+        let mut is_copy = vec![false; self.items.len()];
+        groups.iter().flat_map(|group| &group.copies).for_each(|(copy, _)| is_copy[*copy] = true);
+        let keys =
+            Vec::from_iter(self.items.iter().zip(is_copy).filter(|(_, is)| *is).map(|(item, _)| item.key.clone()));
+        let Some(mut tied) = survey.proof().mentioned(table, &keys, &mut survey.mentions.borrow_mut())? else {
+            return Ok(None);
+        };
+        for reference in references {
+            for (child, positions) in Children::new(source.db, reference.clone())?.of(source.db, &keys)? {
+                tied.extend(positions.into_iter().map(|at| keys[at].clone()));
+                tied.extend((reference.child.name == table.name).then(|| child.pick(&table.key)));
+            }
+        }
+        let is_tied = Vec::from_iter(self.items.iter().map(|item| tied.contains(&item.key)));
+        let groups = groups.iter().filter(|group| group.members().any(|id| is_tied[id])).cloned().collect();
+        Ok(Some(Found { groups, held: Vec::new() }))
     }
 
     /// The copies, each with its survivor.

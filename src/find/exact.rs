@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use rusqlite::types::ValueRef;
 
 use super::item::{Class, GROUPS_PER_WARMING, Item, warm};
+use super::notes::Notes;
 use super::settings::Mode;
 use super::{Source, learn};
 use crate::db::value::{to_bytes, whole};
@@ -20,7 +21,6 @@ use crate::schema::Affinity;
 use crate::text::{self, normalize};
 use tidy_match::sieve::Sieve;
 
-const ROWS_PER_FETCH: usize = 900;
 const SLOTS_PER_HASH: usize = 8;
 
 /// Hashes values where they lie, without building their form.
@@ -87,33 +87,38 @@ pub fn repeated(source: &Source, mode: Mode) -> Result<Vec<Item>> {
     if let Some(locators) = &source.nominated {
         return fetch(source, &Vec::from_iter(locators.values()));
     }
-    let (mut hasher, mut hashes, mut locators) = (FormHasher::new(source, mode, false), Vec::new(), Record::default());
+    let (mut hasher, mut hashes) = (FormHasher::new(source, mode, false), Vec::new());
+    let mut notes = Notes::new(source, mode == Mode::Exact);
     let columns = [table.quoted(&table.locator), source.compared_sql()].concat();
     source.db.scan(&columns, &table.sql_name, source.condition_sql(), NO_PARAMS, |values| {
         let (locator, compared) = values.split_at(width);
-        if source.has_text(&compared[scope_width..]) {
+        let has_text = source.has_text(&compared[scope_width..]);
+        notes.add(locator, compared, has_text);
+        if has_text {
             hashes.push(hasher.hash(compared.iter().copied())?);
-            locator.iter().for_each(|value| locators.push(*value));
         }
         Ok(())
     })?;
 
-    let (mut wanted, mut values, mut next) = (Vec::new(), locators.values(), 0);
+    let (mut wanted, mut values, mut next) = (Vec::new(), notes.locators.values(), 0);
     for row in repeats(&hashes) {
         wanted.extend(values.by_ref().skip((row - next) * width).take(width));
         next = row + 1;
     }
     drop(hashes);
-    fetch(source, &wanted)
+    let items = fetch(source, &wanted)?;
+    if source.condition.is_none() {
+        source.survey.mentions.borrow_mut().pass_over(table, notes.columns_without_numbers(source));
+        source.notes.get_or_init(|| notes);
+    }
+    Ok(items)
 }
 
 fn fetch(source: &Source, wanted: &[ValueRef]) -> Result<Vec<Item>> {
-    let (table, width) = (source.table(), source.table().locator.len());
     crate::memory::require(wanted.len() * size_of::<Item>())?;
-    let mut items = Vec::with_capacity(wanted.len() / width);
-    for locators in wanted.chunks(if width == 1 { ROWS_PER_FETCH.min(source.db.most_params()) } else { width }) {
-        source.each(&table.locating(locators.len() / width), locators.iter().copied(), |item| items.push(item))?;
-    }
+    let mut items = Vec::with_capacity(wanted.len() / source.table().locator.len());
+    source
+        .locate(wanted, |condition, values| source.each(condition, values.iter().copied(), |item| items.push(item)))?;
     Ok(items)
 }
 

@@ -13,6 +13,7 @@ pub type ItemId = usize;
 /// Rows that belong together. Most have one copy or none, and millions of small allocations would cost more than the scan.
 pub type Class = SmallVec<[ItemId; 2]>;
 
+#[derive(Clone)]
 pub struct Group {
     pub keep: ItemId,
     /// Each copy with its score.

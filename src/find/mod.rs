@@ -13,6 +13,7 @@ mod item;
 mod learn;
 pub mod match_index;
 mod nearest;
+mod notes;
 pub mod order;
 pub mod outcomes;
 pub mod pairs;

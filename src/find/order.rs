@@ -3,6 +3,7 @@
 //! Where nobody named the table, the proof says which copy stays. Otherwise the first does, as the caller expects, and a
 //! later copy is held if a row between them may be a correction, which is a guess from the texts' [`frames`].
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -17,7 +18,7 @@ use super::runs::Splitter;
 use super::settings::{Mode, Settings};
 use super::source::Scopes;
 use super::vetoes::{Held, Veto, VetoKind};
-use crate::db::{NO_PARAMS, Record};
+use crate::db::Record;
 use crate::error::Result;
 use crate::profile::Profile;
 use crate::profile::clock::Clock;
@@ -59,7 +60,14 @@ struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    fn read(source: &'a Source, items: &[Item], groups: &[Group], is_whole: bool) -> Result<Self> {
+    /// Reads `only` the rows with these locators, if it is given any.
+    fn read(
+        source: &'a Source,
+        items: &[Item],
+        groups: &[Group],
+        is_whole: bool,
+        only: Option<&[ValueRef]>,
+    ) -> Result<Self> {
         let (table, profile, mut numbers) = (source.table(), source.profile, Scopes::default());
         let (stamps, frames, text) = Default::default();
         let mut timeline =
@@ -76,7 +84,7 @@ impl<'a> Timeline<'a> {
         let clock = time.map(|at| Clock::of(source.db, table, at, profile.time_format)).transpose()?;
         let columns = [time, table.rowid].map(|column| column.map_or("NULL".to_owned(), |at| table.list(&[at])));
         let mut count = 0;
-        source.each_row(columns.to_vec(), "1", NO_PARAMS, |key, values| {
+        let mut visit = |key: &[ValueRef], values: &[ValueRef]| {
             count += 1;
             let compared = || values[2..].iter().copied();
             let stamp = || {
@@ -102,7 +110,14 @@ impl<'a> Timeline<'a> {
                 }
             }
             Ok(())
-        })?;
+        };
+        let mut read = |condition: &str, values: &[ValueRef]| {
+            source.each_row(columns.to_vec(), condition, values.iter().copied(), &mut visit)
+        };
+        match only {
+            Some(locators) => source.locate(locators, read)?,
+            None => read("1", &[])?,
+        }
         timeline.scopes.iter_mut().for_each(|rows| rows.sort_unstable());
         timeline.frames.values_mut().for_each(|frame| frame.rows.sort_unstable_by_key(|(stamp, _)| *stamp));
         Ok(timeline)
@@ -149,12 +164,20 @@ impl<'a> Timeline<'a> {
     }
 }
 
+/// The part of a value that frames are made of.
+#[inline]
+pub(super) fn framed(value: ValueRef<'_>) -> Option<Cow<'_, str>> {
+    let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = value else { return None };
+    let start = &bytes[..bytes.len().min(FRAMED_BYTES)];
+    Some(str::from_utf8(start).map_or_else(|_| String::from_utf8_lossy(start), Cow::Borrowed))
+}
+
 /// The start of a row's texts, in lower case.
 fn write_framed<'v>(text: &mut String, parts: impl Iterator<Item = ValueRef<'v>>) {
     text.clear();
-    for part in parts.filter_map(|value| value.as_bytes().ok()) {
+    for part in parts.filter_map(framed) {
         text.extend((!text.is_empty()).then_some(' '));
-        text.push_str(&String::from_utf8_lossy(&part[..part.len().min(FRAMED_BYTES)]));
+        text.push_str(&part);
     }
     text.make_ascii_lowercase();
 }
@@ -190,13 +213,15 @@ pub fn arrange(
     settings: &Settings,
     items: &[Item],
     splitter: &Splitter,
-    groups: Vec<Group>,
+    mut groups: Vec<Group>,
     held: &mut Vec<Held>,
 ) -> Result<Vec<Group>> {
     if groups.is_empty() || ((settings.is_consecutive() || settings.hold == Some(false)) && !settings.is_unasked) {
         return Ok(groups);
     }
-    let mut timeline = Timeline::read(source, items, &groups, settings.is_unasked)?;
+    let notes = source.notes.get().filter(|_| !settings.is_unasked);
+    let (mut arranged, only) = notes.map(|notes| notes.take_lone(items, &mut groups)).unwrap_or_default();
+    let mut timeline = Timeline::read(source, items, &groups, settings.is_unasked, only.as_deref())?;
     let is_timed = settings.is_unasked && source.profile.holds_events() && settings.gap.is_none();
     let why = "nothing shows that it came within ten minutes of the one before".to_owned();
     let later_event =
@@ -207,7 +232,6 @@ pub fn arrange(
     );
     // Two rows that are each similar to a third need not be similar to each other.
     let can_regroup = settings.mode() != Mode::Similar;
-    let mut arranged = Vec::with_capacity(groups.len());
     for group in groups {
         source.db.tick()?;
         let by_keep: HashMap<ItemId, (usize, f64)> = [(group.keep, 1.0)]

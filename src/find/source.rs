@@ -1,5 +1,6 @@
 //! Reads the rows that a finder looks at.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use crate::verify::{Declared, Likeness, Said};
@@ -7,6 +8,7 @@ use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
 use super::item::Item;
+use super::notes::Notes;
 use super::settings::{Keep, Mode, Settings};
 use crate::db::value::{self, to_bytes};
 use crate::db::{Db, NO_PARAMS, Record};
@@ -19,6 +21,8 @@ use crate::store::spared::Spared;
 use crate::survey::Survey;
 use crate::text::normalize::normalize;
 use crate::text::{self, template::template};
+
+const ROWS_PER_FETCH: usize = 900;
 
 pub struct Source<'a> {
     pub db: &'a Db,
@@ -36,6 +40,8 @@ pub struct Source<'a> {
     pub spared: Spared,
     /// The locators of the only rows whose texts can repeat, end to end, where a scan has found them already.
     pub nominated: Option<Rc<Record>>,
+    /// Left by a scan of the whole table.
+    pub notes: OnceCell<Notes>,
 }
 
 impl<'a> Source<'a> {
@@ -66,6 +72,7 @@ impl<'a> Source<'a> {
             declared,
             spared: Spared::default(),
             nominated: None,
+            notes: OnceCell::new(),
         })
     }
 
@@ -130,6 +137,13 @@ impl<'a> Source<'a> {
             }
             Ok(())
         })
+    }
+
+    /// Visits conditions, each with its values, that together pick the rows with these locators.
+    pub fn locate(&self, locators: &[ValueRef], mut visit: impl FnMut(&str, &[ValueRef]) -> Result<()>) -> Result<()> {
+        let width = self.table().locator.len();
+        let mut chunks = locators.chunks(if width == 1 { ROWS_PER_FETCH.min(self.db.most_params()) } else { width });
+        chunks.try_for_each(|chunk| visit(&self.table().locating(chunk.len() / width), chunk))
     }
 
     /// The same rows as items.

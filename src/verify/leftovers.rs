@@ -30,6 +30,40 @@ impl Proof<'_> {
         if ids.is_empty() { Ok(()) } else { mentions.look_for(self.catalog, ids.into_iter()) }
     }
 
+    /// Those of these keys that may be mentioned, and the keys of the table's own rows that mention them.
+    /// `None` for a table whose rows have other ids too.
+    pub fn mentioned(
+        &self,
+        table: &Rc<Table>,
+        wanted: &[Record],
+        mentions: &mut Mentions,
+    ) -> Result<Option<HashSet<Record>>> {
+        let (columns, mut found) = (keys::id_columns(self.catalog, table)?, HashSet::default());
+        let Some(column) = table.rowid.filter(|&at| table.key == [at] && columns.iter().all(|other| *other == at))
+        else {
+            return Ok(None);
+        };
+        let ids =
+            wanted.iter().map(|key| ids::long(key.get(0)).map_or(Id::Small(key.integer(0).unwrap_or(0)), Id::Long));
+        mentions.look_for(self.catalog, ids.clone())?;
+        let mut counting = HashMap::default();
+        for (key, id) in wanted.iter().zip(ids) {
+            for (position, hit) in mentions.hits.get(&id).into_iter().flatten() {
+                let (site, range) = mentions.sites.get_index(*position).expect("a hit has a site");
+                let small = matches!(id, Id::Small(_)).then_some(range);
+                let known = (*position, small.is_some());
+                if let std::collections::hash_map::Entry::Vacant(entry) = counting.entry(known) {
+                    entry.insert(self.counts(site, small, table, column)?);
+                }
+                if counting[&known] {
+                    found.insert(key.clone());
+                    found.extend(hit.locators.iter().filter(|_| site.table == table.name).cloned());
+                }
+            }
+        }
+        Ok(Some(found))
+    }
+
     pub(super) fn mention_faults(&self, plan: &impl Proposal, mentions: &mut Mentions) -> Result<Vec<Fault>> {
         let is_searched = |step: &&Step| step.deletes() && step.table.module.is_none() && Clause::Mentions.is_checked();
         let mut deleted = Vec::from_iter(plan.steps().iter().filter(is_searched));

@@ -53,6 +53,8 @@ pub struct Mentions {
     pub(super) hits: HashMap<Id, SmallVec<[(usize, Hit); 1]>>,
     /// The highest rowid that was read of each large table.
     read_up_to: HashMap<String, i64>,
+    /// By table, the columns that a scan of this snapshot found to hold no number.
+    without_numbers: HashSet<(String, usize)>,
     is_stale: bool,
 }
 
@@ -101,6 +103,12 @@ impl Mentions {
     /// Says that the database may have changed since it was read.
     pub fn grow_stale(&mut self) {
         self.is_stale = true;
+        self.without_numbers.clear();
+    }
+
+    /// Says that no value in these columns [holds numbers](ids::holds_numbers).
+    pub fn pass_over(&mut self, table: &Table, columns: impl Iterator<Item = usize>) {
+        self.without_numbers.extend(columns.map(|at| (table.sql_name.clone(), at)));
     }
 
     /// Makes sure that these ids have been looked for.
@@ -108,7 +116,8 @@ impl Mentions {
         let known = self.wanted.len();
         self.wanted.extend(ids);
         if self.wanted.len() > known {
-            *self = Self { wanted: std::mem::take(&mut self.wanted), ..Self::default() };
+            let Self { wanted, without_numbers, .. } = std::mem::take(self);
+            *self = Self { wanted, without_numbers, ..Self::default() };
         } else if !std::mem::take(&mut self.is_stale) {
             return Ok(());
         }
@@ -160,7 +169,7 @@ impl Mentions {
         // Of an index's own tables, only the first column numbers the application's rows.
         let holds_numbers = |at: usize| match index {
             Some(_) => at == 0 && !table.name.ends_with("_auxiliary"),
-            None => may_hold_keys(table, at),
+            None => may_hold_keys(table, at) && !self.without_numbers.contains(&(table.sql_name.clone(), at)),
         };
         let is_read = |&at: &usize| {
             let column = &table.columns[at];
@@ -170,6 +179,9 @@ impl Mentions {
         let columns = Vec::from_iter(table.declared().into_iter().filter(is_read));
         if columns.is_empty() {
             return Ok(());
+        }
+        if let [only] = columns[..] {
+            condition += &format!(" AND {} IS NOT NULL", table.list(&[only]));
         }
         let numbered = Vec::from_iter(columns.iter().map(|&at| !small.is_empty() && holds_numbers(at)));
         let defaults =

@@ -29,6 +29,7 @@ use foldhash::HashMap;
 
 pub use self::children::Tie;
 pub use self::declared::{Declarations, Declared, Place, Said};
+pub use self::ids::holds_numbers;
 pub use self::mentions::{Mentions, Site};
 pub use self::values::{Essence, Likeness};
 use crate::db::Record;

@@ -7,6 +7,7 @@ use super::is_unspaced;
 const CHANGE: &str = "now moved switched changed longer anymore instead stopped quit not no";
 /// In so few characters, the subject and the verb take two.
 const SHORT_UNSPACED: usize = 6;
+const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Visits the frames of a text that is in lower case, each as a beginning and an end. Texts that share one may be two values
 /// of one thing.
@@ -35,6 +36,46 @@ pub fn each(text: &str, mut visit: impl FnMut([&str; 2])) {
     }
 }
 
+/// Hashes of how a text in any case begins, goes on, and both begins and ends. Two texts that share a frame share one of these.
+pub fn ends(text: &str) -> [u32; 3] {
+    let text = text.trim_end_matches(|c: char| !c.is_alphanumeric());
+    let mut spaces = text.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at);
+    let Some(first) = spaces.next() else {
+        return [0, 1, 2].map(|end| text.chars().next().filter(|c| is_unspaced(*c)).map_or(0, u32::from) << 2 | end);
+    };
+    let hash = |part: &[u8]| {
+        // Setting this bit in each byte makes capitals small.
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ (word | 0x2020_2020_2020_2020)).wrapping_mul(ODD);
+        let words = part.as_chunks().0.iter().chain(part.last_chunk()).map(|word| u64::from_le_bytes(*word));
+        let short = || part.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        (words.fold(if part.len() < 8 { mix(0, short()) } else { 0 }, mix) >> 32) as u32
+    };
+    let (lead, rest) = (&text.as_bytes()[..=spaces.next().unwrap_or(first)], &text.as_bytes()[first..]);
+    let last_word = rest.rsplit(|byte| *byte == b' ').next().unwrap_or_default();
+    let outer = hash(&lead[..first]).rotate_left(16) ^ hash(last_word);
+    [hash(lead) << 2, hash(rest) << 2 | 1, outer << 2 | 2]
+}
+
 pub fn tells_of_change(text: &str) -> bool {
     text.split(|c: char| !c.is_alphabetic()).any(|word| word.len() <= 8 && is_among(word, CHANGE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_that_share_a_frame_share_an_end() {
+        let parts = ["", "Up ", "up ", "overheated ", "。", "北京市", " x"];
+        let texts = (0..parts.len().pow(4)).map(|n| [1, 7, 49, 343].map(|unit| parts[n / unit % 7]).concat());
+        let mut known = foldhash::HashMap::default();
+        for text in texts {
+            each(&text.to_ascii_lowercase(), |frame| {
+                let shared = known.entry(frame.map(str::to_owned)).or_insert(ends(&text).to_vec());
+                shared.retain(|end| ends(&text).contains(end));
+                assert!(!shared.is_empty(), "{text:?} with {frame:?}");
+            });
+        }
+        assert!(ends("disk is full").iter().all(|end| !ends("fan has stopped").contains(end)));
+    }
 }
