@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::examples::{self, Texts};
-use super::{Finding, prove};
+use super::Finding;
+use super::examples;
 use crate::db::Record;
 use crate::db::value::key_json;
 use crate::error::Result;
@@ -35,9 +35,7 @@ pub fn entries(survey: &Survey, finding: &Finding, limit: usize) -> Result<Vec<E
         groups.entry(group).or_insert((row.survivor.as_ref(), Vec::new())).1.push(&row.key);
     }
     groups.sort_by_cached_key(|_, (_, keys)| std::cmp::Reverse(keys.len()));
-    // What is assumed can say which columns are the text.
-    let survey = prove::assuming(survey, &finding.assumes)?;
-    let mut texts = Texts::new(&survey, table)?;
+    let mut texts = finding.texts(survey, table)?;
     let mut short = |key: &Record| texts.stored(key).map(|stored| examples::short(&find::shown(stored.values())));
     let entry = |(survivor, keys): (Option<&Record>, Vec<&Record>)| {
         let text = short(keys[0])?;

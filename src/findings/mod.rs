@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-pub use self::examples::Texts;
+use self::examples::Texts;
 use self::reading::Reading;
 use crate::copies::search::Search;
 use crate::error::{Error, Result, catch_permanent};
@@ -39,6 +39,8 @@ pub struct Finding {
     /// Empty for one that is only reported.
     pub choices: Vec<Choice>,
     pub step: Option<Step>,
+    /// The options under which the rules read its table.
+    reading: Vec<Assumption>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +52,11 @@ pub enum Action {
 }
 
 impl Finding {
+    /// Fetches its rows' texts, as the rules read them.
+    pub fn texts<'a>(&self, survey: &Survey<'a>, table: &Rc<Table>) -> Result<Texts<'a>> {
+        Texts::new(&prove::assuming(survey, &self.reading)?, table)
+    }
+
     pub fn table_name(&self) -> &str {
         self.table.as_ref().map_or("", |table| &table.name)
     }

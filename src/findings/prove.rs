@@ -190,7 +190,13 @@ impl Prover<'_> {
             if !seeming_owners.iter().all(|name| infer::names_a_session(name)) {
                 continue;
             }
-            let certainty = if seeming_owners.is_empty() { certainty } else { Certainty::Possible };
+            let mut may_join_people = !seeming_owners.is_empty();
+            for choice in choices.iter().filter(|_| rule.needs_facts && certainty != Certainty::Safe) {
+                let places = weigh::crossed_sessions(choice);
+                may_join_people |= weigh::has_only_chats_for_owners(&choice.table, &places);
+                remedies.push(Remedy::Waive { table: choice.table.clone(), places });
+            }
+            let certainty = if may_join_people { Certainty::Possible } else { certainty };
             let finding = self.finding(
                 rule,
                 proposal,
@@ -235,6 +241,7 @@ impl Prover<'_> {
             examples,
             choices: Vec::new(),
             step: None,
+            reading: self.reading.assumptions().collect(),
         })
     }
 }

@@ -135,7 +135,11 @@ impl Wishes {
     }
 
     pub fn leaves(&self, finding: &Finding) -> bool {
-        self.leave.iter().any(|item| *item == finding.id || item.split(':').next() == Some(finding.rule))
+        self.leave.iter().any(|item| match item.strip_prefix(finding.rule) {
+            Some(POSSIBLE) => finding.certainty == Certainty::Possible,
+            Some("" | ":likely") => true,
+            _ => *item == finding.id,
+        })
     }
 
     /// The first id to take that is none of these findings'.

@@ -295,6 +295,21 @@ pub fn seeming_owners(choices: &[Choice]) -> Vec<&str> {
     names
 }
 
+/// The columns that name a session, and in which some row differs from its survivor.
+pub fn crossed_sessions(choice: &Choice) -> Vec<Place> {
+    let is_crossed = |&at: &usize| {
+        infer::names_a_session(&choice.table.columns[at].name)
+            && choice.pairs().any(|(row, survivor)| row.get(at) != survivor.get(at))
+    };
+    choice.table.declared().into_iter().filter(is_crossed).map(Place::whole).collect()
+}
+
+/// True where a chat is all that says whose a row is, as it is for a bot in a messenger.
+pub fn has_only_chats_for_owners(table: &Table, crossed: &[Place]) -> bool {
+    crossed.iter().any(|place| is_among(&head(place.name(table)), "chat room"))
+        && !table.columns.iter().any(|column| names_an_owner(&column.name))
+}
+
 /// True for times that follow the row's own, or that rise with the rows and are finer than days.
 fn is_time_of_writing(sample: &[(Record, Option<Micros>)]) -> bool {
     let times = sample

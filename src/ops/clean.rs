@@ -114,6 +114,14 @@ pub fn clean(db: &Db, options: &CleanOptions) -> Result<With<Cleaned>> {
     if options.settings.condition.is_some() || matches!(options.settings.keep, Some(Keep::OrderBy(_))) {
         fail!(Invalid, "\"where\" and \"order_by\" name the columns of one table; give them to tidy_dedupe");
     }
+    if (options.save == Some(true) || options.save_findings.is_some())
+        && taking.leave.iter().flatten().any(Leave::has_conditions)
+    {
+        fail!(
+            Invalid,
+            "a saved clean leaves rows only by their keys; give those, or store the condition as \"protect\" with tidy_setup"
+        );
+    }
     if let Some(findings) = &options.save_findings {
         let answers: Vec<Answer> = json::stored("\"save_findings\"", &json::write(findings))?;
         taking.wishes()?;

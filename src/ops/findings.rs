@@ -10,7 +10,7 @@ use crate::db::{Db, Record};
 use crate::error::Result;
 use crate::find::settings::Settings;
 use crate::findings::take::{self, Wishes};
-use crate::findings::{self, Action, Examination, Inquiry, Outcome, Texts};
+use crate::findings::{self, Action, Examination, Inquiry, Outcome};
 use crate::meaning::{Answers, Counsel, Functions};
 use crate::plan::{Assumption, Treatment};
 use crate::profile::Follow;
@@ -171,7 +171,7 @@ pub fn rows(db: &Db, ids: &[String], looking: &Looking) -> Result<Vec<ShownRow>>
         let mut shown = Vec::new();
         for finding in all.iter().filter(|finding| wishes.names(finding)) {
             let Some(table) = &finding.table else { continue };
-            let (mut texts, mut survivors) = (Texts::new(&survey, table)?, foldhash::HashMap::default());
+            let (mut texts, mut survivors) = (finding.texts(&survey, table)?, foldhash::HashMap::default());
             let (summary, named) =
                 (Rc::from(finding.summary.as_str()), Rc::new((finding.id.clone(), table.name.clone())));
             for row in &finding.rows {

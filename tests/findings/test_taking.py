@@ -239,3 +239,31 @@ def test_a_secret_is_masked_wherever_a_finding_shows_it(db):
 
 def test_a_clean_store_has_no_finding(db):
     assert db.texts("Keeps bees on the roof", "Sails on Sundays").rows("SELECT * FROM tidy_findings") == []
+
+
+@pytest.mark.parametrize("beside", ["randomblob(999)", "x'0000803f0000003f'"], ids=["an image", "a vector"])
+def test_a_row_with_no_text_stays_for_what_it_holds_instead(db, beside):
+    db.script(f"""CREATE TABLE memories (id INTEGER PRIMARY KEY, content, extra);
+        INSERT INTO memories VALUES (1, 'Keeps bees on the roof', {beside}), (2, NULL, {beside}), (3, '', NULL)""")
+    assert db.call("tidy_clean", take="likely")["ids"] == [3]
+
+
+@pytest.mark.parametrize(("column", "certainty"), [("chat_id", "possible"), ("session_id", "likely")])
+def test_a_fact_that_is_replaced_from_another_session_says_so(db, column, certainty):
+    db.script(f"CREATE TABLE memories (id INTEGER PRIMARY KEY, {column}, content)")
+    db.insert("memories", [(1, 111, "My rent is 900"), (2, 222, "My rent is 950")])
+    ((found, assumes),) = db.rows("SELECT certainty, assumes FROM tidy_findings")
+    assert found == certainty and f"{column} does not matter" in assumes
+
+
+def test_saving_keeps_every_answer_or_refuses(store):
+    by_condition = [{"table": "memories", "ids": {"where": "id = 8"}}]
+    store.refuses("only by their keys", "tidy_clean", take="likely", leave=by_condition, save=True, apply=True)
+    store.call("tidy_clean", take="likely", leave="variants", save=True, apply=True)
+    store.call("tidy_clean", take="variants:likely", save=True, apply=True)
+    store.insert("memories", [(20, "ann", "s2", "GROWS HER OWN LEEKS", "new")])
+    assert store.call("tidy_run")["rows"] == 1
+
+
+def test_leaving_the_possible_findings_of_a_rule_leaves_no_others(store):
+    assert store.call("tidy_clean", take="copies:possible", leave="copies:possible")["ids"] == [2, 4]

@@ -118,14 +118,14 @@ pub fn save(db: &Db, taking: &Taking, answers: &[Answer]) -> Result<String> {
         }
         let ids = answers.iter().filter(|it| it.certainty != Certainty::Safe).map(|it| &it.id);
         let mut take = Vec::from_iter(taking.looking.items().iter().chain(ids).map(|item| json!(item)));
-        let mut leave =
-            Vec::from_iter(taking.leave.iter().flatten().filter(|item| !item.has_conditions()).map(|item| json!(item)));
+        let mut leave = Vec::from_iter(taking.leave.iter().flatten().map(|item| json!(item)));
         // The later answer stands.
         let earlier = |option: &str, against: &[Json]| {
             let given = spec["options"][option].as_array().cloned().unwrap_or_default();
             Vec::from_iter(given.into_iter().filter(|item| !against.contains(item)))
         };
-        let (taken, left) = (earlier("take", &leave), earlier("leave", &take));
+        let (taken, mut left) = (earlier("take", &leave), earlier("leave", &take));
+        left.retain(|rule| !taking.looking.items().iter().any(|item| item.split(':').next() == rule.as_str()));
         take.extend(taken);
         leave.extend(left);
         for (option, items) in [("take", take), ("leave", leave)] {

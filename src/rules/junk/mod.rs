@@ -151,7 +151,7 @@ fn summary(shape: Shape) -> &'static str {
 fn childless(subject: &Subject, sheet: &Sheet, mut lines: Vec<LineId>) -> Result<Vec<LineId>> {
     let (survey, table, db) = (subject.survey, &subject.profile.table, subject.survey.catalog.db);
     for reference in survey.known(table)?.references.iter().chain(survey.likely(table)?.iter()) {
-        if reference.child.module.is_some() {
+        if reference.child.module.as_ref().is_some_and(|module| module.is_full_text()) {
             continue;
         }
         let columns = table.list(&reference.targets);

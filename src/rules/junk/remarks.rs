@@ -8,6 +8,7 @@ use rusqlite::types::ValueRef;
 
 use super::words;
 use crate::db::Query;
+use crate::db::value::is_empty;
 use crate::error::Result;
 use crate::profile::{Role, infer, term};
 use crate::rules::Subject;
@@ -20,6 +21,7 @@ use crate::{find, time};
 const SAMPLED_ROWS: usize = 200;
 /// What so many rows have is a label, and no remark of one of them.
 const SHARED_ROWS: usize = 3;
+const LONGEST_DIGEST: usize = 64;
 const LONGEST_READ: usize = 4_000;
 /// Numbers that an application keeps about any row.
 const RATINGS: &str = "score importance confidence weight strength priority salience relevance decay count length size \
@@ -54,6 +56,8 @@ pub struct Remarks<'a> {
     of_rows: HashMap<LineId, Vec<Remark>>,
     counts: HashMap<u64, usize>,
     in_most_rows: HashSet<u64>,
+    /// The rows with a vector or a name of their own, whose text may just not have been stored.
+    standing_for_more: HashSet<LineId>,
 }
 
 impl<'a> Remarks<'a> {
@@ -62,8 +66,8 @@ impl<'a> Remarks<'a> {
         let columns = [table.quoted(&table.all()), term::sql_of(table, &subject.profile.text)].concat().join(", ");
         let fetch =
             db.prepare(&format!("SELECT {columns} FROM {} WHERE {}", table.sql_name, table.matching(&table.key)))?;
-        let (fields, of_rows, counts, in_most_rows) = Default::default();
-        let mut all = Self { subject, fetch, fields, of_rows, counts, in_most_rows };
+        let (fields, of_rows, counts, in_most_rows, standing_for_more) = Default::default();
+        let mut all = Self { subject, fetch, fields, of_rows, counts, in_most_rows, standing_for_more };
         (0..sheet.rows()).step_by(sheet.rows() / SAMPLED_ROWS + 1).try_for_each(|line| all.add(sheet, line))?;
         all.in_most_rows
             .extend(all.counts.iter().filter(|(_, rows)| 2 * **rows > all.of_rows.len()).map(|(it, _)| *it));
@@ -72,10 +76,11 @@ impl<'a> Remarks<'a> {
     }
 
     pub fn has_more_than(&self, line: LineId, allowed: Beside) -> bool {
-        self.of_rows[&line].iter().any(|(remark, is_topic)| {
-            let may_be_label = allowed == Beside::AnyLabel || (allowed == Beside::NoTopic && !is_topic);
-            !(self.in_most_rows.contains(remark) || (may_be_label && self.counts[remark] >= SHARED_ROWS))
-        })
+        (allowed == Beside::Nothing && self.standing_for_more.contains(&line))
+            || self.of_rows[&line].iter().any(|(remark, is_topic)| {
+                let may_be_label = allowed == Beside::AnyLabel || (allowed == Beside::NoTopic && !is_topic);
+                !(self.in_most_rows.contains(remark) || (may_be_label && self.counts[remark] >= SHARED_ROWS))
+            })
     }
 
     fn add(&mut self, sheet: &Sheet, line: LineId) -> Result<()> {
@@ -87,6 +92,17 @@ impl<'a> Remarks<'a> {
         let text = fold(&find::shown(row.values().skip(table.columns.len())));
         let (said, mut remarks) = (HashSet::from_iter(words::of(&text)), Vec::new());
         for (column, cell) in row.values().enumerate().take(table.columns.len()) {
+            let is_name = || {
+                cell.as_str().is_ok_and(|key| {
+                    !is_random_id(key.as_bytes()) && key.chars().filter(|c| c.is_alphabetic()).nth(3).is_some()
+                })
+            };
+            if (names::is_vector(&table.columns[column].name) && !is_empty(cell))
+                || is_vector(cell)
+                || (table.key.last() == Some(&column) && is_name())
+            {
+                self.standing_for_more.insert(line);
+            }
             if matches!(profile.role(column), Role::Bookkeeping | Role::Time | Role::Mark)
                 || table.rowid == Some(column)
             {
@@ -133,6 +149,17 @@ fn field(name: &str) -> Field {
     }
 }
 
+/// True for a blob of small float32 numbers, which no image or document is.
+fn is_vector(value: ValueRef) -> bool {
+    let (numbers, rest) = value.as_blob().unwrap_or_default().as_chunks();
+    !numbers.is_empty()
+        && rest.is_empty()
+        && numbers
+            .iter()
+            .map(|bytes| f32::from_le_bytes(*bytes).abs())
+            .all(|it| it == 0.0 || (1e-12..1e3).contains(&it))
+}
+
 /// A digest of what a value adds to the words that the text has `said`.
 fn rest(value: ValueRef, field: &Field, said: &HashSet<&str>) -> Option<u64> {
     let state = FixedState::default();
@@ -142,8 +169,10 @@ fn rest(value: ValueRef, field: &Field, said: &HashSet<&str>) -> Option<u64> {
         ValueRef::Null => None,
         ValueRef::Integer(integer) => number(integer as f64),
         ValueRef::Real(real) => number(real),
-        // Vectors have one length, where attachments differ.
-        ValueRef::Blob(bytes) => (!bytes.is_empty()).then(|| state.hash_one(bytes.len())),
+        ValueRef::Blob(bytes) if bytes.len() <= LONGEST_DIGEST || is_vector(value) => {
+            (!bytes.is_empty()).then(|| state.hash_one(bytes.len()))
+        }
+        ValueRef::Blob(bytes) => Some(state.hash_one(bytes)),
         ValueRef::Text(bytes) if bytes.len() > LONGEST_READ => Some(state.hash_one(bytes)),
         ValueRef::Text(bytes) => {
             let text = String::from_utf8_lossy(bytes);
