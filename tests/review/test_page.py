@@ -2,8 +2,11 @@
 
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from random import randbytes
+from threading import Event
 
 import pytest
 from playwright.sync_api import expect
@@ -85,6 +88,29 @@ def test_rows_that_came_after_the_list_are_shown_and_those_after_the_preview_sta
     notes.insert("notes", ["Ada takes her tea black"] * 4 + ["Ed keeps bees"] * 2)
     assert "Purged 41 rows" in apply(page)
     assert counts(notes) == {"Ad": 5, "Bo": 1, "Cy": 1, "Di": 1, "Ed": 2}
+
+
+def test_a_flood_is_cleaned_while_the_application_writes_it(notes, serve, page):
+    notes.rows("PRAGMA journal_mode = WAL")
+    application, done = notes.another(load=False), Event()
+    application.rows("PRAGMA busy_timeout = 30000")
+
+    def write():
+        for written in count(1):
+            application.rows("INSERT INTO notes (text) VALUES ('Ada takes her tea black')")
+            if done.wait(0.02):
+                return written
+
+    with ThreadPoolExecutor(1) as pool:
+        written = pool.submit(write)
+        try:
+            page.goto(serve(notes, "--timeout", "30").url)
+            title = preview(page).get_by_role("heading", level=2).inner_text()
+            assert title.replace("Purge", "Purged") in apply(page)
+        finally:
+            done.set()
+    assert len(notes.ids("notes")) == 42 + written.result() - int(re.sub(r"\D", "", title))
+    assert (counts(notes)["Bo"], counts(notes)["Cy"]) == (1, 1)
 
 
 def test_a_flood_does_not_hide_the_row_that_differs(blank, serve, page):
