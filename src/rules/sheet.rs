@@ -1,6 +1,7 @@
 //! The one scan of a table, whose rows every rule is shown in turn.
 
-use std::hash::BuildHasher;
+use std::cell::OnceCell;
+use std::hash::{BuildHasher, Hasher};
 use std::rc::Rc;
 
 use foldhash::quality::FixedState;
@@ -32,6 +33,7 @@ pub struct Line<'r> {
     pub is_live: bool,
     pub is_protected: bool,
     owners: &'r Likeness,
+    owner: OnceCell<u64>,
     sessions: &'r [usize],
     computed_scope: &'r [ValueRef<'r>],
 }
@@ -43,17 +45,20 @@ impl Line<'_> {
 
     /// A digest of its scope and its session, also where that is no part of the scope.
     pub fn session(&self) -> i64 {
-        self.sessions.iter().fold(self.scope, |all, &at| record::digest([ValueRef::Integer(all), self.cells[at]]))
+        self.sessions.iter().fold(self.scope, |all, &at| digest([ValueRef::Integer(all), self.cells[at]]))
     }
 
     /// A digest of all that says whose the row is, in JSON and behind its session too, but not of the session itself.
     pub fn owner(&self) -> u64 {
-        FixedState::default().hash_one((self.owners.essence(self.cells, None), self.computed_owner()))
+        *self.owner.get_or_init(|| {
+            FixedState::default()
+                .hash_one((self.owners.essence(self.cells, None), digest(self.computed_scope.iter().copied())))
+        })
     }
 
     /// A digest of the parts of its scope that are no plain columns.
     pub fn computed_owner(&self) -> i64 {
-        record::digest(self.computed_scope.iter().copied())
+        digest(self.computed_scope.iter().copied())
     }
 }
 
@@ -96,11 +101,12 @@ impl Sheet {
                 id: sheet.keys.len(),
                 cells,
                 text: str::from_utf8(&text).unwrap_or_default(),
-                scope: record::digest(scope_columns.iter().map(|&at| cells[at]).chain(computed_scope.iter().copied())),
+                scope: digest(scope_columns.iter().map(|&at| cells[at]).chain(computed_scope.iter().copied())),
                 at: time.zip(clock.as_ref()).and_then(|(at, clock)| clock.read(cells[at])),
                 is_live: rest[0] == ValueRef::Integer(1),
                 is_protected: rest[1] == ValueRef::Integer(1),
                 owners: &owners,
+                owner: OnceCell::new(),
                 sessions: &sessions,
                 computed_scope,
             };
@@ -128,6 +134,13 @@ impl Sheet {
     pub fn listed(&self, line: LineId, survivor: Option<LineId>, why: Option<Rc<str>>) -> Listed {
         Listed { key: self.keys[line].clone(), survivor: survivor.map(|it| self.keys[it].clone()), why }
     }
+}
+
+/// It is never stored, so it can be a quick one.
+fn digest<'v>(values: impl IntoIterator<Item = ValueRef<'v>>) -> i64 {
+    let mut hasher = FixedState::default().build_hasher();
+    values.into_iter().for_each(|value| record::pack(value, |piece| hasher.write(piece)));
+    hasher.finish() as i64
 }
 
 /// Compares rows by nothing but their owners.
