@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::Certainty::{Likely, Possible};
 use super::sheet::{Line, LineId, Sheet};
-use super::{Examine, Proposal, Reader, Rule, Subject, Work};
+use super::{AnyReader, Examine, Proposal, Reader, Rule, Subject, Work};
 use crate::db::record;
 use crate::error::Result;
 use crate::plan::Assumption;
@@ -55,7 +55,7 @@ fn sentences(line: &str) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Runs<'a> {
-    fn start(subject: &'a Subject<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    fn start(subject: &'a Subject<'a>) -> Result<Option<AnyReader<'a>>> {
         let (table, (lengths, waiting, held)) = (&subject.profile.table, Default::default());
         let expiries = table.declared().into_iter().filter(|&at| infer::is_expiry(&table.columns[at].name)).collect();
         Ok((!subject.profile.text.is_empty())

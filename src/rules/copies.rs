@@ -7,7 +7,7 @@ use foldhash::quality::FixedState;
 use serde_json::json;
 
 use super::sheet::{Line, Sheet};
-use super::{Certainty, Examine, Proposal, Reader, Rule, Subject, Work};
+use super::{AnyReader, Certainty, Examine, Proposal, Reader, Rule, Subject, Work};
 use crate::copies::search::{Search, Searched};
 use crate::db::Record;
 use crate::error::Result;
@@ -46,10 +46,10 @@ struct Repeats<'a> {
 }
 
 impl<'a> Repeats<'a> {
-    fn start(subject: &'a Subject<'a>, is_for_variants: bool) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    fn start(subject: &'a Subject<'a>, is_for_variants: bool) -> Result<Option<AnyReader<'a>>> {
         let (hashes, stored_hashes, locators, normalized) = Default::default();
         let is_wanted =
-            !subject.profile.text.is_empty() && !(is_for_variants && subject.search.settings.mode() != Mode::Exact);
+            !subject.profile.text.is_empty() && (!is_for_variants || subject.search.settings.mode() == Mode::Exact);
         Ok(is_wanted
             .then(|| Box::new(Self { subject, is_for_variants, hashes, stored_hashes, locators, normalized }) as _))
     }

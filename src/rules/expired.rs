@@ -6,7 +6,7 @@ use rusqlite::types::ValueRef;
 
 use super::Certainty::{self, Likely, Possible};
 use super::sheet::{Line, LineId, Sheet};
-use super::{Examine, Proposal, Reader, Rule, Subject, Work};
+use super::{AnyReader, Examine, Proposal, Reader, Rule, Subject, Work};
 use crate::error::Result;
 use crate::plan::Assumption;
 use crate::profile::{Kind, Profile, infer};
@@ -87,7 +87,7 @@ fn end(value: ValueRef, format: Option<TimeFormat>) -> Option<Micros> {
 }
 
 impl<'a> Expiry<'a> {
-    fn start(subject: &'a Subject<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    fn start(subject: &'a Subject<'a>) -> Result<Option<AnyReader<'a>>> {
         let (survey, profile, table) = (subject.survey, &subject.profile, &subject.profile.table);
         let mut columns = Vec::from_iter(table.declared().into_iter().filter_map(|at| column(profile, at)));
         if columns.is_empty() {

@@ -64,9 +64,11 @@ pub struct Rule {
 
 pub enum Examine {
     /// One scan of each table serves all such rules. `None` passes a table over.
-    Rows(for<'a> fn(&'a Subject<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>>),
+    Rows(for<'a> fn(&'a Subject<'a>) -> Result<Option<AnyReader<'a>>>),
     Database(for<'a> fn(&'a Survey<'a>) -> Result<Vec<Proposal<'a>>>),
 }
+
+pub type AnyReader<'a> = Box<dyn Reader<'a> + 'a>;
 
 /// What a rule keeps while it reads a table. That must be digests and positions, and never the rows' texts.
 pub trait Reader<'a> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::quality::FixedState;
 use rusqlite::types::ValueRef;
 
-use super::{Listed, Reader, Subject};
+use super::{AnyReader, Listed, Subject};
 use crate::db::{NO_PARAMS, Record, record};
 use crate::error::Result;
 use crate::find;
@@ -71,7 +71,7 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn read<'a>(subject: &Subject, readers: &mut [&mut Box<dyn Reader<'a> + 'a>]) -> Result<Self> {
+    pub fn read<'a>(subject: &Subject, readers: &mut [&mut AnyReader<'a>]) -> Result<Self> {
         let (survey, profile, table) = (subject.survey, &subject.profile, &subject.profile.table);
         let (db, owners, time) = (survey.catalog.db, owners(subject)?, profile.order_time());
         let clock = time.map(|at| Clock::of(db, table, at, profile.time_format)).transpose()?;

@@ -10,7 +10,7 @@ use rusqlite::types::ValueRef;
 
 use super::Certainty::{self, Likely, Possible};
 use super::sheet::{Line, LineId, Sheet};
-use super::{Examine, Proposal, Reader, Rule, Subject, Work};
+use super::{AnyReader, Examine, Proposal, Reader, Rule, Subject, Work};
 use crate::db::{Record, record};
 use crate::error::{Result, catch_permanent};
 use crate::plan::{Assumption, Choice, Treatment};
@@ -74,8 +74,11 @@ fn is_type(name: &str) -> bool {
     is_among(&head(name), "type kind event action") && names::named_after(name).is_none()
 }
 
+/// Each from a row to the next one.
+type Steps = Vec<(LineId, LineId, Change)>;
+
 impl<'a> States<'a> {
-    fn start(subject: &'a Subject<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    fn start(subject: &'a Subject<'a>) -> Result<Option<AnyReader<'a>>> {
         let (profile, table) = (&subject.profile, &subject.profile.table);
         let is_ordinal = |at: &usize| is_among(&head(&table.columns[*at].name), ORDINALS);
         let is_compared = |at: &usize| {
@@ -121,7 +124,7 @@ impl<'a> States<'a> {
     }
 
     /// For each type, its steps from a row to the next one of the same thing, in order.
-    fn steps(&mut self, sheet: &Sheet) -> Result<IndexMap<String, Vec<(LineId, LineId, Change)>>> {
+    fn steps(&mut self, sheet: &Sheet) -> Result<IndexMap<String, Steps>> {
         let (db, table) = (self.subject.survey.catalog.db, &self.subject.profile.table);
         let mut query = db.prepare(&table.select(&table.matching(&table.key)))?;
         let mut fetch = |line: LineId| query.first(sheet.key(line).values()).map(Option::unwrap_or_default);

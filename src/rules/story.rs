@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::facets::Facets;
 use super::sheet::{Line, LineId, Sheet};
 use super::validity::Validity;
-use super::{Proposal, Reader, Subject};
+use super::{AnyReader, Proposal, Reader, Subject};
 use crate::error::Result;
 use crate::find::timeline::statement;
 use crate::ledger::decisions::Distinct;
@@ -171,7 +171,7 @@ pub struct Prose<'a> {
 
 impl<'a> Prose<'a> {
     /// What has happened stays true, and may happen again in other words.
-    pub fn start(subject: &'a Subject<'a>, propose: Propose<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    pub fn start(subject: &'a Subject<'a>, propose: Propose<'a>) -> Result<Option<AnyReader<'a>>> {
         if subject.profile.text.is_empty() || subject.profile.holds_events() {
             return Ok(None);
         }

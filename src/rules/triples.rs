@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::sheet::{Line, Sheet};
 use super::story::{Stories, Story, digest};
 use super::validity::Validity;
-use super::{Examine, Proposal, Reader, Rule, Subject, outdated};
+use super::{AnyReader, Examine, Proposal, Reader, Rule, Subject, outdated};
 use crate::error::Result;
 use crate::find;
 use crate::meaning::{Doubt, Replaced};
@@ -47,7 +47,7 @@ struct Evidence {
 }
 
 impl<'a> Triples<'a> {
-    fn start(subject: &'a Subject<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    fn start(subject: &'a Subject<'a>) -> Result<Option<AnyReader<'a>>> {
         let table = &subject.profile.table;
         let first_word = |at: usize| stems(&table.columns[at].name).into_iter().next().unwrap_or_default();
         let is_detail = |at: usize| is_among(&head(&table.columns[at].name), "type kind date time at file");

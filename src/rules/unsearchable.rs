@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::types::ValueRef;
 
 use super::sheet::{Line, LineId, Sheet};
-use super::{Certainty, Examine, Proposal, Reader, Rule, Subject, Work};
+use super::{AnyReader, Certainty, Examine, Proposal, Reader, Rule, Subject, Work};
 use crate::db::{record, value};
 use crate::error::{Result, catch_permanent};
 use crate::profile::layer::VectorsOption;
@@ -32,7 +32,7 @@ fn size(cell: ValueRef) -> usize {
     match cell {
         // Its bytes may be numbers of any width.
         ValueRef::Blob(bytes) if !(bytes.starts_with(b"[") && bytes.ends_with(b"]") && bytes.is_ascii()) => {
-            if bytes.iter().any(|byte| *byte != 0) { bytes.len() } else { 0 }
+            bytes.iter().find(|byte| **byte != 0).map_or(0, |_| bytes.len())
         }
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.iter().any(|byte| matches!(byte, b'1'..=b'9')) => {
             // As many bytes as the same vector has in float32.
@@ -43,7 +43,7 @@ fn size(cell: ValueRef) -> usize {
 }
 
 impl<'a> Vectors<'a> {
-    fn start(subject: &'a Subject<'a>) -> Result<Option<Box<dyn Reader<'a> + 'a>>> {
+    fn start(subject: &'a Subject<'a>) -> Result<Option<AnyReader<'a>>> {
         let (survey, profile, table) = (subject.survey, &subject.profile, &subject.profile.table);
         if profile.text.is_empty() || matches!(profile.vectors, Some(VectorsOption::Off(_))) {
             return Ok(None);

@@ -98,7 +98,7 @@ impl Selection {
     }
 
     pub fn select_to(&self, depth: Depth, survey: &Survey, profile: &Profile) -> Result<Selected> {
-        let reader = RowReader::new(survey, profile)?.to_depth(depth);
+        let reader = RowReader::new(survey, profile)?.with_depth(depth);
         let mut selected = match self {
             Self::Filter(filter) => filter.select(survey, profile, &reader)?,
             Self::Keys(keys) => {

@@ -72,7 +72,7 @@ impl<'a> RowReader<'a> {
         Ok(Self { db: survey.catalog.db, profile, ledger, columns })
     }
 
-    pub(super) fn to_depth(mut self, depth: Depth) -> Self {
+    pub(super) fn with_depth(mut self, depth: Depth) -> Self {
         let table = &self.profile.table;
         let is_left_out = |at: &usize| depth == Depth::Keys && !table.key.contains(at) && !table.locator.contains(at);
         table.all().into_iter().filter(is_left_out).for_each(|at| self.columns[at] = "NULL".to_owned());

@@ -96,7 +96,8 @@ fn has_durations(pieces: &[&str]) -> bool {
 
 /// The median step of a number that rises with the rows: with all of them, with each owner's, or with each session's.
 fn usual_step(rows: &[Seen], value: impl Fn(&Seen) -> Option<f64>) -> Option<f64> {
-    let series: [fn(&Seen) -> (u64, i64); 3] = [|_| (0, 0), |row| (row.owner, 0), |row| (row.owner, row.scope)];
+    type Series = fn(&Seen) -> (u64, i64);
+    let series: [Series; 3] = [|_| (0, 0), |row| (row.owner, 0), |row| (row.owner, row.scope)];
     series.into_iter().find_map(|series| {
         let mut last = HashMap::default();
         let step = |row: &Seen| value(row).and_then(|value| Some(value - last.insert(series(row), value)?));

@@ -116,6 +116,10 @@ impl Corpus {
         self.extents.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.extents.is_empty()
+    }
+
     pub fn size(&self, text: u32) -> usize {
         self.extents[text as usize].size as usize
     }
