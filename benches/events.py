@@ -47,7 +47,7 @@ CREATE TRIGGER changed AFTER UPDATE ON events BEGIN
   INSERT INTO events_fts (rowid, summary) VALUES (new.id, new.summary); END;
 """
 GROUP_BY = """SELECT min(id), count(*) AS n, group_concat(id), summary, min(created_at), max(created_at)
-FROM events GROUP BY agent_id, event_type, summary HAVING n > 1 ORDER BY n DESC"""
+FROM events GROUP BY agent_id, event_type, summary, caused_by HAVING n > 1 ORDER BY n DESC"""
 MILLION = scaled(1_000_000)
 
 
@@ -91,8 +91,10 @@ def groups() -> None:
     for count, repeats in ((MILLION, SHORT_REPEATS), (10 * MILLION, REPEATS)):
         run = partial(once, count_rows, table(count))
         ours, peer = in_turns(partial(run, "SELECT * FROM dup_groups"), partial(run, GROUP_BY), repeats)
-        assert ours.result == peer.result
-        report(f"{count:,} events", ours, f"GROUP BY {peer}", f"{peer.seconds / ours.seconds:.1f} times as fast")
+        # A copy is held where a row before it may be a correction, which GROUP BY does not ask.
+        assert 0 < ours.result <= peer.result
+        name = f"{count:,} events, {ours.result / peer.result:.1%} of the groups"
+        report(name, ours, f"GROUP BY {peer}", f"{peer.seconds / ours.seconds:.1f} times as fast")
 
 
 def orient() -> None:

@@ -1,4 +1,5 @@
 -- Runs each kernel on enough rows to take its fast path. Every processor must print the same.
+-- Scores are shown by their bits, since SQLite's own last digit varies with the processor.
 .load ./dist/tidy0
 CREATE TABLE notes (id INTEGER PRIMARY KEY, content TEXT, embedding TEXT);
 WITH RECURSIVE
@@ -10,7 +11,7 @@ INSERT INTO notes SELECT n,
   (SELECT json_group_array(((topic * topic * d * 31 + topic * d * d * 17) % 1009 - 504 + n * d % 41) / (1.0 + d / 4)) FROM dimensions)
 FROM topics;
 
-SELECT a, b, printf('%!.17g', score) FROM dup_pairs('notes', '{"threshold":0.5}') ORDER BY a, b;
-SELECT a, b, printf('%!.17g', score) FROM dup_pairs('notes', '{"metric":"cosine", "threshold":0.95}') ORDER BY a, b;
+SELECT a, b, CAST(score * (1 << 53) AS INTEGER) FROM dup_pairs('notes', '{"threshold":0.5}') ORDER BY a, b;
+SELECT a, b, CAST(score * (1 << 53) AS INTEGER) FROM dup_pairs('notes', '{"metric":"cosine", "threshold":0.95}') ORDER BY a, b;
 SELECT keep_id, dup_ids FROM dup_groups('notes', '{"mode":"similar"}');
 SELECT json_extract(tidy_purge('notes', '{"where":"id % 3 = 0"}', '{"apply":true}'), '$.rows');
