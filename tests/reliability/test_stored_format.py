@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from itertools import count
 from pathlib import Path
 
@@ -159,3 +160,21 @@ def test_format_2_keeps_its_meaning_and_undoes_to_its_first_state(db):
     ]
     assert db.rows("SELECT id, project FROM notes_active WHERE id < 3") == [(1, "App"), (2, "app")]
     assert (db.one("SELECT count(*) FROM notes_active"), db.column("SELECT note FROM links")) == (8, [2])
+
+
+def test_format_3_keeps_its_meaning_and_undoes_to_its_first_state(db):
+    db.another(load=False).script((ROOT / "tests/formats/3.sql").read_text()).raw.close()
+    db = db.another()
+    assert db.rows("SELECT id, rule, keep_id FROM tidy_batch_rows(4)") == [(2, "copies", 1)]
+    # Row 1 is from 2020, and as young as the copy that it took in.
+    assert db.call("tidy_prune", "notes", {"older_than": int(time.time()) - 1_700_000_000})["rows"] == 0
+    # Row 4 was restored, and what it added to its survivor is not added again.
+    db.apply("tidy_dedupe", "notes", combine={"uses": "sum"})
+    assert db.one("SELECT uses FROM notes WHERE id = 3") == 90
+    db.script("INSERT INTO notes VALUES (8, 's4', 'Keeps bees on the shed roof', 1, '2026-12-04')")
+    assert db.call("tidy_run")["rows"] == 1
+    db.script("DELETE FROM notes WHERE id = 8; UPDATE cards SET text = 'A card about wasps'")
+    assert (db.search("cards_fts", "bees"), len(db.search("cards_fts", "wasps"))) == ([], 1)
+    assert [db.call("tidy_undo")["operation"] for _ in range(4)] == ["dedupe", "clean", "restore", "dedupe"]
+    assert db.column("SELECT uses FROM notes ORDER BY id") == [1, 1, 70, 20, 1, 1, 1]
+    assert db.column("SELECT note FROM links") == [2]
