@@ -153,7 +153,10 @@ fn proposal<'a>(
         }
         None => Work::Purge,
     };
-    Ok(Proposal { assumes, rows, ..Proposal::new(cause, certainty, summary, work) })
+    // A table of triples may have no text by which to show its rows.
+    let shown = stale.iter().take(3).filter(|_| stories.subject.profile.text.is_empty());
+    let examples = shown.map(|it| format!("{} → {}", stories.text(it.row), stories.text(it.survivor))).collect();
+    Ok(Proposal { assumes, rows, examples, ..Proposal::new(cause, certainty, summary, work) })
 }
 
 fn closing<'a>(

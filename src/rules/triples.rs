@@ -116,7 +116,7 @@ impl<'a> Reader<'a> for Triples<'a> {
             validity.start(line.cells).or(line.at).filter(|_| is_open || end.is_some()).map(|start| (start, end)),
         );
         if is_open {
-            self.stories.add(line, &object, owner, digest(others));
+            self.stories.add(line, &format!("{subject} {predicate} {object}"), owner, digest(others));
         }
         Ok(())
     }

@@ -49,6 +49,7 @@ def test_verdicts(local):
         ("Ana has a dog.", "Ana now has a cat."),
         ("Ana Ruiz plays the piano.", "Ana Ruiz is now taking guitar lessons."),
         ("Ana works at a bakery.", "Ana is currently studying law."),
+        ("Ana works at a bakery.", "Law is the subject that Ana is currently studying."),
         ("Ana goes swimming on Monday.", "Ana stopped running on Friday."),
         ("Ana's sister lives in Oslo.", "Ana moved to Lima."),
         ("Ana was born in Oslo.", "Ana moved to Lima."),

@@ -157,5 +157,6 @@ def test_open_triples_are_likely_where_the_application_closes_their_like(db):
     ]
     db.script(LINKS).insert("graph", rows)
     assert found(db) == [("likely", [], [("g2", "g1")]), ("possible", ['"carries" has only one value'], [("g4", "g5")])]
+    assert db.one("SELECT examples FROM tidy_findings") == '["van parked_at yard → van parked_at dock"]'
     db.apply("tidy_clean", take="likely")
     assert db.rows("SELECT * FROM graph") == [rows[0], (*rows[1][:-1], "2025-06-01"), *rows[2:]]

@@ -61,17 +61,19 @@ fn news(older: &str, newer: &str) -> (bool, bool) {
     let is_among = |word: &str, list: &str| list.split(' ').any(|it| it == word);
     let is_content = |word: &&String| !is_among(word, GRAMMAR) && change::of_word(word).is_none();
     let stem = |word: &String| String::from_iter(word.trim_end_matches('s').chars().take(5));
-    let is_shared = |word: &String| old.iter().any(|it| stem(it) == stem(word));
     // The subject is the first word, with the rest of its name. A note like `Now lives in York` has none.
-    let is_name = |word: &&String| {
-        newer
-            .split(|c: char| !c.is_alphanumeric())
-            .any(|it| it.starts_with(char::is_uppercase) && it.to_lowercase() == **word)
-    };
-    let content = || new.iter().filter(is_content);
     let has_subject = new.first().is_some_and(|first| change::of_word(first).is_none() && first != "no");
-    let subject = if has_subject { content().take_while(is_name).count().max(1) } else { 0 };
-    let shares_a_matter = content().skip(subject).any(is_shared);
+    let matter = |text: &str, words: &[String]| {
+        let is_name = |word: &&String| {
+            let mut written = text.split(|c: char| !c.is_alphanumeric());
+            written.any(|it| it.starts_with(char::is_uppercase) && it.to_lowercase() == **word)
+        };
+        let content = || words.iter().filter(is_content);
+        let subject = if has_subject { content().take_while(is_name).count().max(1) } else { 0 };
+        Vec::from_iter(content().skip(subject).filter(|word| *word != "user").map(stem))
+    };
+    let old_matter = matter(older, &old);
+    let shares_a_matter = matter(newer, &new).iter().any(|word| old_matter.contains(word));
 
     // What has happened stays true, and a tool for one purpose does not replace one for another.
     let is_past = |word: &String| is_among(word, "was were had did went") || (word.len() > 4 && word.ends_with("ed"));
