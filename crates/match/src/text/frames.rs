@@ -41,7 +41,9 @@ pub fn ends(text: &str) -> [u32; 3] {
     let text = text.trim_end_matches(|c: char| !c.is_alphanumeric());
     let mut spaces = text.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at);
     let Some(first) = spaces.next() else {
-        return [0, 1, 2].map(|end| text.chars().next().filter(|c| is_unspaced(*c)).map_or(0, u32::from) << 2 | end);
+        let start = text.chars().next().filter(|c| is_unspaced(*c)).map_or(0, u32::from) << 2;
+        // Up to three such characters are a lone word too.
+        return [start, start | 1, if text.chars().nth(3).is_some() { start | 2 } else { 2 }];
     };
     let hash = |part: &[u8]| {
         // Setting this bit in each byte makes capitals small.
