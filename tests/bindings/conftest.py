@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.hosts import PROGRAMS, ROOT, Db, packed, run
+from support.hosts import PROGRAMS, ROOT, Db, packed, run, without_progress
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +40,7 @@ def tidy():
     def command(*arguments, status=0, stdin=""):
         line = ["sqlite-tidy", *map(str, arguments)]
         done = subprocess.run(line, input=stdin, capture_output=True, text=True, timeout=120)
+        done.stderr = without_progress(done.stderr)
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stdout + done.stderr
         return json.loads(done.stdout) if "--json" in arguments else done
 

@@ -160,7 +160,7 @@ def test_with_nothing_to_do_no_write_lock_is_needed(tidy, store):
 def test_ctrl_c_ends_the_wait_for_a_lock(store):
     store.rows("BEGIN IMMEDIATE")
     with Terminal("sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "3600") as terminal:
-        terminal.read("Cleaning… ")
+        terminal.read("Finding duplicates… ")
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.wait() == 130
     assert (store.ids("memories"), list(Path().glob("*.bak-*"))) == ([1, 2, 3], [])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import sqlite_vec
 
-from support.hosts import Db
+from support.hosts import Db, without_progress
 from support.terminal import Terminal
 
 PREVIEW = """\
@@ -138,11 +138,11 @@ def test_output_that_cannot_be_written(memory):
     os.close(reader)
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (done.returncode, done.stderr, len(memory.ids("events"))) == (0, "", 7)
+    assert (done.returncode, without_progress(done.stderr), len(memory.ids("events"))) == (0, "", 7)
     if os.path.exists("/dev/full"):
         with open("/dev/full", "w") as full:
             done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-        assert (done.returncode, done.stderr.count("\n"), "the work is done" in done.stderr) == (
+        assert (done.returncode, without_progress(done.stderr).count("\n"), "the work is done" in done.stderr) == (
             1,
             1,
             True,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.hosts import ROOT, STRESS, Db, wait_for_line
+from support.hosts import ROOT, STRESS, Db, wait_for_line, without_progress
 
 LINES = """\
 2026-01-01T00:00:00Z a working
@@ -207,7 +207,7 @@ def test_two_services_outlive_a_bad_rule_and_stop_on_sigterm(tidy):
     finally:
         for service in services:
             service.send_signal(signal.SIGTERM)
-    assert [(service.communicate()[1], service.returncode) for service in services] == [("", 0)] * 2
+    assert [(without_progress(service.communicate()[1]), service.returncode) for service in services] == [("", 0)] * 2
     check_outputs()
 
 

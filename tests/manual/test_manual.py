@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support.hosts import LIBRARY, PROGRAMS, ROOT, Db, run, shell
+from support.hosts import LIBRARY, PROGRAMS, ROOT, Db, run, shell, without_progress
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 # A program written against a release keeps working, so a name never leaves this list.
@@ -60,7 +60,7 @@ def test_commands(page, tmp_path):
     environment = {**os.environ, "COLUMNS": "80", "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
     for example in re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))[1:]:
         command, shown = example.split("\n", 1)
-        check_shows(merged_output(command, shell=True, cwd=tmp_path, env=environment), shown)
+        check_shows(without_progress(merged_output(command, shell=True, cwd=tmp_path, env=environment)), shown)
 
 
 def test_the_functions_are_these_and_each_has_an_example():

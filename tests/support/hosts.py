@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -153,6 +154,11 @@ def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def without_progress(printed):
+    """The command tells of any step that takes over a second, which on a busy machine can be any step."""
+    return re.sub(r"(?m)^.*… \d+ s\n", "", printed)
 
 
 def wait_for_line(stream, text):

@@ -124,7 +124,7 @@ def remove(db: Database, args: Namespace, options: Row) -> Row:
             raise Failure(f'no table "{DEFAULT_TABLE}", so {flag} needs --table; {scan} lists them', code="not_found")
     elif table is None or first_given(args, *FOR_FINDINGS):
         try:
-            with db.doing("Cleaning" if args.apply else "Planning"):
+            with db.doing("Finding duplicates"):
                 return db.clean(**{"suggest": args.json, **options, **whole(args)})
         except Failure as error:
             # Only the extension knows which of --options are for one table. It refuses them before it does anything.

@@ -156,7 +156,7 @@ def warn_of(report: Mapping[str, Any]) -> None:
 
 
 class Progress:
-    """The seconds that long work has taken, on standard error if that is a terminal."""
+    """The seconds that long work has taken, on standard error: in place on a terminal, else a line now and then."""
 
     def __init__(self, doing: str) -> None:
         self.doing, self.started, self.due, self.shown = doing, time.monotonic(), 1.0, ""
@@ -167,6 +167,9 @@ class Progress:
             # A line that wraps could not be overwritten.
             self.due, self.shown = seconds + 1, f"{clip(printable(self.doing), columns() - 12)}… {seconds:.0f} s"
             print(f"\r{self.shown}", end="", file=sys.stderr, flush=True)
+        elif seconds >= self.due:
+            self.due = seconds + 10
+            print(f"{printable(self.doing)}… {seconds:.0f} s", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         if self.shown:
