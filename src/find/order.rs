@@ -47,6 +47,8 @@ struct Wording {
 struct Frame {
     texts: SmallVec<[u64; 2]>,
     rows: SmallVec<[(Stamp, Wording); 2]>,
+    /// When each of the `texts` was last stored.
+    latest: SmallVec<[Stamp; 2]>,
 }
 
 struct Timeline<'a> {
@@ -102,9 +104,15 @@ impl<'a> Timeline<'a> {
             }
             let (frames, text) = timeline.frames_of(scope, compared(), false);
             for frame in frames {
-                let Some(Frame { texts, rows }) = timeline.frames.get_mut(&frame) else { continue };
+                let Some(Frame { texts, rows, latest }) = timeline.frames.get_mut(&frame) else { continue };
                 rows.push((stamp(), text));
-                texts.extend(Some(text.bare).filter(|text| !texts.contains(text)));
+                match texts.iter().position(|known| *known == text.bare) {
+                    Some(at) => latest[at] = latest[at].max(stamp()),
+                    None => {
+                        texts.push(text.bare);
+                        latest.push(stamp());
+                    }
+                }
                 if texts.len() > MOST_VALUES {
                     timeline.frames.remove(&frame);
                 }
@@ -153,11 +161,14 @@ impl<'a> Timeline<'a> {
         let follows_one = |pair: &[ItemId]| {
             let [before, after] = [pair[0], pair[1]].map(|id| self.stamps[&id].1);
             let mut shared = frames.iter().filter_map(|frame| self.frames.get(frame));
-            shared.any(|Frame { rows, .. }| {
+            shared.any(|Frame { rows, texts, latest }| {
+                // In Oslo, Lima, Oslo, Lima the second Oslo can go, as Lima has the last word either way.
+                let comes_again =
+                    |text: &Wording| texts.iter().zip(latest).any(|(known, at)| *known == text.bare && *at > after);
                 let mut between =
                     rows[rows.partition_point(|(row, _)| *row <= before)..].iter().take_while(|(row, _)| *row < after);
                 // An equal text between them differs in a column, such as its status. One that only closes otherwise corrects nothing.
-                between.any(|(_, text)| text.whole == own.whole || text.bare != own.bare)
+                between.any(|(_, text)| text.whole == own.whole || (text.bare != own.bare && !comes_again(text)))
             })
         };
         [false].into_iter().chain(members.windows(2).map(follows_one)).collect()

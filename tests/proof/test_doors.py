@@ -375,3 +375,11 @@ def test_normalizing_does_not_join_two_meanings(db, texts, mode):
 def test_normalizing_joins_two_spellings(db):
     db.texts("Rows on Sundays.", "rows  on sundays", "ROWS ON SUNDAYS!")
     assert db.call("tidy_dedupe", "m", mode="normalized")["ids"] == [2, 3]
+
+
+@pytest.mark.parametrize("towns", ["OLOL", "OLOLO", "OLPOLP", "OLOPL", "OLLOOL", "OLPLOP"])
+def test_the_newest_row_says_the_same_however_often_a_fact_changed_back(db, towns):
+    names = {"O": "Oslo", "L": "Lima", "P": "Pune"}
+    db.texts(*(f"Lives in {names[town]}" for town in towns))
+    assert db.apply("tidy_dedupe", "m", purge=True)["rows"] > 0
+    assert db.one("SELECT text FROM m ORDER BY id DESC") == f"Lives in {names[towns[-1]]}"
