@@ -171,7 +171,8 @@ def test_a_path_that_starts_with_two_slashes(tidy, store, tmp_path):
     assert tidy("clean", f"/{tmp_path}/store.db", "--json")["rows"] == 3
 
 
-def test_a_pipe_gets_no_progress(store):
+def test_a_pipe_gets_progress_in_lines(store):
     store.rows("BEGIN IMMEDIATE")
-    command = ["sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "1.5"]
-    assert subprocess.run(command, capture_output=True, text=True).stderr.startswith("sqlite-tidy: store.db is locked")
+    command = ["sqlite-tidy", "clean", "store.db", "--apply", "--timeout", "3"]
+    first, *_, last = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert first.startswith("Finding duplicates… ") and last.startswith("sqlite-tidy: store.db is locked")

@@ -37,7 +37,8 @@ def iso(seconds):
 )
 def test_expired_by_date(db, spell):
     db.script("CREATE TABLE shelf (id INTEGER PRIMARY KEY, value, expiresAt)")
-    dates = [spell(NOW - 3600), spell(NOW + 3600), None, 0, -1, "", "0001-01-01T00:00:00Z", iso(NOW + 60)[:10]]
+    now = int(time.time())
+    dates = [spell(now - 3600), spell(now + 3600), None, 0, -1, "", "0001-01-01T00:00:00Z", iso(now + 600)[:10]]
     take(db.insert("shelf", [(at, f"v{at}", date) for at, date in enumerate(dates, 1)]))
     assert db.ids("shelf") == [2, 3, 4, 5, 6, 7, 8]
 
